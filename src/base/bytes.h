@@ -37,9 +37,15 @@ class Bytes {
 };
 
 // NOLINTBEGIN(google-runtime-int): the language fixes a literal operator's parameter type.
-constexpr Bytes operator""_KiB(unsigned long long n) { return Bytes(static_cast<int64_t>(n << 10)); }
-constexpr Bytes operator""_MiB(unsigned long long n) { return Bytes(static_cast<int64_t>(n << 20)); }
-constexpr Bytes operator""_GiB(unsigned long long n) { return Bytes(static_cast<int64_t>(n << 30)); }
+constexpr Bytes operator""_KiB(unsigned long long n) {
+  return Bytes(static_cast<int64_t>(n << 10));
+}
+constexpr Bytes operator""_MiB(unsigned long long n) {
+  return Bytes(static_cast<int64_t>(n << 20));
+}
+constexpr Bytes operator""_GiB(unsigned long long n) {
+  return Bytes(static_cast<int64_t>(n << 30));
+}
 // NOLINTEND(google-runtime-int)
 
 // "512 MiB" or "1.5 GiB".

@@ -47,11 +47,11 @@ class [[nodiscard]] Result<void> {
 
 }  // namespace headroom
 
-#define RETURN_IF_ERROR(expression)                                  \
-  do {                                                               \
+#define RETURN_IF_ERROR(expression)                                 \
+  do {                                                              \
     if (auto checked_result = (expression); !checked_result.ok()) { \
-      return checked_result.error();                                 \
-    }                                                                \
+      return checked_result.error();                                \
+    }                                                               \
   } while (false)
 
 // ASSIGN_OR_RETURN(const Fd file, directory.Open(path));

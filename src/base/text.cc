@@ -8,8 +8,9 @@ namespace headroom {
 std::string Fixed(double value, int decimals) {
   std::array<char, 400> digits{};  // The largest double has 309 before the point.
   char* const first = digits.data();
-  return {first,
-          std::to_chars(first, first + digits.size(), value, std::chars_format::fixed, decimals).ptr};
+  return {
+      first,
+      std::to_chars(first, first + digits.size(), value, std::chars_format::fixed, decimals).ptr};
 }
 
 std::string_view Trim(std::string_view text) {

@@ -1,0 +1,123 @@
+// How a build is told what memory it may use, and what it reports about that memory.
+// Sizes are in bytes and times in seconds. Views last only for the call that passes them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headroom {
+
+// A number of bytes, or a share in (0, 1]. With both zero, nothing is set.
+struct MemoryAmount {
+  int64_t bytes = 0;
+  double share = 0;
+};
+
+struct PoolMemory {
+  std::string pool;
+  MemoryAmount amount;  // A share is of the budget, and follows it as it changes.
+  std::string origin;   // Named in errors, such as "--pool-memory".
+};
+
+struct MemorySettings {
+  bool enabled = true;  // When false, jobs are scheduled as stock Ninja schedules them.
+  MemoryAmount budget;  // For all jobs. A share is of the limit. Unset: whatever is available.
+  std::string budget_origin = "the budget";  // Named in messages, such as "NINJA_MEMORY".
+  std::vector<PoolMemory> pools;
+  std::string profile;   // A file written by `-t memory --export`.
+  bool isolate = false;  // Run jobs in a child cgroup that has the budget as a hard limit.
+  bool explain = false;  // Report each decision to OnMemoryDecision.
+};
+
+struct MemoryLimit {
+  int64_t bytes = 0;        // Zero when no limit can be found.
+  std::string source;       // Such as "/sys/fs/cgroup/memory.max" or "NINJA_MEMORY".
+  bool is_machine = false;  // It is the machine's own memory, so no setting raises it.
+};
+
+struct RunningJob {
+  uint32_t id = 0;  // The same in every event about this edge.
+  std::string_view output;
+  double age = 0;
+  int64_t bytes = 0;
+  bool paused = false;
+};
+
+// Reported at least once a second while jobs run, and more often while memory is short.
+struct MemoryStatus {
+  int64_t used_bytes = 0;    // By this build's jobs.
+  int64_t budget_bytes = 0;  // What they could use in all, given what others hold. Zero: unknown.
+  int64_t limit_bytes = 0;
+  int waiting = 0;  // Ready jobs that `-j` would start but memory holds back.
+  std::span<const RunningJob> running;
+};
+
+// An attempt that did not count. The job runs again.
+struct Setback {
+  enum class Next : uint8_t {
+    kWhenThereIsRoom,
+    kAlone,
+    kWithFewerThreads,  // Alone, and with nvcc's `--threads` lowered to `threads`.
+  };
+
+  uint32_t id = 0;
+  std::string_view output;
+  // Completes "OUTPUT ...", such as "was killed by the kernel for lack of memory".
+  std::string_view what_happened;
+  bool surely_memory = true;  // When false, wording must not blame memory.
+  int64_t reached_bytes = 0;
+  double lost_seconds = 0;
+  Next next = Next::kWhenThereIsRoom;
+  int threads = 0;
+};
+
+// A job that did not fit even alone. Its edge fails.
+struct Shortfall {
+  std::string output;
+  std::string what_happened;  // As in Setback.
+  int64_t reached_bytes = 0;
+  int64_t others_bytes = 0;  // What other processes held of the limit.
+  MemoryLimit limit;
+  bool ran_alone = true;  // False for an edge that may not be rerun, such as a console job.
+};
+
+// What one successful or failed attempt used.
+struct JobMemory {
+  int64_t peak_bytes = 0;     // Zero when unknown, as for a client whose compiler runs elsewhere.
+  int threads = 0;            // The nvcc thread count that the peak belongs to; otherwise zero.
+  double waited_seconds = 0;  // How long memory held it back.
+};
+
+struct MemorySummary {
+  bool mattered = false;  // Memory held a job back, or cost one an attempt.
+  int64_t peak_bytes = 0;
+  MemoryLimit limit;
+  int evictions = 0;
+  int reruns = 0;  // After being ended by something else.
+  double lost_seconds = 0;
+  std::string heaviest_output;
+  int64_t heaviest_bytes = 0;
+  std::vector<Shortfall> shortfalls;  // Shown last, since pip shows only the last lines.
+};
+
+class MemoryListener {
+ public:
+  virtual ~MemoryListener() = default;
+
+  virtual void OnMemoryStatus(const MemoryStatus& /*status*/) {}
+  // We ended the job to make room.
+  virtual void OnEvicted(const Setback& /*setback*/) {}
+  // The job died, perhaps for lack of memory, or could not fit alone as it was.
+  virtual void OnRetried(const Setback& /*setback*/) {}
+  // A decision and its numbers, such as "start a.o: expects 300 MiB, room 1.2 GiB".
+  virtual void OnMemoryDecision(std::string_view /*text*/) {}
+  // Something asked for cannot be had, such as isolation, and the build goes on without it.
+  virtual void OnMemoryWarning(std::string_view /*text*/) {}
+  // Once, at the very end of a build that ran commands.
+  virtual void OnMemorySummary(const MemorySummary& /*summary*/) {}
+};
+
+}  // namespace headroom
