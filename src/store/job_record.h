@@ -1,0 +1,45 @@
+// What the per-user history and a shared profile hold about a job, and how they recognise it
+// when the build has moved.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/duration.h"
+#include "base/result.h"
+
+namespace headroom {
+
+struct JobRecord {
+  Bytes peak;
+  bool lower_bound = false;  // The job was ended, or was still running, at `peak`.
+  Seconds duration{};        // Zero if unknown.
+  double mean_share = 0;     // Mean use over peak; zero if unknown.
+  int nvcc_threads = 0;      // How many it was measured with; zero if it is not nvcc.
+  bool nvcc_cut = false;     // It did not fit with the threads that its command asks for.
+
+  bool operator==(const JobRecord&) const = default;
+};
+
+// One job of the build, with paths as the manifest spells them.
+struct JobIdentity {
+  std::string_view build_directory;  // Absolute.
+  std::string_view output;           // The first.
+  std::string_view input;            // The first, or empty.
+  std::string_view command;
+};
+
+// The output's name, with "*" in place of any part that says where the build or its sources are.
+std::string PortableName(const JobIdentity& job);
+
+// Tells one project's "main.o" from another's, wherever they are built: a hash of the command
+// without its directories and of the start of the source file, which this reads.
+uint64_t Fingerprint(const JobIdentity& job);
+
+// A record as `key=value` words: "peak=512MiB time=12.5s mean=60%".
+std::string FormatJobRecord(const JobRecord& record);
+Result<JobRecord> ParseJobRecord(std::string_view words);
+
+}  // namespace headroom
