@@ -1,0 +1,60 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "base/bytes.h"
+#include "base/duration.h"
+
+namespace headroom {
+
+enum class TreeId : uint32_t {};
+
+// What a job's processes add up to, as of the last sample.
+struct TreeUsage {
+  Bytes size;                 // Private resident memory.
+  Seconds cpu{};              // Includes processes that have ended; never falls.
+  uint64_t major_faults = 0;  // Likewise.
+  int processes = 0;
+  int runnable = 0;  // Threads on a core or waiting for one.
+  int in_io = 0;     // Threads in uninterruptible sleep, as when paging.
+};
+
+// Follows the process trees of running jobs. A descendant stays in its tree when it is orphaned or
+// changes group, unless it is both orphaned and in another session: that is a daemon. Processes are
+// known by pid and start time, so one that reuses a pid is never taken for ours.
+class Meter {
+ public:
+  // `root` is put before "/proc".
+  explicit Meter(const std::string& root = "");
+  ~Meter();
+
+  // False without a /proc of our own pid namespace. Every usage then stays zero.
+  bool available() const;
+
+  // Call before reaping `root`. `leads_group` is false for console jobs.
+  TreeId Watch(pid_t root, bool leads_group);
+  void Forget(TreeId tree);  // The id may then be handed out again.
+
+  void Sample();       // Updates every tree's usage.
+  void SampleSizes();  // Cheaper: only `size` and `processes` are sure to be fresh.
+
+  const TreeUsage& usage(TreeId tree) const;
+  bool Contains(TreeId tree, pid_t pid) const;  // As of the last sample.
+
+  // Signals the processes that a signal to the job's group misses. Looks afresh.
+  void SignalStrays(TreeId tree, int signal);
+  // Signals the group, if it is still the job's, and the strays. Safe after the root was reaped.
+  void Signal(TreeId tree, int signal);
+  // Whether any of the job's processes is left, zombies aside. Looks afresh.
+  bool AnyAlive(TreeId tree);
+
+ private:
+  class Forest;
+  std::unique_ptr<Forest> forest_;
+};
+
+}  // namespace headroom
