@@ -1,6 +1,14 @@
+if(HEADROOM_SANITIZE OR HEADROOM_FUZZ)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(HEADROOM_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 # Declares the module in src/NAME. It can include the headers of the modules it USES and no
 # others, because each module's include directory holds nothing but a link to that module.
-# Files named *_test.cc form its test program; *_fuzz.cc and main.cc are built elsewhere.
+# Its *_test.cc files form one test program, and each *_fuzz.cc is a program of its own.
 function(headroom_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   set(target headroom_${name})
@@ -10,6 +18,7 @@ function(headroom_module name)
 
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
   file(GLOB tests CONFIGURE_DEPENDS ${name}/*_test.cc)
+  file(GLOB fuzzers CONFIGURE_DEPENDS ${name}/*_fuzz.cc)
   list(FILTER sources EXCLUDE REGEX "(_test|_fuzz|/main)\\.cc$")
   list(TRANSFORM arg_USES PREPEND headroom_)
 
@@ -26,7 +35,20 @@ function(headroom_module name)
     target_compile_definitions(${name}_test PRIVATE HEADROOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     add_test(NAME ${name} COMMAND ${name}_test)
   endif()
+
+  if(HEADROOM_FUZZ)
+    foreach(source IN LISTS fuzzers)
+      cmake_path(GET source STEM fuzzer)
+      add_executable(${fuzzer} ${source})
+      target_link_libraries(${fuzzer} PRIVATE ${target} -fsanitize=fuzzer)
+      add_dependencies(fuzzers ${fuzzer})
+    endforeach()
+  endif()
 endfunction()
+
+if(HEADROOM_FUZZ)
+  add_custom_target(fuzzers)
+endif()
 
 headroom_module(base)
 headroom_module(os USES base)
@@ -40,10 +62,36 @@ headroom_module(engine USES plan policy memory)
 headroom_module(tools USES engine)
 headroom_module(cli USES tools)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
-add_executable(ninja cli/main.cc)
-target_link_libraries(ninja PRIVATE headroom_cli)
-# Loading the shared C++ library would take longer than a whole small build.
-target_link_options(ninja PRIVATE -static-libstdc++ -static-libgcc)
-set_target_properties(ninja PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(libcgroup)
+  target_compile_definitions(headroom_memory PRIVATE HEADROOM_HAVE_LIBCGROUP)
+  target_link_libraries(headroom_memory PRIVATE ${libcgroup})
+endif()
+
+if(HEADROOM_PROGRAM AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
+  add_executable(ninja cli/main.cc)
+  target_link_libraries(ninja PRIVATE headroom_cli)
+  if(HEADROOM_STATIC)
+    target_link_options(ninja PRIVATE -static)
+  elseif(NOT HEADROOM_SANITIZE)
+    # Loading the shared C++ library would take longer than a whole small build.
+    target_link_options(ninja PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
+  target_link_options(ninja PRIVATE LINKER:--gc-sections)
+  set_target_properties(ninja PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
+
+if(HEADROOM_TESTS)
+  # The simulator drives the real policy, for its tests and for misc/bench.
+  file(GLOB simulator CONFIGURE_DEPENDS policy/sim/*.cc)
+  file(GLOB simulate CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/misc/bench/simulate.cc)
+  add_library(headroom_simulator STATIC ${simulator} base/version.cc)
+  target_link_libraries(headroom_simulator PUBLIC headroom_policy)
+  if(TARGET policy_test)
+    target_link_libraries(policy_test PRIVATE headroom_simulator rapidcheck)
+  endif()
+  if(simulate)
+    add_executable(simulate ${simulate})
+    target_link_libraries(simulate PRIVATE headroom_simulator)
+    set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  endif()
 endif()
