@@ -1,0 +1,164 @@
+#include "cli/memory_display.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/text.h"
+#include "base/wording.h"
+
+namespace headroom {
+namespace {
+
+constexpr Seconds kWorryingSilence = 60s;
+constexpr size_t kJobsInHeartbeat = 6;
+constexpr size_t kShortfallsShown = 3;
+constexpr size_t kNarrowTerminal = 72;
+
+std::string SizeText(int64_t bytes) { return FormatBytes(Bytes(bytes)); }
+
+std::string LimitText(const MemoryLimit& limit) {
+  if (limit.is_machine) return Concat("this machine has ", SizeText(limit.bytes));
+  return Concat("the limit is ", SizeText(limit.bytes), " (", limit.source, ")");
+}
+
+std::string SummaryLines(const MemorySummary& summary) {
+  std::string text = Concat("ninja: memory peaked at ", SizeText(summary.peak_bytes));
+  if (summary.limit.bytes > 0) text += "; " + LimitText(summary.limit);
+  text += '\n';
+
+  if (const int repeats = summary.evictions + summary.reruns; repeats > 0) {
+    std::string causes;
+    if (summary.evictions > 0) causes = Concat(summary.evictions, " stopped to make room");
+    if (summary.reruns > 0) causes += Concat(causes.empty() ? "" : ", ", summary.reruns, " died");
+    text += Concat("ninja: ", Counted(repeats, "job"), " had to be rerun (", causes, "), losing ",
+                   FormatDuration(Seconds(summary.lost_seconds)), " of work\n");
+  }
+  if (summary.heaviest_bytes > 0) {
+    text += Concat("ninja: the heaviest job was ", summary.heaviest_output, " (",
+                   SizeText(summary.heaviest_bytes), "); see 'ninja -t memory'\n");
+  }
+  return text;
+}
+
+std::string ShortfallLine(const Shortfall& job) {
+  std::string text = Concat("ninja: error: ", job.output, " ran out of memory");
+  if (job.ran_alone) text += " even with no other job running";
+  text += Concat(": it ", job.what_happened);
+  if (job.reached_bytes > 0) text += Concat(" after reaching ", SizeText(job.reached_bytes));
+  return text + '\n';
+}
+
+std::string AdviceLines(const Shortfall& job) {
+  const MemoryLimit& limit = job.limit;
+  const bool crowded = limit.bytes > 0 && job.others_bytes >= limit.bytes / 10;
+  std::string text = "ninja: ";
+  text += limit.bytes > 0 ? LimitText(limit) : "the limit could not be found";
+  if (crowded) text += Concat(", of which other processes held ", SizeText(job.others_bytes));
+
+  text += "\nninja: to build it, ";
+  if (!job.ran_alone) text += "lower -j (this job may not be rerun), ";
+  if (crowded) text += "stop other programs, ";
+  text += limit.is_machine ? "add memory or swap (under WSL, in .wslconfig)" : "raise the limit";
+  return text + ", or make the job smaller (fewer GPU targets, no -g, lower -O, no LTO)\n";
+}
+
+}  // namespace
+
+std::string RetryLine(const Setback& setback) {
+  std::string text = Concat("ninja: ", setback.output, " ", setback.what_happened);
+  if (setback.surely_memory && setback.reached_bytes >= (1_MiB).count()) {
+    text += Concat(" at ", SizeText(setback.reached_bytes));
+  }
+  text += "; running it again";
+  if (setback.next != Setback::Next::kWhenThereIsRoom) text += " alone";
+  if (setback.next == Setback::Next::kWithFewerThreads) {
+    text += Concat(", with nvcc --threads ", setback.threads);
+  }
+  return text + '\n';
+}
+
+std::string DecisionLine(std::string_view decision) {
+  return Concat("ninja memory: ", decision, '\n');
+}
+
+std::string ClosingLines(const MemorySummary& summary, bool quiet) {
+  const std::vector<Shortfall>& shortfalls = summary.shortfalls;
+  if (shortfalls.empty()) return summary.mattered && !quiet ? SummaryLines(summary) : "";
+
+  std::string text;
+  const size_t shown = std::min(shortfalls.size(), kShortfallsShown);
+  for (size_t i = 0; i < shown; ++i) text += ShortfallLine(shortfalls[i]);
+  if (shown < shortfalls.size()) {
+    text += Concat("ninja: error: so did ", Counted(shortfalls.size() - shown, "other job"), '\n');
+  }
+  return text + AdviceLines(shortfalls.front());
+}
+
+bool MemoryDisplay::Update(const MemoryStatus& status) {
+  const auto shown = [&] { return Concat(FormatBytes(used_), FormatBytes(budget_), waiting_); };
+  const std::string before = shown();
+  used_ = Bytes(status.used_bytes);
+  budget_ = Bytes(status.budget_bytes);
+  waiting_ = status.waiting;
+  has_held_back_ = has_held_back_ || waiting_ > 0;
+  // Until then a terminal gets exactly the bytes that stock Ninja would send it.
+  return has_held_back_ && shown() != before;
+}
+
+std::string MemoryDisplay::StatusSuffix(size_t columns) const {
+  if (!has_held_back_) return "";
+  const bool has_budget = budget_ > Bytes();
+  if (columns == 0 || columns >= kNarrowTerminal) {
+    return Concat(" [", FormatBytes(used_), has_budget ? " of " + FormatBytes(budget_) : "",
+                  waiting_ > 0 ? Concat(", ", waiting_, " waiting") : "", "]");
+  }
+  const bool gibibytes = std::max(used_, budget_) >= 1_GiB;
+  const auto number = [&](Bytes size) {
+    return gibibytes ? Fixed(size / 1_GiB, budget_ < 10_GiB ? 1 : 0) : Fixed(size / 1_MiB, 0);
+  };
+  const std::string suffix =
+      Concat(" [", number(used_), has_budget ? "/" + number(budget_) : "", gibibytes ? "G" : "M",
+             waiting_ > 0 ? Concat(" ", waiting_, " wait") : "", "]");
+  return suffix.size() <= columns / 2 ? suffix : "";
+}
+
+std::optional<std::string> MemoryDisplay::Placeholder(char letter) const {
+  switch (letter) {
+    case 'm':
+      return used_ < 1_MiB ? "0 MiB" : FormatBytes(used_);
+    case 'M':
+      return budget_ > Bytes() ? FormatBytes(budget_) : "?";
+    case 'h':
+      return std::to_string(waiting_);
+    default:
+      return std::nullopt;
+  }
+}
+
+std::string MemoryDisplay::Heartbeat(const MemoryStatus& status, Seconds silence) {
+  if (silence < kWorryingSilence) return "";
+  std::vector<RunningJob> jobs(status.running.begin(), status.running.end());
+  std::stable_sort(jobs.begin(), jobs.end(),
+                   [](const RunningJob& a, const RunningJob& b) { return a.age > b.age; });
+
+  std::string text = jobs.empty() ? "ninja: still waiting for memory" : "ninja: still running";
+  for (size_t i = 0; i < std::min(jobs.size(), kJobsInHeartbeat); ++i) {
+    const RunningJob& job = jobs[i];
+    text +=
+        Concat(i == 0 ? " " : ", ", job.output, " (", FormatDuration(Seconds(job.age)),
+               job.bytes > 0 ? ", " + SizeText(job.bytes) : "", job.paused ? ", paused" : "", ")");
+  }
+  if (jobs.size() > kJobsInHeartbeat) {
+    text += Concat(" and ", jobs.size() - kJobsInHeartbeat, " more");
+  }
+  if (status.waiting > 0 && !jobs.empty()) {
+    text += Concat("; ", status.waiting, " waiting for memory");
+    if (status.budget_bytes > 0) {
+      text += Concat(" (", SizeText(status.used_bytes), " of ", SizeText(status.budget_bytes),
+                     " in use)");
+    }
+  }
+  return text + '\n';
+}
+
+}  // namespace headroom
