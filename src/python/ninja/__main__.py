@@ -1,0 +1,4 @@
+from . import ninja
+
+if __name__ == "__main__":
+    ninja()
