@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "plan/ready_queue.h"
+#include "store/workspace.h"
+
+namespace headroom {
+
+class Scanner;
+
+// How finishing one edge changed the set of commands to run. Phony edges are left out.
+struct PlanChange {
+  std::vector<EdgeId> dropped;  // By restat.
+  std::vector<EdgeId> added;    // By a dyndep file.
+};
+
+// One build's work: which edges must run to bring some targets up to date, and which of them may
+// start now. It runs nothing and writes nothing. A new Plan looks at the disk afresh.
+//
+//   RETURN_IF_ERROR(plan.Scan(targets));
+//   while (plan.HasWork()) {
+//     const EdgeId edge = plan.ready().front();
+//     plan.Take(edge);
+//     ...run it, unless it is phony...
+//     ASSIGN_OR_RETURN(const PlanChange change, plan.Finish(edge));
+//   }
+class Plan {
+ public:
+  // With `explain`, keeps the reasons why each edge is dirty.
+  Plan(Workspace& workspace, bool explain);
+  ~Plan();
+
+  // Before Scan: if the targets need `edge`, it runs whatever its timestamps say, as do its
+  // dependents; restat drops neither. `reason` is for -d explain.
+  void ForceDirty(EdgeId edge, std::string reason);
+
+  // Finds what is dirty and fills the ready queue. Call it once.
+  Result<> Scan(std::span<const NodeId> targets);
+
+  // The non-phony edges to run in all, finished ones included: the status line's total.
+  size_t command_count() const { return command_count_; }
+  // False once every wanted edge has succeeded, and from the start if there is no command to run.
+  bool HasWork() const { return unfinished_count_ > 0 && command_count_ > 0; }
+
+  // Includes phony edges, which are taken and finished like any other.
+  const ReadyQueue& ready() const { return ready_; }
+  void Take(EdgeId edge);     // Any edge in ready().
+  void PutBack(EdgeId edge);  // A taken edge, which has kept its place in its pool.
+
+  // A taken edge succeeded. For a restat edge, `unchanged_outputs` are those whose mtime still
+  // equals ScannedMtime. Loads any dyndep files it made, which is how it can fail.
+  Result<PlanChange> Finish(EdgeId edge, std::span<const NodeId> unchanged_outputs = {});
+  // A taken edge failed: its place in its pool is freed, and its dependents never become ready.
+  void Fail(EdgeId edge);
+
+  // The mtime that the scan saw; zero if the file was missing.
+  Timestamp ScannedMtime(NodeId node) const;
+  // Whether the node was out of date and restat has not since found it unchanged.
+  bool IsDirty(NodeId node) const;
+  // The -d explain lines for an edge, without their prefix.
+  std::vector<std::string> Explanations(EdgeId edge) const;
+
+  // Every edge that has yet to succeed, each before the edges that wait for it. It includes phony
+  // edges, and clean ones that only pass a wait along.
+  std::vector<EdgeId> Unfinished() const;
+  bool WillRunCommand(EdgeId edge) const;  // Tells the rest of Unfinished() from those.
+  // The unfinished edges that wait directly for `edge`, possibly with repeats.
+  std::vector<EdgeId> Dependents(EdgeId edge) const;
+
+ private:
+  Workspace& workspace_;
+  std::unique_ptr<Scanner> scanner_;
+  ReadyQueue ready_;
+  size_t command_count_ = 0;
+  size_t unfinished_count_ = 0;
+};
+
+}  // namespace headroom

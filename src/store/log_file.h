@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "os/directory.h"
+
+namespace headroom {
+
+// The writing end of an append-only file. It is opened when first needed, and never left with
+// half a record by a full disk. Errors are the system's reason alone.
+class LogFile {
+ public:
+  // `directory` and `header` must outlive it.
+  LogFile(const Directory& directory, std::string path, std::string_view header)
+      : directory_(&directory), path_(std::move(path)), header_(header) {}
+
+  const Directory& directory() const { return *directory_; }
+  const std::string& path() const { return path_; }
+  bool is_open() const { return fd_.valid(); }
+
+  // Creates the file if need be, and gives it the header if it is empty.
+  Result<> Open();
+  // One write, all or nothing. Opens the file if need be.
+  Result<> Append(std::string_view records);
+  void Close() { fd_ = Fd(); }
+
+  // The open file's last byte.
+  Result<char> LastByte() const;
+
+ private:
+  const Directory* directory_;
+  std::string path_;
+  std::string_view header_;
+  Fd fd_;
+};
+
+}  // namespace headroom
