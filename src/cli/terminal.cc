@@ -1,0 +1,79 @@
+#include "cli/terminal.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "base/text.h"
+#include "cli/escape_codes.h"
+#include "tools/messages.h"
+
+namespace headroom {
+namespace {
+
+bool IsSwitchedOn(const char* variable) {
+  const char* value = getenv(variable);
+  return value != nullptr && std::string_view(value) != "0";
+}
+
+}  // namespace
+
+TerminalTraits DetectTerminal() {
+  const char* term = getenv("TERM");
+  const bool smart = term != nullptr && std::string_view(term) != "dumb" && isatty(STDOUT_FILENO);
+  const bool colour = IsSwitchedOn("FORCE_COLOR") ||
+                      (!IsSwitchedOn("NO_COLOR") && (smart || IsSwitchedOn("CLICOLOR_FORCE")));
+  return {.smart = smart, .colour = colour};
+}
+
+size_t Terminal::Width() {
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+void Terminal::PrintStatus(std::string_view line) {
+  if (lent_) {
+    held_status_ = line;
+  } else if (traits_.smart) {
+    const size_t width = Width();
+    Put(Concat('\r', width > 0 ? ElideMiddle(line, width) : line, "\x1B[K"));
+    line_is_open_ = shows_status_ = true;
+  } else {
+    // Like Ninja, this neither ends an open line nor notices that it has ended one.
+    Put(Concat(line, '\n'));
+  }
+}
+
+void Terminal::PrintOnNewLine(std::string_view text) {
+  if (!held_status_.empty() && lent_) held_text_ += std::exchange(held_status_, {}) + '\n';
+  if (line_is_open_) Put("\n");
+  if (!text.empty()) Put(text);
+  line_is_open_ = !text.empty() && text.back() != '\n';
+  shows_status_ = false;
+}
+
+void Terminal::Lend() {
+  EndLine();
+  lent_ = true;
+}
+
+void Terminal::TakeBack() {
+  if (!lent_) return;
+  lent_ = false;
+  PrintOnNewLine(std::exchange(held_text_, {}));
+  if (!held_status_.empty()) PrintStatus(std::exchange(held_status_, {}));
+}
+
+void Terminal::Put(std::string_view text) {
+  if (lent_) {
+    held_text_ += text;
+    return;
+  }
+  Print(text);
+  fflush(stdout);
+}
+
+}  // namespace headroom

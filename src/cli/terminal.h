@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace headroom {
+
+// What stdout can do, as its kind and the environment say.
+struct TerminalTraits {
+  bool smart = false;  // A line can be overwritten.
+  bool colour = false;
+};
+TerminalTraits DetectTerminal();
+
+// Standard output during a build: status lines that may overwrite one another, text that must
+// start on a line of its own, and both held back while a console command has the screen.
+class Terminal {
+ public:
+  explicit Terminal(TerminalTraits traits) : traits_(traits) {}
+
+  const TerminalTraits& traits() const { return traits_; }
+  bool lent() const { return lent_; }
+  // Whether the cursor is at the end of a status line, which the next one will replace.
+  bool shows_status() const { return shows_status_; }
+
+  void PrintStatus(std::string_view line);
+  void PrintOnNewLine(std::string_view text);
+  void EndLine() { PrintOnNewLine(""); }
+
+  // To and from a console command.
+  void Lend();
+  void TakeBack();
+
+  // The columns there are now, or zero if unknown.
+  static size_t Width();
+
+ private:
+  void Put(std::string_view text);
+
+  TerminalTraits traits_;
+  bool line_is_open_ = false;
+  bool shows_status_ = false;
+  bool lent_ = false;
+  std::string held_text_;
+  std::string held_status_;
+};
+
+}  // namespace headroom
