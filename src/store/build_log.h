@@ -27,7 +27,9 @@ struct LogEntry {
   std::string_view notes;  // The space-separated `key=value` words after the hash.
 
   std::optional<Bytes> peak() const;
-  std::optional<int> threads() const;  // The nvcc thread count that `peak` was measured with.
+  std::optional<Bytes> mean() const;       // The size averaged over time.
+  std::optional<int32_t> work_ms() const;  // The run time without pauses.
+  std::optional<int> threads() const;      // The nvcc thread count that `peak` was measured with.
 };
 
 // A successful run of an edge. Without a peak, the notes of its last run are kept.
@@ -36,6 +38,8 @@ struct EdgeRun {
   int32_t end_ms = 0;
   Timestamp mtime = 0;
   std::optional<Bytes> peak;
+  std::optional<Bytes> mean;
+  std::optional<int32_t> work_ms;
   std::optional<int> threads;
 };
 
