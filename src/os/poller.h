@@ -1,0 +1,30 @@
+#pragma once
+
+#include <poll.h>
+
+#include <vector>
+
+#include "base/duration.h"
+
+namespace headroom {
+
+// The time on a clock that all processes share and that never jumps.
+inline Seconds MonotonicNow() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+// Waits for any of some descriptors to become readable.
+class Poller {
+ public:
+  void Clear() { entries_.clear(); }
+  // A negative descriptor takes a position and is never ready.
+  void Add(int fd) { entries_.push_back({.fd = fd, .events = POLLIN}); }
+
+  // False if a signal handler cut the wait short.
+  bool Wait(Seconds timeout);
+
+  bool ready(size_t position) const { return entries_[position].revents != 0; }
+
+ private:
+  std::vector<pollfd> entries_;
+};
+
+}  // namespace headroom
