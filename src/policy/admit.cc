@@ -1,0 +1,103 @@
+#include "policy/admit.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+// The instances take turns, longest wait first.
+bool OthersGoFirst(const Snapshot& now) {
+  return now.others.waiting_since &&
+         *now.others.waiting_since < now.waiting_since.value_or(now.now);
+}
+
+Bytes Unclaimed(const Snapshot& now) {
+  return now.room.free - now.others.yet_to_grow -
+         (OthersGoFirst(now) ? now.others.waiting_size : Bytes());
+}
+
+bool AnyWorking(const Snapshot& now) {
+  return now.others.working > 0 || std::any_of(now.running.begin(), now.running.end(),
+                                               [](const Attempt& job) { return job.working(); });
+}
+
+bool MustKeepClear(const Snapshot& now) {
+  return now.others.running_alone || (now.others.wants_alone && OthersGoFirst(now)) ||
+         std::any_of(now.running.begin(), now.running.end(),
+                     [](const Attempt& job) { return job.alone && job.working(); });
+}
+
+// Looks for a job that fits beside the room kept for the most urgent one.
+const Candidate* FindFiller(const Snapshot& now, std::span<const Candidate> rest,
+                            std::span<const Quota> pools, const Forecast& forecast) {
+  Estimate smallest_misfit{.peak = Bytes::Unlimited()};
+  for (const Candidate& job : rest) {
+    const Estimate& estimate = job.estimate;
+    const bool no_better =
+        estimate.peak >= smallest_misfit.peak &&
+        (estimate.duration >= smallest_misfit.duration || estimate.duration <= 0s);
+    if (job.alone || no_better || !FitsPool(now, job, pools)) continue;
+    if (forecast.SpareWith(Course::Of(estimate)) >= Bytes()) return &job;
+    smallest_misfit = estimate;
+    if (estimate.duration <= 0s) smallest_misfit.duration = Seconds::max();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool IsPlentiful(const Snapshot& now, const Candidate& job) {
+  if (job.alone || MustKeepClear(now)) return false;
+  Bytes left = Unclaimed(now) - job.estimate.worst;
+  for (const Attempt& other : now.running) {
+    if (other.working()) left -= std::max(other.estimate.worst - other.size, Bytes());
+  }
+  return left >= Bytes();
+}
+
+bool FitsPool(const Snapshot& now, const Candidate& job, std::span<const Quota> pools) {
+  if (Index(job.pool) >= pools.size() || pools[Index(job.pool)] == Quota{}) return true;
+  Bytes weight;
+  bool empty = true;
+  for (const Attempt& other : now.running) {
+    if (other.facts->pool != job.pool) continue;
+    empty = false;
+    weight += std::max(other.estimate.peak, other.peak);
+  }
+  return empty || weight + job.estimate.peak <= pools[Index(job.pool)].Of(now.room.capacity);
+}
+
+bool CoresAreBusy(const Snapshot& now) {
+  double busy = now.others.busy;
+  for (const Attempt& job : now.running) {
+    if (!job.paused && !job.usage.hosts_ninja) busy += job.busy;
+  }
+  return AnyWorking(now) && busy + 0.5 > std::max(now.cores, 1.0);
+}
+
+Admission Admit(const Snapshot& now, std::span<const Candidate> ready,
+                std::span<const Quota> pools) {
+  const auto first = std::find_if(ready.begin(), ready.end(),
+                                  [&](const Candidate& job) { return FitsPool(now, job, pools); });
+  if (first == ready.end()) return {Hold::kPool, &ready.front()};
+  const Candidate* const head = &*first;
+
+  // With nothing at work one job always starts, whatever its size, or the build would never end.
+  if (!AnyWorking(now)) return {OthersGoFirst(now) ? Hold::kOthers : Hold::kNone, head};
+  if (head->alone || MustKeepClear(now)) return {Hold::kAlone, head};
+
+  Forecast forecast;
+  forecast.Reset(Unclaimed(now));
+  for (const Attempt& job : now.running) {
+    // What has begun comes first, and freed memory is believed only when it is seen.
+    if (job.ending || now.room.thrashing) return {Hold::kMemory, head};
+    forecast.Add(Course::Of(job));
+  }
+  const Course course = Course::Of(head->estimate);
+  if (forecast.SpareWith(course) >= Bytes()) return {Hold::kNone, head};
+  forecast.Reserve(course);
+  const Candidate* const filler = FindFiller(now, {first + 1, ready.end()}, pools, forecast);
+  return filler != nullptr ? Admission{Hold::kNone, filler} : Admission{Hold::kMemory, head};
+}
+
+}  // namespace headroom

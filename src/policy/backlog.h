@@ -1,0 +1,73 @@
+// The jobs that have yet to run: what is known of each, and which are the most urgent.
+#pragma once
+
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "policy/admit.h"
+#include "policy/estimator.h"
+
+namespace headroom {
+
+// The build's graph, as far as the policy needs it.
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+  virtual JobFacts Describe(EdgeId edge) = 0;
+  // The edges of this build that wait for `edge`.
+  virtual std::vector<EdgeId> Dependents(EdgeId edge) = 0;
+  // The edges that could start, in Ninja's order.
+  virtual void ListReady(std::vector<EdgeId>& edges) = 0;
+};
+
+class Backlog {
+ public:
+  struct Entry {
+    JobFacts facts;
+    int evictions = 0;
+    bool alone = false;           // Its next attempt has nothing beside it.
+    bool rerun_alone = false;     // And that is because one died, not because we evicted it.
+    int thread_cap = 0;           // Zero if it has none.
+    std::optional<Seconds> tail;  // The longest chain of work that waits for it.
+    Candidate cached;
+    std::optional<Seconds> cached_at;
+  };
+
+  Backlog(Catalog& catalog, Estimator& estimator, int max_jobs)
+      : catalog_(catalog), estimator_(estimator), max_jobs_(max_jobs) {}
+
+  // References stay valid.
+  Entry& operator[](EdgeId edge);
+
+  // Whether the largest `max_jobs` of `edges` would overfill the memory.
+  bool WouldOverfill(const Snapshot& now, std::span<const EdgeId> edges);
+
+  // `edge` as it would start while memory is no concern.
+  Candidate AsWritten(const Snapshot& now, EdgeId edge);
+
+  // The ready jobs, most urgent first. Valid until the next call.
+  std::span<const Candidate> Rank(const Snapshot& now);
+
+  // A job did not fit with more threads than this, so its siblings will not either.
+  void CapThreads(const std::string& kind, int threads) { thread_caps_[kind] = threads; }
+
+  // Something was learned, so estimates should be made again.
+  void Invalidate(Seconds now) { news_at_ = now; }
+
+ private:
+  Candidate Consider(const Snapshot& now, EdgeId edge, int most_threads);
+  Seconds Tail(const Snapshot& now, EdgeId edge);
+
+  Catalog& catalog_;
+  Estimator& estimator_;
+  int max_jobs_;
+  std::unordered_map<EdgeId, Entry> entries_;
+  std::unordered_map<std::string, int> thread_caps_;
+  Seconds news_at_{};
+  std::vector<EdgeId> ready_;
+  std::vector<Candidate> ranked_;
+};
+
+}  // namespace headroom

@@ -1,0 +1,245 @@
+#include "policy/scheduler.h"
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+namespace headroom {
+namespace {
+
+constexpr int kEvictionsBeforeAlone = 3;
+constexpr Seconds kParole = 2s;
+// About as fast as one core can touch new pages.
+constexpr Bytes kFastestGrowthPerCore = 2_GiB;
+
+}  // namespace
+
+Scheduler::Scheduler(Catalog& catalog, SchedulerSettings settings)
+    : settings_(std::move(settings)), backlog_(catalog, estimator_, settings_.max_jobs) {
+  snapshot_.cores = settings_.cores;
+}
+
+std::span<const Measure> Scheduler::Observe(const Observation& observation) {
+  const Seconds elapsed = observation.now - snapshot_.now;
+  snapshot_.others = observation.others;
+  UpdateAttempts(observation, elapsed);
+  snapshot_.now = observation.now;
+
+  Bytes used = observation.others.used;
+  for (const Attempt& job : snapshot_.running) used += job.usage.hosts_ninja ? Bytes() : job.size;
+  snapshot_.room = gauge_.Read(observation.now, observation.supply, used, observation.budget);
+  snapshot_.pressed_for = snapshot_.room.margin < Bytes() ? snapshot_.pressed_for + elapsed : 0s;
+
+  for (const Attempt& job : snapshot_.running) estimator_.NoteUnfinished(job);
+  for (Attempt& job : snapshot_.running) {
+    job.estimate = estimator_.ForRunning(job, snapshot_.room.capacity);
+  }
+  backlog_.Invalidate(observation.now);
+
+  measures_.clear();
+  Relieve(snapshot_, forecast_, measures_);
+  for (const Measure& measure : measures_) Apply(measure);
+  return measures_;
+}
+
+void Scheduler::UpdateAttempts(const Observation& observation, Seconds elapsed) {
+  std::vector<Attempt>& running = snapshot_.running;
+  assert(observation.jobs.size() == running.size());
+  double runnable = observation.others.busy;
+  for (const Usage& usage : observation.jobs) runnable += usage.hosts_ninja ? 0 : usage.runnable;
+  const double speed = settings_.cores / std::max(runnable, settings_.cores);
+  const Bytes server_share = ServerShare(observation);
+
+  for (size_t i = 0; i < running.size(); ++i) {
+    Attempt& job = running[i];
+    const bool served = job.facts->traits.venue == Venue::kLocalServer;
+    job.Update(observation.jobs[i], served ? server_share : Bytes(),
+               std::min(elapsed, observation.now - job.started), speed, snapshot_.room.stalled);
+    job.had_company |= observation.others.working > 0;
+  }
+}
+
+// A compiler server works outside our trees. Whatever memory has gone missing since its clients
+// began is put down to them, in equal parts.
+Bytes Scheduler::ServerShare(const Observation& observation) {
+  Bytes headroom = observation.supply.headroom + observation.others.used;
+  for (const Usage& usage : observation.jobs) headroom += usage.hosts_ninja ? Bytes() : usage.size;
+  const auto clients = std::count_if(
+      snapshot_.running.begin(), snapshot_.running.end(),
+      [](const Attempt& job) { return job.facts->traits.venue == Venue::kLocalServer; });
+  if (clients == 0 || headroom > headroom_without_servers_) headroom_without_servers_ = headroom;
+  return clients == 0 ? Bytes() : (*headroom_without_servers_ - headroom) / int64_t{clients};
+}
+
+void Scheduler::Apply(const Measure& measure) {
+  Attempt& job = Find(measure.edge);
+  binds_ = true;
+  job.paused = measure.kind == Measure::Kind::kPause;
+  job.paused_for = 0s;
+  if (measure.kind == Measure::Kind::kParole) job.parole = kParole;
+  job.ending |= measure.kind == Measure::Kind::kEvict || measure.kind == Measure::Kind::kAbandon;
+}
+
+Seconds Scheduler::SampleInterval() const {
+  const std::vector<Attempt>& running = snapshot_.running;
+  const auto count = static_cast<double>(running.size());
+  // Often enough to catch peaks, and rarely enough to cost well under 1% of a core.
+  Seconds interval = std::min<Seconds>(100ms + 8ms * count, 600ms);
+  const Bytes fastest =
+      kFastestGrowthPerCore * std::clamp(count, 1.0, std::max(settings_.cores, 1.0));
+  interval = std::min<Seconds>(interval, 0.5s * (snapshot_.room.margin / fastest));
+  // While jobs wait, what a young job turns out to be decides whether they can start.
+  if (hold_ != Hold::kNone) {
+    interval = std::min<Seconds>(interval, running.empty() ? 20ms : running.back().work / 2);
+  }
+  return std::max<Seconds>(interval, 5ms + 0.1ms * count);
+}
+
+void Scheduler::Survey(std::span<const EdgeId> edges) {
+  binds_ = settings_.max_jobs > 1 && backlog_.WouldOverfill(snapshot_, edges);
+}
+
+std::optional<Candidate> Scheduler::ChooseFreely(EdgeId first) {
+  if (binds_) return std::nullopt;
+  const Candidate job = backlog_.AsWritten(snapshot_, first);
+  if (!IsPlentiful(snapshot_, job) || !FitsPool(snapshot_, job, settings_.pools)) {
+    return std::nullopt;
+  }
+  StopWaiting();
+  return job;
+}
+
+std::optional<Candidate> Scheduler::Choose(EdgeId first) {
+  if (std::optional<Candidate> job = ChooseFreely(first)) return job;
+  const Candidate ninjas_choice = backlog_.AsWritten(snapshot_, first);
+  const bool plentiful = IsPlentiful(snapshot_, ninjas_choice);
+
+  Admission admission{Hold::kCores, &ninjas_choice};
+  if ((plentiful && !binds_) || !CoresAreBusy(snapshot_)) {
+    if (!binds_) admission = Admit(snapshot_, {&ninjas_choice, 1}, settings_.pools);
+    binds_ |= admission.hold == Hold::kMemory || admission.hold == Hold::kAlone;
+    if (admission.hold != Hold::kNone) {
+      admission = Admit(snapshot_, backlog_.Rank(snapshot_), settings_.pools);
+    }
+  }
+  if (admission.hold == Hold::kNone) {
+    StopWaiting();
+    return *admission.job;
+  }
+  hold_ = admission.hold;
+  held_ = *admission.job;
+  if (hold_ == Hold::kPool) {
+    snapshot_.waiting_since.reset();
+  } else if (!snapshot_.waiting_since) {
+    snapshot_.waiting_since = snapshot_.now;
+  }
+  return std::nullopt;
+}
+
+void Scheduler::StopWaiting() {
+  hold_ = Hold::kNone;
+  snapshot_.waiting_since.reset();
+}
+
+void Scheduler::Started(Seconds now, const Candidate& job) {
+  bool company = snapshot_.others.working > 0;
+  for (Attempt& other : snapshot_.running) {
+    other.had_company = true;
+    company |= other.working();
+  }
+  snapshot_.running.push_back({.edge = job.edge,
+                               .facts = &backlog_[job.edge].facts,
+                               .estimate = job.estimate,
+                               .threads = job.threads,
+                               .alone = job.alone,
+                               .had_company = company,
+                               .started = now,
+                               .busy = job.estimate.cores});
+}
+
+Footprint Scheduler::Finished(Seconds now, EdgeId edge, Bytes peak, bool succeeded) {
+  Attempt job = Remove(edge);
+  const Seconds unsampled = now - std::max(snapshot_.now, job.started);
+  job.work += unsampled;
+  job.byte_seconds += static_cast<double>(job.size.count()) * unsampled.count();
+  job.peak = std::max(job.peak, peak);
+  const Footprint seen = job.footprint();
+  if (succeeded && !job.usage.hosts_ninja) estimator_.NoteFinished(edge, *job.facts, seen);
+  return seen;
+}
+
+Retry Scheduler::Evicted(EdgeId edge) {
+  Requeue(edge, Bytes());
+  Backlog::Entry& entry = backlog_[edge];
+  entry.alone = ++entry.evictions >= kEvictionsBeforeAlone;
+  return {.alone = entry.alone};
+}
+
+std::optional<Retry> Scheduler::Died(EdgeId edge, Bytes peak, bool surely_memory, bool abandoned) {
+  const Attempt job = Requeue(edge, peak);
+  Backlog::Entry& entry = backlog_[edge];
+  if (entry.facts.pinned) return std::nullopt;
+
+  Retry retry{.alone = true};
+  const bool tried_alone = entry.rerun_alone || (abandoned && (job.alone || !job.had_company));
+  if (surely_memory && job.threads > 1 && (tried_alone || !job.had_company)) {
+    retry.fewer_threads = entry.thread_cap = job.threads / 2;
+    backlog_.CapThreads(entry.facts.traits.kind, retry.fewer_threads);
+  } else if (tried_alone) {
+    return std::nullopt;
+  }
+  entry.alone = entry.rerun_alone = true;
+  return retry;
+}
+
+void Scheduler::Dropped(EdgeId edge) { Remove(edge); }
+
+Attempt Scheduler::Requeue(EdgeId edge, Bytes lower_bound) {
+  Attempt job = Remove(edge);
+  Backlog::Entry& entry = backlog_[edge];
+  const Footprint before = WithThreads(entry.facts.at_least.value_or(Footprint{}), job.threads);
+  job.peak = std::max({job.peak, lower_bound, before.peak});
+  entry.facts.at_least = Footprint{.peak = job.peak, .threads = job.threads};
+  entry.cached_at.reset();
+  binds_ = true;
+  return job;
+}
+
+Attempt Scheduler::Remove(EdgeId edge) {
+  Attempt& place = Find(edge);
+  const Attempt job = place;
+  snapshot_.running.erase(snapshot_.running.begin() + (&place - snapshot_.running.data()));
+  return job;
+}
+
+const Attempt& Scheduler::attempt(EdgeId edge) const {
+  const auto found = std::find_if(snapshot_.running.begin(), snapshot_.running.end(),
+                                  [edge](const Attempt& job) { return job.edge == edge; });
+  assert(found != snapshot_.running.end());
+  return *found;
+}
+
+Attempt& Scheduler::Find(EdgeId edge) { return const_cast<Attempt&>(attempt(edge)); }
+
+Claim Scheduler::OwnClaim() const {
+  Claim claim{.waiting_since = snapshot_.waiting_since};
+  if (claim.waiting_since) {
+    claim.waiting_size = held_.estimate.peak;
+    claim.wants_alone = held_.alone;
+  }
+  for (const Attempt& job : snapshot_.running) {
+    if (job.usage.hosts_ninja) continue;
+    claim.used += job.size;
+    claim.yet_to_grow += job.paused ? Bytes() : job.yet_to_grow();
+    claim.evicting |= job.ending;
+    if (!job.working()) continue;
+    ++claim.working;
+    claim.busy += job.paused ? 0 : job.busy;
+    claim.running_alone |= job.alone;
+    if (!claim.oldest_start) claim.oldest_start = job.started;
+  }
+  if (const Attempt* victim = CheapestVictim(snapshot_)) claim.victim_cost = EvictionCost(*victim);
+  return claim;
+}
+
+}  // namespace headroom

@@ -1,0 +1,37 @@
+// The moment that admission and relief decide on.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "policy/gauge.h"
+#include "policy/job.h"
+
+namespace headroom {
+
+// What one or more instances of us have under the limit that we share.
+struct Claim {
+  Bytes used;
+  Bytes yet_to_grow;
+  int working = 0;
+  double busy = 0;
+  std::optional<Seconds> oldest_start;   // Among the working jobs.
+  std::optional<Seconds> waiting_since;  // Of the job that has been held back longest.
+  Bytes waiting_size;
+  bool wants_alone = false;
+  bool running_alone = false;
+  std::optional<double> victim_cost;  // Of the cheapest eviction.
+  bool evicting = false;
+};
+
+struct Snapshot {
+  Seconds now{};
+  double cores = 1;
+  Room room;
+  std::vector<Attempt> running;          // Oldest first.
+  Claim others;                          // The other instances, taken together.
+  std::optional<Seconds> waiting_since;  // Since when we have held a job back.
+  Seconds pressed_for{};                 // How long the margin has been used up.
+};
+
+}  // namespace headroom
