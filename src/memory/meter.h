@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/bytes.h"
 #include "base/duration.h"
@@ -16,8 +17,10 @@ enum class TreeId : uint32_t {};
 // What a job's processes add up to, as of the last sample.
 struct TreeUsage {
   Bytes size;                 // Private resident memory.
+  Bytes largest_mapped;       // The most resident file pages ever seen in one process.
   Seconds cpu{};              // Includes processes that have ended; never falls.
-  uint64_t major_faults = 0;  // Likewise.
+  Seconds user_cpu{};         // The part outside the kernel; a thrashing job gains little.
+  uint64_t major_faults = 0;  // Includes processes that have ended.
   int processes = 0;
   int runnable = 0;  // Threads on a core or waiting for one.
   int in_io = 0;     // Threads in uninterruptible sleep, as when paging.
@@ -44,6 +47,7 @@ class Meter {
 
   const TreeUsage& usage(TreeId tree) const;
   bool Contains(TreeId tree, pid_t pid) const;  // As of the last sample.
+  std::vector<pid_t> Pids(TreeId tree) const;   // Likewise.
 
   // Signals the processes that a signal to the job's group misses. Looks afresh.
   void SignalStrays(TreeId tree, int signal);

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -28,6 +29,7 @@ struct PeerState {
   bool running_alone = false;
   std::optional<double> victim_score;  // Of the job that it would evict first.
   bool evicting = false;
+  Bytes budget;  // The user's, or zero.
 
   bool operator==(const PeerState&) const = default;
 };
@@ -40,7 +42,7 @@ struct Peer {
 
 // The ledger through which the instances under one limit, nested or unrelated, share it. It is a
 // file that only this user can open. An instance holds a lock on its slot, so the slot is void the
-// moment the instance dies; a child that is forked and does not exec must close its descriptors.
+// moment the instance dies.
 class Peers {
  public:
   // Keeps other instances from taking the lock while it lives.
@@ -62,7 +64,7 @@ class Peers {
   ~Peers();
 
   // For when limits change in the middle of a build. Takes effect with the next Publish().
-  void SetLimitIdentity(uint64_t limit_identity);
+  void SetLimitIdentity(uint64_t limit_identity) { scope_.limit = limit_identity; }
 
   void Publish(const PeerState& state);
 
@@ -74,13 +76,20 @@ class Peers {
   Guard Lock();
 
  private:
+  struct Scope {
+    std::array<char, 40> boot{};
+    uint64_t pid_namespace = 0;
+    uint64_t time_namespace = 0;
+    uint64_t limit = 0;
+    bool operator==(const Scope&) const = default;
+  };
   struct Slot;
-  Peers(Fd file, size_t slot, uint64_t limit_identity);
+  Peers(Fd file, size_t slot, const Scope& scope);
 
   Fd file_;
   size_t slot_;
-  uint64_t system_;  // Stands for the boot and the namespaces.
-  uint64_t limit_identity_;
+  Scope scope_;
+  uint64_t locked_limit_ = 0;
   bool lock_is_stuck_ = false;
   std::vector<Slot> slots_;
   std::vector<Peer> others_;
