@@ -1,17 +1,11 @@
 """Fixtures that all end-to-end tests share. Helpers are imported as `support.NAME`."""
 
 import os
-import sys
 from pathlib import Path
 
 import pytest
 
 TESTS = Path(__file__).resolve().parent
-sys.path.insert(0, str(TESTS))
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: too long for CI; run by `misc/test --full`")
 
 
 def built_program(variable, name):

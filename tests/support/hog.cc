@@ -32,7 +32,7 @@ namespace {
 
 constexpr size_t kMiB = size_t{1} << 20;
 constexpr size_t kPage = 4096;
-constexpr double kLongestStep = 0.1;
+constexpr double kMostLateness = 0.005;
 
 volatile std::sig_atomic_t terminated = 0;  // NOLINT: a signal handler can reach nothing else.
 
@@ -133,11 +133,11 @@ class Hog {
       std::signal(SIGTERM, SIG_DFL);
       std::raise(SIGTERM);
     }
-    return std::min(Now() - start, kLongestStep);
+    return std::min(Now() - start, seconds + kMostLateness);
   }
 
   void Pass(double seconds) {
-    while (seconds > 0) seconds -= Step(std::min(seconds, 0.05));
+    while (seconds > 0) seconds -= Step(std::min(seconds, 0.025));
   }
 
   void Grow(size_t size, double rate) {

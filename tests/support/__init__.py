@@ -1,0 +1,1 @@
+"""Helpers for the end-to-end tests, the demo and the benchmarks."""
