@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "store/job_record.h"
 
@@ -23,20 +24,26 @@ class History {
   std::optional<JobRecord> Find(const JobIdentity& job);
 
   // Appends at once, so a build that is killed leaves what it had seen. It may be called with a
-  // lower bound whenever a running job has grown by a good part. Small jobs are ignored.
+  // lower bound whenever a running job has grown by a good part. A job below kSmallestPeak is
+  // kept only if it ran to its end and took a while.
   void Record(const JobIdentity& job, const JobRecord& record);
 
   static constexpr Bytes kSmallestPeak = 32_MiB;
+  static constexpr size_t kMaxShardBytes = 64 << 10;
 
  private:
   // Jobs are spread over files by name, so that a build of one job reads one small file.
   static constexpr size_t kShards = 64;
 
-  const std::string& Shard(size_t index);
+  std::string_view Shard(size_t index);
   std::string ShardPath(size_t index) const;
 
   std::string directory_;
   std::array<std::optional<std::string>, kShards> shards_;
 };
+
+// One file of the history, rewritten to hold a line for each of the jobs that ran most recently
+// and to fill at most half of its allowance.
+std::string CompactHistoryShard(std::string_view text);
 
 }  // namespace headroom

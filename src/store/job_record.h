@@ -42,4 +42,7 @@ uint64_t Fingerprint(const JobIdentity& job);
 std::string FormatJobRecord(const JobRecord& record);
 Result<JobRecord> ParseJobRecord(std::string_view words);
 
+// Removes from `text`, and returns trimmed, all that precedes its first `key=`.
+std::string_view TakeUntilField(std::string_view& text);
+
 }  // namespace headroom
