@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/escape_codes.h"
 #include "base/text.h"
-#include "cli/escape_codes.h"
 #include "tools/messages.h"
 
 namespace headroom {

@@ -1,4 +1,4 @@
-#include "cli/escape_codes.h"
+#include "base/escape_codes.h"
 
 #include <algorithm>
 
