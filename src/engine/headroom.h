@@ -30,6 +30,7 @@ struct BuildOptions {
   double max_load = 0;                // -l; 0 is unlimited.
   bool dry_run = false;               // -n
   bool explain = false;               // -d explain
+  bool statistics = false;            // -d stats
   bool keep_depfiles = false;         // -d keepdepfile
   bool keep_rspfiles = false;         // -d keeprsp
   bool phony_cycle_is_error = false;  // -w phonycycle=err
@@ -44,7 +45,6 @@ int DefaultJobs();
 struct BuildRound {
   bool regenerating = false;
   int max_jobs = 0;
-  std::string_view state_directory;  // Holds the logs; relative to `directory`, and may be empty.
 };
 
 // Counts of commands in this round. An attempt that is evicted or retried is taken back.
@@ -72,6 +72,19 @@ struct JobResult {
   JobMemory memory;
 };
 
+// Where our own time went.
+struct BuildStatistics {
+  struct Phase {
+    std::string_view name;
+    int count = 0;
+    double seconds = 0;
+  };
+
+  std::vector<Phase> phases;
+  size_t paths = 0;       // That the manifest names.
+  size_t path_slots = 0;  // In the hash table that finds them.
+};
+
 // Receives events on the thread that called Build. Memory is not watched while a method runs, so
 // each should return promptly; none may throw. OnEvicted and OnRetried are inherited.
 class BuildListener : public MemoryListener {
@@ -88,8 +101,8 @@ class BuildListener : public MemoryListener {
   // Once for each job that succeeds or fails for good; not for those that a cancellation ends.
   virtual void OnJobFinished(const JobInfo& /*job*/, const JobResult& /*result*/,
                              const BuildProgress& /*progress*/) {}
-  // What one of our own phases took, such as "load manifest".
-  virtual void OnPhaseTimed(std::string_view /*phase*/, double /*seconds*/) {}
+  // At the end, if `statistics` is set and the manifest was loaded and up to date.
+  virtual void OnStatistics(const BuildStatistics& /*statistics*/) {}
 };
 
 struct BuildResult {
