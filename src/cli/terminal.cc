@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -34,12 +35,13 @@ size_t Terminal::Width() {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
-void Terminal::PrintStatus(std::string_view line) {
+void Terminal::PrintStatus(std::string_view line, std::string_view suffix) {
   if (lent_) {
     held_status_ = line;
   } else if (traits_.smart) {
     const size_t width = Width();
-    Put(Concat('\r', width > 0 ? ElideMiddle(line, width) : line, "\x1B[K"));
+    const size_t room = width - std::min(width, suffix.size());
+    Put(Concat('\r', width > 0 ? ElideMiddle(line, room) : line, suffix, "\x1B[K"));
     line_is_open_ = shows_status_ = true;
   } else {
     // Like Ninja, this neither ends an open line nor notices that it has ended one.
@@ -63,6 +65,7 @@ void Terminal::Lend() {
 void Terminal::TakeBack() {
   if (!lent_) return;
   lent_ = false;
+  RestartSilence();
   PrintOnNewLine(std::exchange(held_text_, {}));
   if (!held_status_.empty()) PrintStatus(std::exchange(held_status_, {}));
 }
@@ -74,6 +77,7 @@ void Terminal::Put(std::string_view text) {
   }
   Print(text);
   fflush(stdout);
+  RestartSilence();
 }
 
 }  // namespace headroom

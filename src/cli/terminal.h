@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <string_view>
+
+#include "base/duration.h"
 
 namespace headroom {
 
@@ -23,13 +26,18 @@ class Terminal {
   // Whether the cursor is at the end of a status line, which the next one will replace.
   bool shows_status() const { return shows_status_; }
 
-  void PrintStatus(std::string_view line);
+  // On a smart terminal the line is cut to fit, but `suffix` never is.
+  void PrintStatus(std::string_view line, std::string_view suffix = {});
   void PrintOnNewLine(std::string_view text);
   void EndLine() { PrintOnNewLine(""); }
 
   // To and from a console command.
   void Lend();
   void TakeBack();
+
+  // How long it is since anything was printed, or since a console command could have.
+  Seconds Silence() const { return std::chrono::steady_clock::now() - last_print_; }
+  void RestartSilence() { last_print_ = std::chrono::steady_clock::now(); }
 
   // The columns there are now, or zero if unknown.
   static size_t Width();
@@ -43,6 +51,7 @@ class Terminal {
   bool lent_ = false;
   std::string held_text_;
   std::string held_status_;
+  std::chrono::steady_clock::time_point last_print_;
 };
 
 }  // namespace headroom

@@ -1,0 +1,87 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <optional>
+
+#include "base/text.h"
+#include "cli/command_line.h"
+#include "cli/signals.h"
+#include "cli/status_printer.h"
+#include "os/file.h"
+#include "tools/messages.h"
+
+namespace headroom {
+namespace {
+
+// If stdout were closed, the next file opened would take its number, and status lines would end
+// up in a log. The stand-ins close on exec, so commands inherit what we did.
+void OccupyClosedStandardStreams() {
+  std::array<pollfd, 3> streams = {{{STDIN_FILENO}, {STDOUT_FILENO}, {STDERR_FILENO}}};
+  poll(streams.data(), streams.size(), 0);
+  for (const pollfd& stream : streams) {
+    if ((stream.revents & POLLNVAL) != 0) open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+}
+
+// Signals cancel the build while commands run. At other times they have their usual effect.
+class InteractiveBuild final : public StatusPrinter {
+ public:
+  explicit InteractiveBuild(const CommandLine& line)
+      : StatusPrinter(line), builder_(line.build, *this) {}
+
+  int Run(const std::vector<std::string>& targets) {
+    const BuildResult result = builder_.Build(targets);
+    PrintResult(result);
+    return result.exit_code;
+  }
+
+  void OnRoundStarted(const BuildRound& round) override {
+    signals_.emplace(builder_);
+    StatusPrinter::OnRoundStarted(round);
+  }
+
+  void OnRoundFinished() override {
+    StatusPrinter::OnRoundFinished();
+    signals_.reset();
+  }
+
+ private:
+  Builder builder_;
+  std::optional<SignalsCancel> signals_;
+};
+
+Result<> EnterDirectory(const CommandLine& line) {
+  if (!line.directory) return {};
+  // Editors read this line to find the files that later messages name.
+  if (line.tool == nullptr && line.verbosity != Verbosity::kQuiet) {
+    PrintInfo(Concat("Entering directory `", *line.directory, "'"));
+  }
+  if (chdir(line.directory->c_str()) == 0) return {};
+  return Error{Concat("chdir to '", *line.directory, "' - ", ErrnoText()), /*fatal=*/true};
+}
+
+Result<int> RunCommandLine(int argc, char** argv) {
+  ASSIGN_OR_RETURN(const CommandLine line, ParseCommandLine(argc, argv));
+  if (line.exit_code) return *line.exit_code;
+  OccupyClosedStandardStreams();
+  RETURN_IF_ERROR(EnterDirectory(line));
+  if (line.tool == nullptr) return InteractiveBuild(line).Run(line.operands);
+  return line.tool->run({.arguments = line.operands,
+                         .manifest = line.build.manifest,
+                         .dry_run = line.build.dry_run,
+                         .verbose = line.verbosity == Verbosity::kVerbose,
+                         .phony_cycle_is_error = line.build.phony_cycle_is_error,
+                         .memory = &line.build.memory});
+}
+
+}  // namespace
+}  // namespace headroom
+
+int main(int argc, char** argv) {
+  const headroom::Result<int> status = headroom::RunCommandLine(argc, argv);
+  if (status.ok()) return *status;
+  headroom::PrintError(status.error());
+  return 1;
+}

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/result.h"
+#include "engine/memory_events.h"
+
+namespace headroom {
+
+// The memory flags, as they were typed.
+struct MemoryFlags {
+  std::optional<std::string> budget;   // --memory
+  std::optional<std::string> pools;    // --pool-memory
+  std::optional<std::string> profile;  // --memory-profile
+  std::optional<std::string> isolate;  // --memory-isolate
+  bool explain = false;                // -d memory
+};
+
+// Takes each setting from its flag, or else from its environment variable. A blank value means the
+// default. An error names the flag or variable at fault.
+Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags);
+
+}  // namespace headroom
