@@ -47,4 +47,9 @@ if(HEADROOM_TESTS)
   endif()
 endif()
 
+set(headroom_headers
+  ${PROJECT_SOURCE_DIR}/src/engine/headroom.h ${PROJECT_SOURCE_DIR}/src/engine/memory_events.h)
 add_subdirectory(src)
+if(HEADROOM_INSTALL)
+  include(misc/install.cmake)
+endif()

@@ -1,0 +1,20 @@
+import pytest
+from distributions import ROOT, build_wheel, new_environment, run
+
+
+@pytest.fixture(scope="session")
+def version(ninja):
+    """What our `--version` prints."""
+    return run(ninja, "--version").strip()
+
+
+@pytest.fixture(scope="session")
+def wheel(ninja, tmp_path_factory):
+    """A wheel of the binary under test."""
+    return build_wheel(ROOT, tmp_path_factory.mktemp("wheel"), binary=ninja)
+
+
+@pytest.fixture(scope="session")
+def installed(wheel, tmp_path_factory):
+    """The scripts folder of an environment that holds that wheel."""
+    return new_environment(tmp_path_factory.mktemp("installed"), wheel)

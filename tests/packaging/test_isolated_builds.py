@@ -1,0 +1,194 @@
+"""`python -m ninja.headroom` makes pip and uv build with our ninja."""
+
+import os
+import shutil
+import signal
+import subprocess
+import zipfile
+
+import pytest
+from distributions import new_environment, run
+
+# A backend that notes which ninja it was given, and makes an empty wheel.
+BACKEND = """
+import os, subprocess, zipfile
+import ninja
+
+def build_wheel(directory, config_settings=None, metadata_directory=None):
+    with open(os.environ["REPORT"], "w") as report:
+        print(ninja.__version__, file=report, flush=True)
+        subprocess.run(["ninja", "--version"], stdout=report, check=True)
+    with zipfile.ZipFile(f"{directory}/app-1-py3-none-any.whl", "w") as wheel:
+        info = "app-1.dist-info"
+        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\\nName: app\\nVersion: 1\\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return "app-1-py3-none-any.whl"
+"""
+
+
+def write_other_release(wheelhouse, version):
+    wheelhouse.mkdir(exist_ok=True)
+    with zipfile.ZipFile(wheelhouse / f"ninja-{version}-py3-none-any.whl", "w") as wheel:
+        info = f"ninja-{version}.dist-info"
+        wheel.writestr("ninja.py", f"__version__ = '{version}'")
+        wheel.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: ninja\nVersion: {version}"
+        )
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{info}/RECORD", "")
+
+
+@pytest.fixture(scope="module", params=["pip==23.2.1", "pip==26.3.1", "uv"])
+def installer(request, wheel, tmp_path_factory):
+    """The start of a command that installs into an environment that holds our wheel."""
+    directory = tmp_path_factory.mktemp("installer")
+    if request.param != "uv":
+        python = new_environment(directory, wheel, request.param) / "python"
+        return [python, "-m", "pip", "install", "--no-index", "--no-cache-dir"]
+    if not shutil.which("uv"):
+        pytest.skip("uv is not installed")
+    python = new_environment(directory, wheel) / "python"
+    return ["uv", "pip", "install", "--python", python, "--no-index", "--no-cache", "--reinstall"]
+
+
+@pytest.fixture
+def install(installed, installer, tmp_path):
+    """Installs a package with one build requirement, while an older and a newer ninja are offered.
+
+    Returns the output, then the versions of the package and the program that the build saw.
+    """
+
+    def install(requirement, ours=(), theirs=(), status=0):
+        app, report, others = tmp_path / "app", tmp_path / "report", tmp_path / "others"
+        app.mkdir()
+        (app / "backend.py").write_text(BACKEND)
+        (app / "pyproject.toml").write_text(
+            f'[build-system]\nrequires = ["{requirement}"]\n'
+            'build-backend = "backend"\nbackend-path = ["."]\n'
+        )
+        write_other_release(others, "1.11.1")
+        write_other_release(others, "1.14.0")
+        scratch = tmp_path / "a space, a comma"
+        scratch.mkdir()
+        output = run(
+            *(installed / "python", "-m", "ninja.headroom", *ours, *installer, *theirs, app),
+            status=status,
+            REPORT=report,
+            TMPDIR=scratch,
+            PIP_FIND_LINKS=others,
+            UV_FIND_LINKS=others,
+        )
+        assert not list(scratch.glob("headroom-*"))
+        return output, *(report.read_text().split() if report.exists() else ())
+
+    return install
+
+
+def test_ours_wins_over_a_newer_release(install, version):
+    output, package, program = install("ninja>=1.10")
+    assert "+headroom." in package
+    assert program == version
+    assert "DEPRECATION" not in output
+
+
+def test_build_without_isolation(install, version):
+    _, _, program = install("ninja", theirs=["--no-build-isolation"])
+    assert program == version
+
+
+def test_requirement_that_the_pin_cannot_meet_is_explained(install):
+    (output,) = install("ninja<1.13", status=1)
+    assert "a package requires ninja<1.13, which the pin ninja==1.13.2+headroom" in output
+
+
+def test_without_the_pin_a_package_gets_the_release_it_asks_for(install):
+    _, package, _ = install("ninja<1.13", ours=["--no-pin"])
+    assert package == "1.11.1"
+
+
+@pytest.fixture
+def headroom(installed):
+    return [installed / "python", "-m", "ninja.headroom"]
+
+
+def test_offered_wheel_is_the_one_that_was_installed(headroom, wheel, tmp_path):
+    run(
+        *headroom,
+        "sh",
+        "-c",
+        'cp "${UV_FIND_LINKS#file://}"/*.whl .',
+        cwd=tmp_path,
+        UV_FIND_LINKS="",
+    )
+    assert (tmp_path / wheel.name).read_bytes() == wheel.read_bytes()
+
+
+def test_max_jobs_is_raised_only_on_request_and_never_lowered(headroom):
+    show, cores = ["printenv", "MAX_JOBS"], len(os.sched_getaffinity(0))
+    assert run(*headroom, *show, MAX_JOBS=1) == "1\n"
+    assert run(*headroom, "--all-cores", *show, MAX_JOBS=1) == f"{cores}\n"
+    assert run(*headroom, "--all-cores", "--", *show, MAX_JOBS=9999) == "9999\n"
+
+
+def test_other_failures_pass_through_unchanged(headroom):
+    done = subprocess.run(
+        [*headroom, "sh", "-c", "echo a; echo b >&2; exit 7"], capture_output=True
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (7, b"a\n", b"b\n")
+    assert "cannot run no-such-program" in run(*headroom, "no-such-program", status=127)
+    assert "no command to run" in run(*headroom, status=2)
+
+
+def test_command_keeps_its_terminal(headroom):
+    reader, writer = os.openpty()
+    with open(reader, "rb"), open(writer, "wb") as terminal:
+        command = [*headroom, "sh", "-c", "test -t 1 && test -t 2"]
+        assert subprocess.run(command, stdout=terminal, stderr=terminal).returncode == 0
+
+
+def test_termination_reaches_the_command(headroom):
+    command = [*headroom, "sh", "-c", "echo ready; exec sleep 600"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", ["pip", "uv"])
+@pytest.mark.parametrize(
+    ("package", "check"),
+    [
+        pytest.param(
+            "iminuit==2.33.0",
+            "from iminuit import Minuit; m = Minuit(lambda x: (x - 2) ** 2, x=0).migrad();"
+            "assert abs(m.values[0] - 2) < 1e-3",
+            id="scikit-build-core",
+        ),
+        pytest.param(
+            "contourpy==1.3.3",
+            "from contourpy import contour_generator as g;"
+            "assert g(z=[[0, 1], [0, 1]]).lines(0.5)[0][:, 0].tolist() == [0.5, 0.5]",
+            id="meson-python",
+        ),
+        pytest.param(
+            "blosc==1.11.4",
+            "import blosc; assert blosc.decompress(blosc.compress(b'ab' * 999)) == b'ab' * 999",
+            id="requires-ninja-by-name",
+        ),
+    ],
+)
+def test_packages_from_pypi(wheel, tmp_path, tool, package, check):
+    python = new_environment(tmp_path / "environment", wheel, "pip") / "python"
+    name = package.partition("==")[0]
+    pip = [python, "-m", "pip", "install", "--no-cache-dir"]
+    uv = ["uv", "pip", "install", "--no-cache", "--python", python]
+    run(
+        *(python, "-m", "ninja.headroom", *(pip if tool == "pip" else uv)),
+        *("--no-binary", name, package),
+        XDG_CACHE_HOME=tmp_path / "cache",
+    )
+    run(python, "-c", check)
+    # Only our ninja records the sizes of the jobs that it ran.
+    assert any((tmp_path / "cache").glob("ninja-headroom/history-*/*"))
