@@ -19,6 +19,9 @@ class Workspace;
 // How an attempt to run an edge's command ended. All of its processes that could still write
 // are gone.
 struct Outcome {
+  // The code of a command that SIGINT, SIGTERM or SIGHUP ended.
+  static constexpr int kInterrupted = 130;
+
   EdgeId edge{};
   // The attempt does not count: undo what it wrote, and put the edge back in the plan.
   bool withdrawn = false;

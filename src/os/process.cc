@@ -24,11 +24,13 @@ bool OpenPipe(Fd& read_end, Fd& write_end) {
   return true;
 }
 
-std::vector<const char*> EnvironmentWith(const std::string& variable) {
-  const std::string_view name = std::string_view(variable).substr(0, variable.find('=') + 1);
-  std::vector<const char*> entries = {variable.c_str()};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with(name)) entries.push_back(*entry);
+std::vector<const char*> EnvironmentWith(const std::vector<std::string>& variables) {
+  std::vector<const char*> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.push_back(*entry);
+  for (const std::string& variable : variables) {
+    const std::string_view name = std::string_view(variable).substr(0, variable.find('=') + 1);
+    std::erase_if(entries, [&](std::string_view entry) { return entry.starts_with(name); });
+    entries.push_back(variable.c_str());
   }
   entries.push_back(nullptr);
   return entries;
@@ -129,7 +131,7 @@ int Process::Spawn(const std::string& command, const SpawnOptions& options) {
     lifeline_.Open();
   }
   std::vector<const char*> environment;
-  if (!options.variable.empty()) environment = EnvironmentWith(options.variable);
+  if (!options.variables.empty()) environment = EnvironmentWith(options.variables);
   Launch launch{.options = options,
                 .lifeline = lifeline_,
                 .arguments = {"/bin/sh", "-c", command.c_str(), nullptr},

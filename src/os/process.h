@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/bytes.h"
 #include "os/fd.h"
@@ -11,11 +12,11 @@
 namespace headroom {
 
 struct SpawnOptions {
-  int directory = -1;         // Open; the command runs in it.
-  bool console = false;       // Share our terminal and process group.
-  std::string variable;       // "NAME=value" to set for this command alone, or empty.
-  bool first_to_die = false;  // Ask the kernel to kill it, not us, when memory runs out.
-  int cgroup_procs = -1;      // An open cgroup.procs to join.
+  int directory = -1;                  // Open; the command runs in it.
+  bool console = false;                // Share our terminal and process group.
+  std::vector<std::string> variables;  // "NAME=value" to set for this command alone.
+  bool first_to_die = false;           // Ask the kernel to kill it, not us, when memory runs out.
+  int cgroup_procs = -1;               // An open cgroup.procs to join.
 };
 
 struct ExitStatus {

@@ -16,6 +16,10 @@ Seconds LikelyDuration(const Estimate& estimate) {
 
 }  // namespace
 
+int ThreadsAsked(const JobFacts& facts, double cores) {
+  return facts.traits.NvccParallelism(static_cast<int>(std::ceil(cores)));
+}
+
 Backlog::Entry& Backlog::operator[](EdgeId edge) {
   const auto [place, is_new] = entries_.try_emplace(edge);
   JobFacts& facts = place->second.facts;
@@ -50,7 +54,7 @@ Candidate Backlog::Consider(const Snapshot& now, EdgeId edge, int most_threads) 
   Candidate job{.edge = edge, .alone = entry.alone, .pool = facts.pool};
   if (facts.phony) return job;
 
-  job.threads = facts.traits.NvccParallelism(static_cast<int>(std::ceil(now.cores)));
+  job.threads = ThreadsAsked(facts, now.cores);
   if (job.threads > 1) {
     const auto cap = thread_caps_.find(facts.traits.kind);
     if (cap != thread_caps_.end()) most_threads = std::min(most_threads, cap->second);

@@ -22,6 +22,9 @@ class Catalog {
   virtual void ListReady(std::vector<EdgeId>& edges) = 0;
 };
 
+// How many targets nvcc would compile at once if left alone; 1 for any other tool.
+int ThreadsAsked(const JobFacts& facts, double cores);
+
 class Backlog {
  public:
   struct Entry {

@@ -17,7 +17,7 @@ void Attempt::Update(const Usage& now, Bytes shared, Seconds elapsed, double spe
   usage = now;
   size += gained;
   const bool rose = size > peak + std::min(peak / 1024, 256_KiB);
-  peak = std::max(peak, size);
+  peak = now.hosts_ninja ? Bytes() : std::max(peak, size);
   if (paused) {
     paused_for += elapsed;
     return;

@@ -96,7 +96,7 @@ Seconds Scheduler::SampleInterval() const {
 }
 
 void Scheduler::Survey(std::span<const EdgeId> edges) {
-  binds_ = settings_.max_jobs > 1 && backlog_.WouldOverfill(snapshot_, edges);
+  binds_ = backlog_.WouldOverfill(snapshot_, edges) && settings_.max_jobs > 1;
 }
 
 std::optional<Candidate> Scheduler::ChooseFreely(EdgeId first) {
@@ -139,6 +139,10 @@ std::optional<Candidate> Scheduler::Choose(EdgeId first) {
 void Scheduler::StopWaiting() {
   hold_ = Hold::kNone;
   snapshot_.waiting_since.reset();
+}
+
+bool Scheduler::CutsThreads(const Candidate& job) {
+  return job.threads < ThreadsAsked(backlog_[job.edge].facts, settings_.cores);
 }
 
 void Scheduler::Started(Seconds now, const Candidate& job) {

@@ -54,6 +54,9 @@ class Scheduler {
   // Nothing is ready, or the caller's own limits allow no start.
   void StopWaiting();
 
+  // Whether `job` is to run with fewer nvcc threads than its command asks for.
+  bool CutsThreads(const Candidate& job);
+
   void Started(Seconds now, const Candidate& job);
 
   // Each ends an attempt, which reached `peak` at some time.

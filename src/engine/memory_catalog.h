@@ -1,0 +1,51 @@
+// Gathers what is known of each job for the policy, and keeps what the policy learns.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/memory_events.h"
+#include "plan/plan.h"
+#include "policy/backlog.h"
+#include "store/history.h"
+#include "store/profile.h"
+
+namespace headroom {
+
+// The memory limit of each pool, by PoolId. A setting wins over the manifest.
+Result<std::vector<Quota>> PoolQuotas(const Workspace& workspace,
+                                      std::span<const PoolMemory> settings);
+
+class MemoryCatalog final : public Catalog {
+ public:
+  MemoryCatalog(const Workspace& workspace, const Plan& plan, Profile profile);
+
+  JobFacts Describe(EdgeId edge) override;
+  std::vector<EdgeId> Dependents(EdgeId edge) override { return plan_.Dependents(edge); }
+  void ListReady(std::vector<EdgeId>& edges) override;
+
+  // The first bad `ninja_memory` that Describe met.
+  const std::optional<Error>& error() const { return error_; }
+
+  std::string_view OutputOf(EdgeId edge) const { return graph_.Path(graph_.Outputs(edge)[0]); }
+
+  // Tells the per-user store. The build log is told by the build loop.
+  void Remember(EdgeId edge, std::string_view command, const JobRecord& record);
+
+ private:
+  std::string Variable(EdgeId edge, Key key) const;
+  JobIdentity Identify(EdgeId edge, std::string_view command) const;
+  std::optional<Footprint> FromLog(EdgeId edge) const;
+
+  const Graph& graph_;
+  const BuildLog& log_;
+  const Plan& plan_;
+  Profile profile_;
+  History history_;
+  std::string build_directory_;
+  std::optional<Error> error_;
+};
+
+}  // namespace headroom

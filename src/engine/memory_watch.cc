@@ -1,0 +1,158 @@
+#include "engine/memory_watch.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "memory/resident.h"
+
+namespace headroom {
+namespace {
+
+// An instance that has been silent this long is suspended, and nobody should wait for it.
+constexpr Seconds kStaleClaim = 3s;
+
+template <class T>
+void KeepLeast(std::optional<T>& least, const std::optional<T>& other) {
+  if (other && (!least || *other < *least)) least = other;
+}
+
+void AddClaim(Claim& sum, const PeerState& peer) {
+  sum.used += peer.used;
+  sum.yet_to_grow += peer.yet_to_grow;
+  sum.working += peer.working_jobs;
+  sum.busy += peer.busy_cores;
+  sum.running_alone |= peer.running_alone;
+  sum.evicting |= peer.evicting;
+  KeepLeast(sum.oldest_start, peer.oldest_job_start);
+  KeepLeast(sum.victim_cost, peer.victim_score);
+  KeepLeast(sum.waiting_since, peer.waiting_since);
+  if (peer.waiting_since && sum.waiting_since == peer.waiting_since) {
+    sum.waiting_size = peer.waiting_size;
+    sum.wants_alone = peer.wants_alone;
+  }
+}
+
+Supply SupplyOf(const MemoryReading& reading) {
+  return {.headroom = reading.headroom,
+          .limit = reading.limit,
+          .can_swap = reading.free_swap > 16_MiB,
+          .group_kill = reading.oom_group,
+          .stalled = reading.stalled.value_or(0s),
+          .stalled_is_ours =
+              !reading.stalled_is_machine_wide ||
+              (reading.limit_kind == LimitKind::kMachine && reading.headroom < reading.limit / 3),
+          .refaults = reading.refaults.value_or(0),
+          .major_faults = reading.major_faults.value_or(0)};
+}
+
+}  // namespace
+
+MemoryWatch::MemoryWatch(const MemorySettings& settings, MemoryListener& listener)
+    : budget_{Bytes(settings.budget.bytes), settings.budget.share},
+      budget_origin_(settings.budget_origin),
+      reading_(sensor_.Read()),
+      peers_(Peers::Join(sensor_.LimitIdentity())) {
+  if (settings.isolate) Isolate(listener);
+}
+
+void MemoryWatch::Isolate(MemoryListener& listener) {
+  const Bytes available =
+      reading_.headroom - Gauge::ReserveUnder(reading_.limit, reading_.oom_group);
+  const Bytes limit = std::max(std::min(budget(), available), 1_MiB);
+  Result<std::unique_ptr<Isolation>> isolation = Isolation::Create(limit);
+  if (!isolation.ok()) {
+    return listener.OnMemoryWarning(Concat("cannot isolate jobs: ", isolation.error().message));
+  }
+  isolation_ = *std::move(isolation);
+  sensor_.WatchChild(isolation_->directory());
+  // A percentage must not be taken again of the limit that it has just become.
+  if (budget_ != Quota{}) budget_ = {.size = limit};
+}
+
+Observation MemoryWatch::Look(Seconds now, std::span<const TreeId> jobs) {
+  if (!jobs.empty()) meter_.Sample();
+  reading_ = sensor_.Read();
+  if (!resident_ && !jobs.empty() && reading_.headroom < reading_.limit / 2) {
+    LockWatcherInMemory();
+    resident_ = true;
+  }
+
+  usages_.clear();
+  for (const TreeId tree : jobs) {
+    const TreeUsage& usage = meter_.usage(tree);
+    usages_.push_back({.size = usage.size,
+                       .cpu = usage.cpu,
+                       .user_cpu = usage.user_cpu,
+                       .runnable = usage.runnable,
+                       .in_io = usage.in_io > 0});
+  }
+  if (jobs.empty()) overhead_ = reading_.own_use.value_or(Bytes());
+  Observation observation{
+      .now = now, .supply = SupplyOf(reading_), .budget = budget(), .jobs = usages_};
+  if (peers_) AddPeers(observation, jobs);
+  return observation;
+}
+
+void MemoryWatch::AddPeers(Observation& observation, std::span<const TreeId> jobs) {
+  const std::span<const Peer> peers = peers_->Others();
+  has_company_ = !peers.empty();
+  for (const Peer& peer : peers) {
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      usages_[i].hosts_ninja |= meter_.Contains(jobs[i], peer.pid);
+    }
+    if (observation.now - peer.published > kStaleClaim) continue;
+    // Builds share a budget if they were given the same one. Others matter only at the real limit.
+    if (budget_ != Quota{} && peer.state.budget != budget()) {
+      if (reading_.headroom - peer.state.yet_to_grow > budget() * 1.25) continue;
+      observation.budget += peer.state.used + peer.state.yet_to_grow;
+    }
+    AddClaim(observation.others, peer.state);
+  }
+}
+
+void MemoryWatch::Publish(const Claim& claim) {
+  if (!peers_) return;
+  PeerState state{.used = claim.used,
+                  .yet_to_grow = claim.yet_to_grow,
+                  .working_jobs = claim.working,
+                  .busy_cores = claim.busy,
+                  .oldest_job_start = claim.oldest_start,
+                  .waiting_since = claim.waiting_since,
+                  .waiting_size = claim.waiting_size,
+                  .wants_alone = claim.wants_alone,
+                  .running_alone = claim.running_alone,
+                  .victim_score = claim.victim_cost,
+                  .evicting = claim.evicting};
+  state.budget = budget_ != Quota{} ? budget() : Bytes();
+  peers_->Publish(state);
+}
+
+std::optional<Bytes> MemoryWatch::HiddenLimit(Bytes used) const {
+  // The cgroup's own high-water mark saw the moment of the kill, which our samples may have missed.
+  const Bytes reached = reading_.own_peak.value_or(used + overhead_);
+  if (reached > reading_.limit * 0.8) return std::nullopt;
+  return std::max(used, reached - overhead_);
+}
+
+Bytes MemoryWatch::budget() const {
+  return budget_ == Quota{} ? Bytes::Unlimited() : budget_.Of(reading_.limit);
+}
+
+MemoryLimit MemoryWatch::KernelLimit() const {
+  if (reading_.limit_kind == LimitKind::kUnknown) return {};
+  return {.bytes = reading_.limit.count(),
+          .source = std::string(reading_.limit_file),
+          .is_machine = reading_.limit_kind == LimitKind::kMachine};
+}
+
+Bytes MemoryWatch::LimitSize() const {
+  const Bytes size = std::min(budget(), reading_.limit);
+  return size < Bytes::Unlimited() ? size : Bytes();
+}
+
+MemoryLimit MemoryWatch::Limit() const {
+  if (budget() > reading_.limit || budget_ == Quota{}) return KernelLimit();
+  return {.bytes = budget().count(), .source = budget_origin_};
+}
+
+}  // namespace headroom
