@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include "base/text.h"
+
 namespace headroom {
 namespace {
 
@@ -59,6 +61,33 @@ std::string JsonString(std::string_view text) {
     text.remove_prefix(length == 0 ? 1 : length);
   }
   return json + '"';
+}
+
+JsonObject& JsonObject::Json(std::string_view name, std::string_view json) {
+  members_ += Concat(members_.empty() ? "" : ", ", JsonString(name), ": ", json);
+  return *this;
+}
+
+JsonObject& JsonObject::Text(std::string_view name, std::string_view text) {
+  return Json(name, JsonString(text));
+}
+
+JsonObject& JsonObject::Integer(std::string_view name, int64_t value) {
+  return Json(name, std::to_string(value));
+}
+
+JsonObject& JsonObject::Number(std::string_view name, double value) {
+  return Json(name, Fixed(value, 3));
+}
+
+JsonObject& JsonObject::Boolean(std::string_view name, bool value) {
+  return Json(name, value ? "true" : "false");
+}
+
+JsonObject& JsonObject::Array(std::string_view name, std::span<const std::string> json_items) {
+  std::string items;
+  for (const std::string& item : json_items) items += Concat(items.empty() ? "\n" : ",\n", item);
+  return Json(name, Concat('[', items, items.empty() ? "]" : "\n]"));
 }
 
 }  // namespace headroom

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/escape_codes.h"
 #include "base/text.h"
 
 namespace headroom {
@@ -12,15 +13,6 @@ namespace {
 
 // A tool's last words come last, and the output may be gigabytes long.
 constexpr size_t kScannedOutput = 256 << 10;
-
-std::string WithoutColours(std::string_view text) {
-  std::string plain(TakeUntil(text, '\33'));
-  while (!text.empty()) {
-    const std::string_view run = TakeUntil(text, '\33');
-    plain += run.substr(run.find_first_of("mK") + 1);
-  }
-  return plain;
-}
 
 bool Mentions(std::string_view line, std::initializer_list<std::string_view> phrases) {
   return std::any_of(phrases.begin(), phrases.end(),
@@ -106,7 +98,7 @@ void ReadToolMessage(std::string_view line, OutputSigns& signs) {
 
 OutputSigns ReadSigns(std::string_view output) {
   const std::string text =
-      WithoutColours(output.substr(output.size() - std::min(output.size(), kScannedOutput)));
+      StripEscapeCodes(output.substr(output.size() - std::min(output.size(), kScannedOutput)));
   OutputSigns signs;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view line = Trim(TakeUntil(rest, '\n'));

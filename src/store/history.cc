@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <unordered_map>
 #include <vector>
 
@@ -88,6 +89,14 @@ std::string History::DirectoryFor(std::string_view xdg_cache_home, std::string_v
   // The XDG specification says to ignore a relative path.
   if (xdg_cache_home.starts_with('/')) return Concat(xdg_cache_home, '/', kHistoryFolder);
   return home.starts_with('/') ? Concat(home, "/.cache/", kHistoryFolder) : "";
+}
+
+History History::ForThisUser() {
+  const auto variable = [](const char* name) {
+    const char* const value = std::getenv(name);
+    return value != nullptr ? value : "";
+  };
+  return History(DirectoryFor(variable("XDG_CACHE_HOME"), variable("HOME")));
 }
 
 std::optional<JobRecord> History::Find(const JobIdentity& job) {

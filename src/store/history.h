@@ -17,6 +17,8 @@ class History {
   // Where it lives, given $XDG_CACHE_HOME and $HOME (empty if unset); empty if neither will do.
   static std::string DirectoryFor(std::string_view xdg_cache_home, std::string_view home);
 
+  static History ForThisUser();
+
   // Touches no file until it is used. With an empty `directory` it remembers nothing.
   explicit History(std::string directory) : directory_(std::move(directory)) {}
 

@@ -5,13 +5,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <cmath>
 #include <optional>
 
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "os/fd.h"
+#include "graph/graph.h"
+#include "os/directory.h"
 
 namespace headroom {
 namespace {
@@ -124,6 +126,20 @@ Result<> SetField(JobRecord& record, std::string_view key, std::string_view valu
 }
 
 }  // namespace
+
+std::string AbsolutePathOf(const Directory& directory) {
+  std::string path(PATH_MAX, '\0');
+  const std::string link = Concat("/proc/self/fd/", directory.fd());
+  path.resize(std::max<ssize_t>(0, ::readlink(link.c_str(), path.data(), path.size())));
+  return path;
+}
+
+JobIdentity IdentifyJob(const Graph& graph, EdgeId edge, std::string_view build_directory,
+                        std::string_view command) {
+  const Graph::Nodes inputs = graph.LinksOf(edge).DirtyingInputs();
+  return {build_directory, graph.Path(graph.Outputs(edge)[0]),
+          inputs.empty() ? "" : graph.Path(inputs[0]), command};
+}
 
 std::string PortableName(const JobIdentity& job) {
   std::string name = CanonicalPath(job.output);
