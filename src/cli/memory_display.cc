@@ -30,7 +30,7 @@ std::string SummaryLines(const MemorySummary& summary) {
     std::string causes;
     if (summary.evictions > 0) causes = Concat(summary.evictions, " stopped to make room");
     if (summary.reruns > 0) causes += Concat(causes.empty() ? "" : ", ", summary.reruns, " died");
-    text += Concat("ninja: ", Counted(repeats, "job"), " had to be rerun (", causes, "), losing ",
+    text += Concat("ninja: ", Counted(repeats, "rerun"), " (", causes, ") cost ",
                    FormatDuration(Seconds(summary.lost_seconds)), " of work\n");
   }
   if (summary.heaviest_bytes > 0) {
@@ -41,8 +41,8 @@ std::string SummaryLines(const MemorySummary& summary) {
 }
 
 std::string ShortfallLine(const Shortfall& job) {
-  std::string text = Concat("ninja: error: ", job.output, " ran out of memory");
-  if (job.ran_alone) text += " even with no other job running";
+  std::string text = Concat("ninja: error: ", job.output);
+  text += job.ran_alone ? " does not fit in memory, even alone" : " ran out of memory";
   text += Concat(": it ", job.what_happened);
   if (job.reached_bytes > 0) text += Concat(" after reaching ", SizeText(job.reached_bytes));
   return text + '\n';
