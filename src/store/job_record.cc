@@ -136,7 +136,7 @@ std::string AbsolutePathOf(const Directory& directory) {
 
 JobIdentity IdentifyJob(const Graph& graph, EdgeId edge, std::string_view build_directory,
                         std::string_view command) {
-  const Graph::Nodes inputs = graph.LinksOf(edge).DirtyingInputs();
+  const Graph::Nodes inputs = graph.Inputs(edge);
   return {build_directory, graph.Path(graph.Outputs(edge)[0]),
           inputs.empty() ? "" : graph.Path(inputs[0]), command};
 }

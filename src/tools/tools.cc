@@ -5,8 +5,10 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "tools/load.h"
+#include "tools/memory.h"
 #include "tools/messages.h"
 #include "tools/stock_tools.h"
+#include "tools/timeline.h"
 
 namespace headroom {
 namespace {
@@ -54,6 +56,9 @@ constexpr Tool kTools[] = {
     {"cleandead", "clean built files that are no longer produced by the manifest",
      With<kLogs, RunCleanDead>},
     {"urtle", "", RunUrtle},
+    {"memory", "show the memory limit and how much memory jobs need", With<kLogs, RunMemory>},
+    {"timeline", "draw the last build's jobs and memory as a web page",
+     With<kManifest, RunTimeline>},
     {"list", "", RunList},
 };
 

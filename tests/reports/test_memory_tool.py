@@ -1,0 +1,95 @@
+"""-t memory."""
+
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.cgroups import MIB, Cgroup, why_no_cgroups
+
+LOPSIDED = Path(__file__).parents[1] / "workloads" / "lopsided"
+needs_cgroups = pytest.mark.skipif(bool(why_no_cgroups()), reason=str(why_no_cgroups()))
+
+
+def test_without_history_it_says_how_to_get_some(folder):
+    folder.hogs(a=10)
+    assert "build once" in folder.run("-t", "memory").stdout
+    assert folder.survey()["edges"] == []
+    (folder.path / "profile").write_text("kept")
+    assert "build once" in folder.run("-t", "memory", "--export", "profile", code=1).stderr
+    assert (folder.path / "profile").read_text() == "kept"
+
+
+def test_it_reports_jobs_kinds_and_needs(folder):
+    folder.write(
+        "build small: hog\n  mib = 40\nbuild large: hog small\n  mib = 120\n"
+        "build never: hog\n  mib = 1\ndefault large\n"
+    ).run()
+    survey = folder.survey(NINJA_MEMORY="100M")
+    large, small = survey["edges"]
+    assert (large["output"], small["output"]) == ("large", "small")
+    assert large["peak_bytes"] == pytest.approx(120 * MIB, rel=0.15)
+    assert large["seconds"] >= 0.3
+    assert (survey["limit_bytes"], survey["limit_source"]) == (100 * MIB, "NINJA_MEMORY")
+    # One needs the other, so they never run together.
+    assert survey["least_bytes"] == survey["ample_bytes"] == large["peak_bytes"]
+    assert [(kind["kind"], kind["jobs"]) for kind in survey["kinds"]] == [("hog", 2)]
+    assert survey["unmeasured_edges"] == 1
+    assert [edge["output"] for edge in folder.survey("small")["edges"]] == ["small"]
+
+    text = folder.run("-t", "memory", NINJA_MEMORY="100M").stdout
+    assert "100 MiB (NINJA_MEMORY)" in text
+    assert "above the limit" in text
+    assert text.index("  large\n") < text.index("  small\n")
+    assert "unknown target 'nope'" in folder.run("-t", "memory", "nope", code=1).stderr
+
+
+def test_independent_jobs_add_up_for_each_processor(folder):
+    folder.hogs(a=60, b=50, c=40).run()
+    survey = folder.survey()
+    peaks = [edge["peak_bytes"] for edge in survey["edges"]]
+    assert survey["ample_bytes"] == sum(peaks[: survey["processors"]])
+
+
+@needs_cgroups
+def test_it_names_the_cgroup_that_limits_it(folder):
+    with Cgroup(300) as limit:
+        survey = folder.hogs(a=1).survey(wrap=limit.wrap)
+    assert survey["limit_bytes"] == 300 * MIB
+    assert Path(survey["limit_source"]).parent == limit.directory
+
+
+TARGETS = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (75, 80, 86, 90))
+REAL_JOBS = {
+    "g++": (None, "g++ -O1 -c regex.cc -o out"),
+    "nvcc": (None, f"nvcc -O2 --threads 4 {TARGETS} -c {LOPSIDED}/cuda/radix.cu -o out"),
+    "lto": ("g++ -O2 -flto -c regex.cc", "g++ -O2 -g -flto=2 regex.o -o out"),
+}
+
+
+@needs_cgroups
+@pytest.mark.parametrize(
+    "name", ["g++", *(pytest.param(name, marks=pytest.mark.slow) for name in ("nvcc", "lto"))]
+)
+def test_a_peak_is_close_to_the_cgroups_own_figure(folder, name):
+    prepare, command = REAL_JOBS[name]
+    if not shutil.which(command.split()[0]):
+        pytest.skip(f"{command.split()[0]} is missing")
+    (folder.path / "regex.cc").write_text(
+        "#include <regex>\nint main(int, char** v) { return regex_match(v[1], std::regex(v[2])); }"
+    )
+    if prepare:
+        subprocess.run(prepare.split(), cwd=folder.path, check=True)
+    folder.write(f"rule job\n  command = {command}\nbuild out: job\n")
+    with Cgroup(None) as group:
+        # The cgroup's recorded peak includes whatever files the job happened to read first.
+        field, peak = "anon" if group.v2 else "total_rss", 0
+        with subprocess.Popen(group.wrap([folder.ninja]), cwd=folder.path) as build:
+            while build.poll() is None:
+                peak = max(peak, group.stat()[field])
+                time.sleep(0.01)
+    reported = folder.sizes()["out"]
+    print(f"{name}: reported {reported:.0f} MiB, cgroup {peak / MIB:.0f} MiB")
+    assert reported == pytest.approx(peak / MIB, rel=0.15)
