@@ -29,10 +29,7 @@ std::string Column(std::string_view text, size_t width) {
 
 }  // namespace
 
-void PrintInfo(std::string_view text) {
-  Print(Concat("ninja: ", text, '\n'));
-  fflush(stdout);
-}
+void PrintInfo(std::string_view text) { PrintNow(Concat("ninja: ", text, '\n')); }
 
 StatusPrinter::StatusPrinter(const CommandLine& line)
     : verbosity_(line.verbosity), terminal_(TraitsFor(verbosity_)), format_(FormatFor(line)) {}
@@ -170,8 +167,7 @@ void StatusPrinter::PrintResult(const BuildResult& result) {
       PrintError({result.message, /*fatal=*/true});
       return;
   }
-  Print(statistics_);
-  Print(memory_summary_);
+  PrintNow(statistics_ + memory_summary_);
 }
 
 }  // namespace headroom

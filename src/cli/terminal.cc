@@ -1,16 +1,16 @@
 #include "cli/terminal.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+#include <cerrno>
 #include <cstdlib>
 #include <utility>
 
 #include "base/escape_codes.h"
 #include "base/text.h"
-#include "tools/messages.h"
 
 namespace headroom {
 namespace {
@@ -28,6 +28,20 @@ TerminalTraits DetectTerminal() {
   const bool colour = IsSwitchedOn("FORCE_COLOR") ||
                       (!IsSwitchedOn("NO_COLOR") && (smart || IsSwitchedOn("CLICOLOR_FORCE")));
   return {.smart = smart, .colour = colour};
+}
+
+void PrintNow(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {  // Whoever shares stdout, such as Node.js, made it non-blocking.
+      pollfd out{.fd = STDOUT_FILENO, .events = POLLOUT};
+      poll(&out, 1, -1);
+    } else if (errno != EINTR) {
+      return;
+    }
+  }
 }
 
 size_t Terminal::Width() {
@@ -75,8 +89,7 @@ void Terminal::Put(std::string_view text) {
     held_text_ += text;
     return;
   }
-  Print(text);
-  fflush(stdout);
+  PrintNow(text);
   RestartSilence();
 }
 

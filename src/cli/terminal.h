@@ -15,6 +15,9 @@ struct TerminalTraits {
 };
 TerminalTraits DetectTerminal();
 
+// Writes to stdout at once. If that is broken, the text is dropped and the build goes on.
+void PrintNow(std::string_view text);
+
 // Standard output during a build: status lines that may overwrite one another, text that must
 // start on a line of its own, and both held back while a console command has the screen.
 class Terminal {

@@ -7,8 +7,6 @@ namespace {
 
 using Status = BuildResult::Status;
 
-constexpr int kInterruptedCode = 130;
-
 int32_t WholeMilliseconds(Seconds time) {
   return static_cast<int32_t>(std::chrono::duration_cast<std::chrono::milliseconds>(time).count());
 }
@@ -84,7 +82,7 @@ BuildResult BuildLoop::RunToEnd() {
     slots_.ReadLoad();
     if (outcome->withdrawn) {
       Withdraw(attempt);
-    } else if (outcome->code == kInterruptedCode) {
+    } else if (outcome->code == Outcome::kInterrupted) {
       return Interrupt(/*signal=*/0);
     } else if (const Result<> finished = Finish(attempt, *outcome); !finished.ok()) {
       return Stop(finished.error());
@@ -205,7 +203,7 @@ void BuildLoop::Count(const PlanChange& change) {
 
 BuildResult BuildLoop::Interrupt(int signal) {
   Abort(signal);
-  return {Status::kStopped, "interrupted by user", kInterruptedCode, /*cancelled=*/true};
+  return {Status::kStopped, "interrupted by user", Outcome::kInterrupted, /*cancelled=*/true};
 }
 
 BuildResult BuildLoop::Stop(const Error& error) {
