@@ -9,7 +9,7 @@ R"css(
   :root {
     --page: #0f131a; --card: #181e28; --text: #e5e9f0; --faint: #96a1b3; --rule: #2a3342;
     --used: #66a3ff; --light: #283c5e; --heavy: #9cc6ff;
-    --wait: #e9bb45; --short: #322d1f; --evicted: #f58a3c; --died: #f2566e;
+    --wait: #e9bb45; --short: #2a2820; --evicted: #f58a3c; --died: #f2566e;
   }
 }
 * { box-sizing: border-box; }
@@ -38,7 +38,7 @@ section { margin-top: 12px; padding: 16px; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 16px; margin: 0 0 0 auto; padding: 0; }
 .legend li { display: flex; align-items: center; gap: 6px; }
 .legend i { width: 14px; height: 10px; border-radius: 2px; }
-.legend .used { background: var(--used); }
+.legend .used { background: var(--light); border-top: 2px solid var(--used); }
 .legend .budget { height: 0; border-top: 2px dotted var(--faint); border-radius: 0; }
 .legend .limit { height: 0; border-top: 2px solid var(--died); border-radius: 0; }
 .legend .short { background: var(--short); border-bottom: 3px solid var(--wait); }

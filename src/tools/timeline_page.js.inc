@@ -79,7 +79,7 @@ function showFacts() {
     heaviest > 0 ? `heaviest job ${size(heaviest)}` : "");
   fact("Limit", limit > 0 ? size(limit) : "Unknown", build.limit_source);
   fact("Short of memory", `${Math.round(100 * short / length)}%`,
-    short > 0 ? `jobs waited during ${duration(short)}` : "no job waited");
+    short > 0 ? `jobs waited for ${duration(short)} of it` : "no job waited");
   fact("Reruns", setbacks.length.toLocaleString("en"), setbacks.length > 0 ?
     `${duration(sum(setbacks, (job) => job.end - job.start))} of work redone` : "no work redone");
 }
@@ -134,7 +134,7 @@ function beginChart(canvas, height) {
   for (let tick = Math.ceil(view.from / step); tick * step <= view.to; tick++) {
     const time = tick * step;
     const fine = step < 1 || (step < 60 && time >= 3600);
-    const label = fine ? `${+time.toFixed(3)}s` : duration(time);
+    const label = fine ? `${+time.toFixed(3)}s` : duration(time).replace(/00[sm]$/, "");
     const half = pen.measureText(label).width / 2;
     pen.fillStyle = colour("rule");
     pen.fillRect(Math.round(x(time)), 0, 1, height + 4);
@@ -170,7 +170,7 @@ function drawMemory() {
   pen.fill();
   pen.restore();
 
-  const step = 2 ** Math.ceil(Math.log2(top / 5));
+  const step = 2 ** Math.ceil(Math.log2(top / 6));
   pen.textAlign = "right";
   for (let bytes = 0; y(bytes) > 6; bytes += step) {
     pen.fillStyle = colour("rule");
@@ -195,9 +195,9 @@ function drawMemory() {
   stroke(level("budget"), "faint", [2, 3]);
   stroke(level("limit"), "died");
   stroke([[0, 0], ...samples.map((sample) => [sample.time, sample.used]), [length, 0]], "used");
-  pen.globalAlpha = 0.25;
+  pen.fillStyle = colour("light");
   pen.fill();
-  pen.globalAlpha = 1;
+  pen.stroke();
   pen.fillStyle = colour("wait");
   pen.fill(strip);
   for (const job of setbacks) {
@@ -231,7 +231,7 @@ function drawJobs() {
       pen.fillStyle = wait;
       pen.fillRect(left, top, 3, barHeight);
     }
-    if (barHeight < 12 || span < 40) continue;
+    if (barHeight < 12 || span < 56) continue;
     let label = job.output.slice(job.output.lastIndexOf("/") + 1).slice(0, 80);
     while (label.length > 2 && pen.measureText(label).width > span - 12) {
       label = `${label.slice(0, -2)}…`;
