@@ -115,12 +115,9 @@ Result<> SetField(JobRecord& record, std::string_view key, std::string_view valu
     const std::optional<uint16_t> threads = ParseInteger<uint16_t>(value);
     if (!threads) return refuse("2");
     record.nvcc_threads = *threads;
-  } else if (key == "cut") {
-    if (value != "yes" && value != "no") return refuse("yes");
-    record.nvcc_cut = value == "yes";
   } else {
-    return Error{Concat("unknown field '", key, "'; the fields are peak, at_least, time, mean, ",
-                        "threads and cut")};
+    return Error{Concat("unknown field '", key, "'; the fields are peak, at_least, time, mean ",
+                        "and threads")};
   }
   return {};
 }
@@ -169,7 +166,6 @@ std::string FormatJobRecord(const JobRecord& record) {
     words += Concat(" mean=", Fixed(std::min(record.mean_share, 1.0) * 100, 0), '%');
   }
   if (record.nvcc_threads > 0) words += Concat(" threads=", record.nvcc_threads);
-  if (record.nvcc_cut) words += " cut=yes";
   return words;
 }
 

@@ -21,8 +21,7 @@ struct JobRecord {
   bool lower_bound = false;  // The job was ended, or was still running, at `peak`.
   Seconds duration{};        // Zero if unknown.
   double mean_share = 0;     // Mean use over peak; zero if unknown.
-  int nvcc_threads = 0;      // How many it was measured with; zero if it is not nvcc.
-  bool nvcc_cut = false;     // It did not fit with the threads that its command asks for.
+  int nvcc_threads = 0;      // How many it ran with, perhaps after a cut; zero unless nvcc.
 
   bool operator==(const JobRecord&) const = default;
 };

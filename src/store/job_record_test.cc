@@ -69,7 +69,7 @@ TEST_F(HistoryTest, FingerprintFollowsTheSourceAndFlagsButNotTheFolder) {
 }
 
 TEST_F(HistoryTest, AWholeRunReplacesWhatWasKnownAndALowerBoundOnlyRaisesIt) {
-  const JobRecord whole{200_MiB, false, 12s, 0.5, 1, true};
+  const JobRecord whole{200_MiB, false, 12s, 0.5, 1};
   EXPECT_FALSE(Open().Find(JobNamed("a.o")));
   Open().Record(JobNamed("a.o"), {.peak = 900_MiB, .lower_bound = true});
   Open().Record(JobNamed("a.o"), whole);
@@ -104,7 +104,7 @@ TEST(History, DropsDamagedLines) {
 
 TEST(History, OpensVersion1) {
   History history(Concat(kReportFixtures, "history-v1"));
-  EXPECT_EQ(history.Find(JobNamed("a.o")), (JobRecord{700_MiB, false, 12s, 0.5, 1, true}));
+  EXPECT_EQ(history.Find(JobNamed("a.o")), (JobRecord{700_MiB, false, 12s, 0.5, 1}));
 }
 
 TEST(Profile, OpensVersion1AndWritesItBack) {

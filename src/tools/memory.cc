@@ -56,9 +56,8 @@ std::string DescribeJobs(const MemorySurvey& survey) {
   for (const MeasuredEdge& edge : std::span(survey.edges).first(shown)) {
     const JobRecord& record = edge.record;
     std::string name(edge.output);
-    if (record.nvcc_cut || record.nvcc_threads > 1) {
-      name +=
-          Concat(record.nvcc_cut ? " (cut to " : " (", Counted(record.nvcc_threads, "thread"), ')');
+    if (record.nvcc_threads > 0) {
+      name += Concat(" (", Counted(record.nvcc_threads, "thread"), ')');
     }
     text += TableRow({Concat(record.lower_bound ? ">" : "", FormatBytes(record.peak)),
                       record.duration > 0s ? FormatDuration(record.duration) : "-"},

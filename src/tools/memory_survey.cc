@@ -35,14 +35,10 @@ void SurveyLimit(const MemorySettings& settings, MemorySurvey& survey) {
   }
 }
 
-// The log has the last word on the peak; only the history knows whether nvcc was cut.
-std::optional<JobRecord> RecordFromLog(const LogEntry* entry,
-                                       const std::optional<JobRecord>& seen) {
+std::optional<JobRecord> RecordFromLog(const LogEntry* entry) {
   const std::optional<Bytes> peak = entry != nullptr ? entry->peak() : std::nullopt;
   if (!peak || *peak <= Bytes()) return std::nullopt;
-  JobRecord record = seen.value_or(JobRecord());
-  record.peak = *peak;
-  record.lower_bound = false;
+  JobRecord record{.peak = *peak};
   record.duration = std::max<Seconds>(0s, 1ms * (int64_t{entry->end_ms} - entry->start_ms));
   if (const auto work_ms = entry->work_ms()) record.duration = 1ms * *work_ms;
   if (const auto mean = entry->mean()) record.mean_share = *mean / *peak;
@@ -129,19 +125,21 @@ Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const Ed
     if (graph.IsPhony(edge)) continue;
     ASSIGN_OR_RETURN(const std::string command, graph.Evaluate(edge, Key::kCommand));
     const JobIdentity job = IdentifyJob(graph, edge, directory, command);
-    const std::optional<JobRecord> seen = history.Find(job);
-    const std::optional<JobRecord> logged =
-        RecordFromLog(workspace.build_log().Find(job.output), seen);
-    const std::optional<JobRecord> shared = given.Find(job);
-    const std::optional<JobRecord>& record = logged ? logged : shared ? shared : seen;
+    std::string_view source = "log";
+    std::optional<JobRecord> record = RecordFromLog(workspace.build_log().Find(job.output));
+    if (!record) {
+      source = "profile";
+      record = given.Find(job);
+    }
+    if (!record) {
+      source = "history";
+      record = history.Find(job);
+    }
     if (!record) {
       ++survey.unmeasured_edges;
       continue;
     }
-    survey.edges.push_back({edge, job.output, ReadCommand(command).kind, *record,
-                            logged   ? "log"
-                            : shared ? "profile"
-                                     : "history"});
+    survey.edges.push_back({edge, job.output, ReadCommand(command).kind, *record, source});
     survey.profile.Add(job, *record);
     survey.least = std::max(survey.least, record->peak);
   }
