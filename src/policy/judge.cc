@@ -9,7 +9,7 @@ namespace headroom {
 namespace {
 
 // The kernel kills the largest process it may, which is never one this small.
-constexpr Bytes kSmallestVictim = 8_MiB;
+constexpr Bytes kSmallestKernelVictim = 8_MiB;
 // A program that is no compiler and crashed while smaller than this has a bug of its own.
 constexpr Bytes kSmallestCrowdedCrash = 64_MiB;
 constexpr int kTimeoutExitCode = 124;
@@ -36,7 +36,7 @@ Verdict JudgeKill(const FailedAttempt& attempt) {
 // Nothing says that the job was killed, but the kernel did kill something while it ran.
 Verdict JudgeBesideKernelKill(const FailedAttempt& attempt, const OutputSigns& signs) {
   if (signs.plain_error) return {};
-  if (attempt.traits.venue == Venue::kOwnTree && attempt.peak < kSmallestVictim) return {};
+  if (attempt.traits.venue == Venue::kOwnTree && attempt.peak < kSmallestKernelVictim) return {};
   // A compiler that rejects its input says where.
   if (IsToolchain(attempt.traits) && !signs.diagnostic) return KilledByKernel();
   if (!attempt.had_company && attempt.memory_was_short) return KilledByKernel();
