@@ -51,8 +51,8 @@ class Graph {
     const EdgeId edge = tables_.nodes.Has(node) ? tables_.nodes[node].producer : kNone<EdgeId>;
     return edge != kNone<EdgeId> || dyndep_producers_.empty() ? edge : DyndepProducer(node);
   }
-  // Whether the manifest names it as an input or output, so that it may not simply be missing.
-  bool IsRequired(NodeId node) const { return HasFlag(node, NodeRow::kRequired); }
+  // Whether the manifest names it, so that it may not simply be missing.
+  bool IsRequired(NodeId node) const { return tables_.nodes.Has(node); }
 
   // These search the whole graph. An edge is listed once for each time it names the node.
   std::vector<EdgeId> Consumers(NodeId node) const;
@@ -107,7 +107,7 @@ class Graph {
   std::span<const EdgeId> EdgesBoundTo(NodeId dyndep_file) const;
   // Whether `node`, which may be kNone, is a dyndep file that has not been loaded.
   bool IsPendingDyndep(NodeId node) const {
-    return HasFlag(node, NodeRow::kDyndepFile) && !loaded_dyndeps_.contains(node);
+    return UsesDyndep() && !EdgesBoundTo(node).empty() && !loaded_dyndeps_.contains(node);
   }
   void MarkDyndepLoaded(NodeId node) { loaded_dyndeps_.insert(node); }
   Result<> Extend(const DyndepAddition& addition);
@@ -120,9 +120,6 @@ class Graph {
 
   bool HasFlag(EdgeId edge, EdgeRow::Flag flag) const {
     return (tables_.edges[edge].flags & flag) != 0;
-  }
-  bool HasFlag(NodeId node, NodeRow::Flag flag) const {
-    return tables_.nodes.Has(node) && (tables_.nodes[node].flags & flag) != 0;
   }
   const Extension* FindExtension(EdgeId edge) const {
     if (DyndepFile(edge) == kNone<NodeId>) return nullptr;

@@ -70,13 +70,8 @@ inline constexpr PoolId kConsolePool{1};
 using Text = Range;  // Of GraphTables::text.
 
 struct NodeRow {
-  enum Flag : uint32_t {
-    kRequired = 1,  // The manifest names it as an input or output.
-    kDyndepFile = 2,
-  };
   Text path;
   EdgeId producer = kNone<EdgeId>;
-  uint32_t flags = 0;
 };
 
 // How many paths of each kind an edge has, in the order they are stored.
@@ -118,13 +113,12 @@ class Links {
 };
 
 struct EdgeRow {
-  enum Flag : uint32_t {
+  enum Flag : uint16_t {
     kRestat = 1,
     kGenerator = 2,
     kHasDeps = 4,
     kHasDepfile = 8,
-    kUnexpandable = 16,     // Expanding it fails, so the flags above and the hash are unset.
-    kDroppedSelfInput = 32  // A phony edge that named its output as an input.
+    kUnexpandable = 16,  // Expanding it fails, so the other flags and the hash may be unset.
   };
   uint64_t command_hash = 0;
   RuleId rule = kPhonyRule;
@@ -134,7 +128,8 @@ struct EdgeRow {
   Range bindings;
   uint32_t first_link = 0;
   LinkCounts counts;
-  uint32_t flags = 0;
+  uint16_t flags = 0;
+  uint16_t dropped_self_inputs = 0;  // Times that a phony edge named its output as an input.
 };
 
 // Part of an unexpanded value: some literal text, then perhaps a variable.
@@ -201,6 +196,8 @@ struct GraphTables {
 
   // The value in `scope` or the nearest scope around it; empty if there is none.
   std::string_view LookUp(ScopeId scope, Key key) const;
+
+  static uint64_t VariableHash(ScopeId scope, Key key);
 
   // Whether every id and range is in bounds, for tables that came from a file.
   bool IsSound() const;

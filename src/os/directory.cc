@@ -76,6 +76,11 @@ Result<std::optional<FileContents>> Directory::Read(std::string_view path) const
   return std::optional(std::move(contents));
 }
 
+Result<FileContents> Directory::ReadExisting(std::string_view path) const {
+  ASSIGN_OR_RETURN(const Fd file, OpenFile(path, O_RDONLY));
+  return FileContents::Read(file.get());
+}
+
 Result<> Directory::Write(std::string_view path, std::string_view contents) const {
   const auto failed = [path](std::string_view step, const Error& error) {
     return Error{Concat("WriteFile(", path, "): Unable to ", step, ". ", error.message)};

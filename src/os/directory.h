@@ -29,6 +29,8 @@ class Directory {
 
   // nullopt if there is no such file.
   Result<std::optional<FileContents>> Read(std::string_view path) const;
+  // For a file whose absence is an error like any other.
+  Result<FileContents> ReadExisting(std::string_view path) const;
 
   // Creates or truncates. Error: "WriteFile(PATH): Unable to create file. REASON" and the like.
   Result<> Write(std::string_view path, std::string_view contents) const;

@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 #include "plan/ready_queue.h"
+#include "plan/waiters.h"
 #include "store/workspace.h"
 
 namespace headroom {
@@ -73,8 +74,48 @@ class Plan {
   std::vector<EdgeId> Dependents(EdgeId edge) const;
 
  private:
+  enum class Stage : uint8_t {
+    kUnplanned,
+    kRelaying,  // Clean, but its dependents must wait for something beneath it.
+    kWanted,    // Dirty, and waiting for its inputs.
+    kReleased,  // In the ready queue, running, or failed.
+    kDone,
+  };
+
+  struct Item {
+    Stage stage = Stage::kUnplanned;
+    int32_t priority = -1;  // Edges that a dyndep file brings in keep this, and so rank last.
+    // Inputs before these are known to be made, and to be clean. Resuming there keeps an edge
+    // with thousands of inputs from being checked in full as each one finishes.
+    uint32_t first_unmade_input = 0;
+    uint32_t first_dirty_input = 0;
+  };
+
+  Result<> Include(NodeId target, PlanChange& change);
+  Result<> IncludeValidations(std::span<const NodeId> validations, PlanChange& change);
+  Result<> IncludeInputs(NodeId output, PlanChange& change);
+  Result<bool> IncludeProducer(NodeId node, NodeId needed_by, PlanChange& change);
+  void Want(EdgeId edge, PlanChange& change);
+  void RegisterWaits(std::span<const EdgeId> edges);
+  void RegisterWait(NodeId input, EdgeId edge);
+  void Prioritise();
+
+  bool IsUnfinished(EdgeId edge) const;
+  template <class Visit>
+  void ForEachDependent(EdgeId edge, Visit visit) const;
+
+  bool AreInputsMade(EdgeId edge);
+  Result<> Advance(std::vector<EdgeId> candidates, PlanChange& change);
+  Result<> Complete(EdgeId edge, std::vector<EdgeId>& candidates, PlanChange& change);
+  void Prune(std::span<const NodeId> unchanged, PlanChange& change);
+  Result<> Replan(std::span<const NodeId> dyndep_files, PlanChange& change);
+
   Workspace& workspace_;
+  const Graph& graph_;
   std::unique_ptr<Scanner> scanner_;
+  Table<Item, EdgeId> items_;
+  std::vector<EdgeId> planned_;
+  Waiters waiters_;
   ReadyQueue ready_;
   size_t command_count_ = 0;
   size_t unfinished_count_ = 0;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -81,7 +80,8 @@ class BuildLog {
 
  private:
   void Put(const LogEntry& entry);
-  Result<> Rewrite(const std::function<bool(const LogEntry&)>& keep);
+  uint32_t FindRow(std::string_view output, uint64_t hash) const;
+  Result<> Rewrite();
 
   LogFile file_;
   std::optional<FileContents> contents_;

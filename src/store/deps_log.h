@@ -58,7 +58,7 @@ class DepsLog {
   size_t Parse(std::string_view bytes);
 
   const std::string& path() const { return file_.path(); }
-  bool existed() const { return numbering().file_size != 0; }
+  bool existed() const { return numbering().contents.has_value(); }
 
   std::optional<DepsRecord> Find(NodeId output) const;
   // The nodes that have a record, in the log's order.
@@ -82,8 +82,7 @@ class DepsLog {
     Table<uint32_t, NodeId> ids;
     size_t record_count = 0;
     size_t output_count = 0;
-    uint64_t inode = 0;
-    uint64_t file_size = 0;
+    uint64_t sound_size = 0;  // How much of the file has been read or written.
   };
 
   Numbering& numbering() { return numberings_.back(); }
@@ -92,9 +91,11 @@ class DepsLog {
   bool ParseDeps(std::span<const uint32_t> record);
   size_t ParseCopy(std::string_view bytes);
   Result<> CatchUp();
+  Result<> Reload();
 
   LogFile file_;
   Graph* graph_;
+  uint64_t open_inode_ = 0;
   std::deque<Numbering> numberings_;  // The old ones are kept for the lists handed out.
   Arena<uint32_t> appended_;
 };

@@ -28,8 +28,12 @@ class LogFile {
 
   // The open file's last byte.
   Result<char> LastByte() const;
+  // The file need not be open.
+  Result<> Truncate(uint64_t size) const;
 
  private:
+  Result<> Write(std::string_view bytes);
+
   const Directory* directory_;
   std::string path_;
   std::string_view header_;

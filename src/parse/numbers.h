@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+
+namespace headroom {
+
+// Ninja reads numbers as C's atoi does: "2x" is 2 and "abc" is 0.
+inline int LeadingInteger(std::string_view text) {
+  return static_cast<int>(std::strtol(std::string(text).c_str(), nullptr, 10));
+}
+
+// The parts of a version that count.
+struct MajorMinor {
+  explicit MajorMinor(std::string_view text)
+      : major(LeadingInteger(TakeUntil(text, '.'))), minor(LeadingInteger(text)) {}
+
+  auto operator<=>(const MajorMinor&) const = default;
+
+  int major;
+  int minor;
+};
+
+}  // namespace headroom
