@@ -1,0 +1,185 @@
+"""Builds random projects with stock Ninja and with ours, and compares them after every edit.
+
+To look into one seed, or to run many: python3 test_random_graphs.py OURS STOCK FIRST [COUNT]
+"""
+
+import collections
+import contextlib
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from folder_state import Clock, describe_folder
+from random_graph import Project
+
+ROUNDS = 6
+FAST_PATHS = ("off", "force", "auto")
+pytestmark = pytest.mark.usefixtures("in_memory")
+
+
+class Folder:
+    """One copy of the project. Each run is by a program picked from `programs`."""
+
+    def __init__(self, path, programs, fast_paths="auto"):
+        self.path = path
+        self.programs = programs
+        self.turns = random.Random(path.name)
+        self.environment = {"NINJA_FAST_PATHS": fast_paths, "XDG_CACHE_HOME": str(path.parent)}
+        path.mkdir()
+
+    def apply(self, changes, now):
+        for verb, name, *text in changes:
+            path = f"{self.path}/{name}"
+            if verb == "write":
+                with open(path, "w") as file:
+                    file.write(*text)
+            with contextlib.suppress(FileNotFoundError):
+                if verb == "remove":
+                    os.remove(path)
+                else:
+                    os.utime(path, ns=(10**12,) * 2 if verb == "backdate" else (now, now))
+
+    def run(self, arguments):
+        """Returns the exit status, the commands that ran, and what was printed."""
+        with open(f"{self.path}/ran", "w+") as ran:
+            result = subprocess.run(
+                [self.turns.choice(self.programs), *arguments],
+                cwd=self.path,
+                env=self.environment,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                check=False,
+            )
+            commands = ran.read().split()
+        # Which input is newest, of two made in one build, is up to the clock.
+        output = re.sub(r"(most recent input) .*|\d{13,}", r"\1", result.stdout)
+        output = output.replace(str(self.path), "")
+        if "-j4" in arguments:
+            return result.returncode, sorted(commands), ""
+        return result.returncode, commands, output
+
+    def final_state(self, clock, parallel):
+        state = describe_folder(self.path, clock)
+        if parallel:
+            del state["ran"]
+            state.pop(".ninja_deps", None)
+            state[".ninja_log"] = sorted(map(str.strip, state.get(".ninja_log", "").split("\n")))
+        return state
+
+
+def run_round(folders, clock, changes, arguments):
+    now = time.time_ns()
+    for folder in folders:
+        folder.apply(changes, now)
+    clock.next_step()
+    outcomes = [folder.run(arguments) for folder in folders]
+    clock.next_step()
+    return outcomes
+
+
+def went_wrong(outcome):
+    """On a few graphs with dyndep files, stock Ninja crashes or runs a command twice."""
+    status, commands, _ = outcome
+    return status < 0 or len(set(commands)) < len(commands)
+
+
+def compare(seed, stock, contestants, narrate=lambda *_: None):
+    """Returns how many commands ran, or None if stock went wrong and ours did not.
+
+    Each contestant is a list of programs to take turns, and a fast-path setting.
+    """
+    project = Project(seed)
+    parallel = project.chance(0.2)
+    count = 0
+    with tempfile.TemporaryDirectory() as root:
+        folders = [Folder(Path(root, "stock"), [stock])]
+        folders += [Folder(Path(root, f"{seed}-{n}"), *each) for n, each in enumerate(contestants)]
+        clock = Clock()
+        for number in range(ROUNDS):
+            for _ in range(project.random.randint(0, 4) if number else 0):
+                project.edit()
+            is_tool = number and project.chance(0.12)
+            arguments = project.tool_arguments() if is_tool else project.build_arguments(parallel)
+            changes = project.take_changes()
+            expected, *outcomes = run_round(folders, clock, changes, arguments)
+            narrate(changes, arguments, [expected, *outcomes])
+            if went_wrong(expected):
+                assert not any(map(went_wrong, outcomes[:1])), f"seed {seed}, round {number}"
+                return None
+            for outcome in outcomes:
+                assert outcome == expected, f"seed {seed}, round {number}: {arguments}"
+            count += len(expected[1])
+        expected, *states = (folder.final_state(clock, parallel) for folder in folders)
+        for state in states:
+            different = {p for p in {*state, *expected} if state.get(p) != expected.get(p)}
+            assert not different, (
+                f"seed {seed}: {[(p, expected.get(p), state.get(p)) for p in different]}"
+            )
+    return count
+
+
+@pytest.mark.parametrize("first", range(0, 120, 20))
+def test_with_fast_paths_off_and_forced_and_taking_turns(first, ninja, stock):
+    contestants = [([ninja], "off"), ([ninja], "force"), ([ninja, stock], "force")]
+    assert sum(compare(seed, stock, contestants) or 0 for seed in range(first, first + 20)) > 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(0, 10_000, 500))
+def test_ten_thousand(first, ninja, stock):
+    for seed in range(first, first + 500):
+        compare(seed, stock, [([ninja], FAST_PATHS[seed % 3])])
+
+
+@pytest.mark.parametrize("version", [5, 6])
+def test_carries_on_from_an_older_ninja(version, ninja, old_ninja, tmp_path):
+    for seed in range(version * 20, version * 20 + 20):
+        project = Project(seed)
+        folders = [Folder(tmp_path / f"{name}{seed}", [old_ninja]) for name in ("old", "ours")]
+        clock = Clock()
+        run_round(folders, clock, project.take_changes(), ["-j1"])
+        folders[1].programs = [ninja]
+        log = folders[1].path / ".ninja_log"
+        if log.exists():
+            log.write_text(log.read_text().replace("log v5", f"log v{version}"))
+        project.edit_command(project.random.choice(project.edges))
+        for _ in range(2):
+            old, ours = run_round(folders, clock, project.take_changes(), ["-j1"])
+            assert sorted(ours[1]) == sorted(old[1]), f"seed {seed}"
+
+
+def print_round(changes, arguments, outcomes):
+    for change in changes:
+        print(*change, sep="\n" if "\n" in change[-1] else " ")
+    print("$ ninja", *arguments)
+    for number, (status, commands, output) in enumerate(outcomes):
+        if number == 0 or outcomes[number] != outcomes[0]:
+            print(f"--- {'ours' if number else 'stock'}: status {status}, ran {commands}\n{output}")
+
+
+def main(ours, stock, first, count=None):
+    narrate = (lambda *_: None) if count else print_round
+    totals = collections.Counter()
+    for seed in range(int(first), int(first) + int(count or 1)):
+        contestants = [([os.path.abspath(ours)], FAST_PATHS[seed % 3])]
+        try:
+            commands = compare(seed, stock, contestants, narrate)
+        except AssertionError as mismatch:
+            totals["mismatches"] += 1
+            print(mismatch, flush=True)
+        else:
+            totals["graphs alike" if commands is not None else "graphs that broke stock"] += 1
+            totals["commands"] += commands or 0
+    print(dict(totals))
+    return "mismatches" in totals
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
