@@ -19,6 +19,8 @@ void CancelBuild(int signal) {
 }  // namespace
 
 SignalsCancel::SignalsCancel(Builder& builder) {
+  // Were it ignored, as some parents leave it, the kernel would discard our commands' statuses.
+  signal(SIGCHLD, SIG_DFL);
   builder_to_cancel = &builder;
   struct sigaction action {};
   action.sa_handler = CancelBuild;
