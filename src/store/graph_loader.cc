@@ -29,7 +29,7 @@ bool MaySaveSnapshot(const WorkspaceOptions& options) {
 
 // The snapshot is only a cache, so a full or read-only folder is no reason to fail.
 void SaveIfPossible(const Directory& directory, const WorkspaceOptions& options,
-                    const Snapshot& snapshot) {
+                    const GraphSnapshot& snapshot) {
   const PhaseTimer timer(options.times, "snapshot save");
   (void)SaveSnapshot(directory, SnapshotPath(options.manifest), snapshot);
 }
@@ -51,7 +51,7 @@ SourceState CheckSource(const Directory& directory, std::string_view path, Sourc
 }
 
 // The worst state of any source. Brings their recorded FileInfo up to date.
-SourceState CheckSources(const Directory& directory, Snapshot& snapshot, Timestamp saved_at,
+SourceState CheckSources(const Directory& directory, GraphSnapshot& snapshot, Timestamp saved_at,
                          FastPaths fast_paths) {
   constexpr size_t kFilesPerBatch = 128;
   // `saved_at` is by the file system's clock, which may run behind ours.
@@ -79,7 +79,7 @@ std::optional<LoadedGraph> LoadFromSnapshot(const Directory& directory,
   const PhaseTimer timer(options.times, "snapshot load");
   Result<FileContents> file = directory.ReadExisting(SnapshotPath(options.manifest));
   if (!file.ok()) return std::nullopt;
-  std::optional<Snapshot> snapshot = DecodeSnapshot(file->text());
+  std::optional<GraphSnapshot> snapshot = DecodeSnapshot(file->text());
   if (!snapshot || snapshot->key != SnapshotKey(options.manifest, options.phony_cycle_is_error)) {
     return std::nullopt;
   }
@@ -101,8 +101,8 @@ std::optional<LoadedGraph> LoadFromSnapshot(const Directory& directory,
 
 Result<LoadedGraph> LoadByParsing(const Directory& directory, const WorkspaceOptions& options,
                                   std::vector<std::string>& warnings) {
-  Snapshot snapshot{.key = SnapshotKey(options.manifest, options.phony_cycle_is_error),
-                    .read_at = WallClockNow()};
+  GraphSnapshot snapshot{.key = SnapshotKey(options.manifest, options.phony_cycle_is_error),
+                         .read_at = WallClockNow()};
   bool saving = MaySaveSnapshot(options);
   std::vector<std::string> paths;
   uint64_t total_size = 0;

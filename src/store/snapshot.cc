@@ -38,7 +38,7 @@ std::string_view BytesOf(const Table<Row, Id>& table) {
 
 size_t PaddingAfter(size_t size) { return -size % kTableAlignment; }
 
-uint64_t Checksum(const Snapshot& snapshot) {
+uint64_t Checksum(const GraphSnapshot& snapshot) {
   uint64_t checksum = HashPair(snapshot.key, static_cast<uint64_t>(snapshot.read_at));
   ForEachSavedTable(
       snapshot, [&](const auto& table) { checksum = HashPair(checksum, Hash(BytesOf(table))); });
@@ -57,13 +57,13 @@ uint64_t SnapshotKey(std::string_view manifest, bool phony_cycle_is_error) {
   return Hash(Concat(FullVersion(), phony_cycle_is_error ? " err " : " warn ", manifest));
 }
 
-std::optional<Snapshot> DecodeUncheckedSnapshot(std::string_view bytes) {
+std::optional<GraphSnapshot> DecodeUncheckedSnapshot(std::string_view bytes) {
   SnapshotHeader header{};
   if (bytes.size() < sizeof header || !bytes.starts_with(kSnapshotSignature)) return std::nullopt;
   std::memcpy(&header, bytes.data(), sizeof header);
   bytes.remove_prefix(sizeof header);
 
-  Snapshot snapshot{.key = header.key, .read_at = header.read_at};
+  GraphSnapshot snapshot{.key = header.key, .read_at = header.read_at};
   bool fits = true;
   size_t index = 0;
   ForEachSavedTable(snapshot, [&]<class Row, class Id>(Table<Row, Id>& table) {
@@ -83,8 +83,8 @@ std::optional<Snapshot> DecodeUncheckedSnapshot(std::string_view bytes) {
   return snapshot;
 }
 
-std::optional<Snapshot> DecodeSnapshot(std::string_view bytes) {
-  std::optional<Snapshot> snapshot = DecodeUncheckedSnapshot(bytes);
+std::optional<GraphSnapshot> DecodeSnapshot(std::string_view bytes) {
+  std::optional<GraphSnapshot> snapshot = DecodeUncheckedSnapshot(bytes);
   if (!snapshot) return std::nullopt;
   uint64_t checksum = 0;
   std::memcpy(&checksum, bytes.data() + offsetof(SnapshotHeader, checksum), sizeof checksum);
@@ -92,7 +92,8 @@ std::optional<Snapshot> DecodeSnapshot(std::string_view bytes) {
   return snapshot;
 }
 
-Result<> SaveSnapshot(const Directory& directory, std::string_view path, const Snapshot& snapshot) {
+Result<> SaveSnapshot(const Directory& directory, std::string_view path,
+                      const GraphSnapshot& snapshot) {
   static constexpr std::array<char, kTableAlignment> kZeros{};
   SnapshotHeader header{
       .checksum = Checksum(snapshot), .key = snapshot.key, .read_at = snapshot.read_at};

@@ -19,7 +19,7 @@ struct SourceFile {
   uint64_t content_hash = 0;
 };
 
-struct Snapshot {
+struct GraphSnapshot {
   uint64_t key = 0;       // Stands for all else that the graph depends on; see SnapshotKey.
   Timestamp read_at = 0;  // Just before the sources were looked at.
   Table<SourceFile> sources;
@@ -34,10 +34,11 @@ uint64_t SnapshotKey(std::string_view manifest, bool phony_cycle_is_error);
 
 // The tables borrow from `bytes`, which must be aligned to 8. nullopt if they are damaged or of
 // another format.
-std::optional<Snapshot> DecodeSnapshot(std::string_view bytes);
+std::optional<GraphSnapshot> DecodeSnapshot(std::string_view bytes);
 // The same without the checksum, which a fuzzer could never satisfy.
-std::optional<Snapshot> DecodeUncheckedSnapshot(std::string_view bytes);
+std::optional<GraphSnapshot> DecodeUncheckedSnapshot(std::string_view bytes);
 
-Result<> SaveSnapshot(const Directory& directory, std::string_view path, const Snapshot& snapshot);
+Result<> SaveSnapshot(const Directory& directory, std::string_view path,
+                      const GraphSnapshot& snapshot);
 
 }  // namespace headroom
