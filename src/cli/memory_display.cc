@@ -16,6 +16,8 @@ constexpr size_t kNarrowTerminal = 72;
 
 std::string SizeText(int64_t bytes) { return FormatBytes(Bytes(bytes)); }
 
+std::string UseText(Bytes used) { return used < 1_MiB ? "0 MiB" : FormatBytes(used); }
+
 std::string LimitText(const MemoryLimit& limit) {
   if (limit.is_machine) return Concat("this machine has ", SizeText(limit.bytes));
   return Concat("the limit is ", SizeText(limit.bytes), " (", limit.source, ")");
@@ -27,9 +29,10 @@ std::string SummaryLines(const MemorySummary& summary) {
   text += '\n';
 
   if (const int repeats = summary.evictions + summary.reruns; repeats > 0) {
-    std::string causes;
-    if (summary.evictions > 0) causes = Concat(summary.evictions, " stopped to make room");
-    if (summary.reruns > 0) causes += Concat(causes.empty() ? "" : ", ", summary.reruns, " died");
+    std::string causes = summary.reruns == 0 ? "stopped to make room" : "after dying";
+    if (summary.evictions > 0 && summary.reruns > 0) {
+      causes = Concat(summary.evictions, " stopped to make room, ", summary.reruns, " died");
+    }
     text += Concat("ninja: ", Counted(repeats, "rerun"), " (", causes, ") cost ",
                    FormatDuration(Seconds(summary.lost_seconds)), " of work\n");
   }
@@ -95,7 +98,7 @@ std::string ClosingLines(const MemorySummary& summary, bool quiet) {
 }
 
 bool MemoryDisplay::Update(const MemoryStatus& status) {
-  const auto shown = [&] { return Concat(FormatBytes(used_), FormatBytes(budget_), waiting_); };
+  const auto shown = [&] { return Concat(UseText(used_), FormatBytes(budget_), waiting_); };
   const std::string before = shown();
   used_ = Bytes(status.used_bytes);
   budget_ = Bytes(status.budget_bytes);
@@ -109,7 +112,7 @@ std::string MemoryDisplay::StatusSuffix(size_t columns) const {
   if (!has_held_back_) return "";
   const bool has_budget = budget_ > Bytes();
   if (columns == 0 || columns >= kNarrowTerminal) {
-    return Concat(" [", FormatBytes(used_), has_budget ? " of " + FormatBytes(budget_) : "",
+    return Concat(" [", UseText(used_), has_budget ? " of " + FormatBytes(budget_) : "",
                   waiting_ > 0 ? Concat(", ", waiting_, " waiting") : "", "]");
   }
   const bool gibibytes = std::max(used_, budget_) >= 1_GiB;
@@ -125,7 +128,7 @@ std::string MemoryDisplay::StatusSuffix(size_t columns) const {
 std::optional<std::string> MemoryDisplay::Placeholder(char letter) const {
   switch (letter) {
     case 'm':
-      return used_ < 1_MiB ? "0 MiB" : FormatBytes(used_);
+      return UseText(used_);
     case 'M':
       return budget_ > Bytes() ? FormatBytes(budget_) : "?";
     case 'h':
