@@ -1,0 +1,84 @@
+#include "store/journal.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace headroom {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class JournalTest : public testing::Test {
+ protected:
+  void TearDown() override { std::filesystem::remove_all(path_); }
+
+  Journal Open() const { return {directory_, "journal"}; }
+  bool FileExists() const { return *directory_.Mtime("journal") != 0; }
+  void Touch(std::string_view name) const { ASSERT_TRUE(directory_.Write(name, "").ok()); }
+
+  std::vector<std::string> Abandoned() const {
+    const Journal journal = Open();
+    std::vector<std::string> outputs;
+    for (const auto& [output, note] : journal.abandoned()) outputs.push_back(output);
+    return outputs;
+  }
+
+  std::string path_ = testing::TempDir() + "journal-XXXXXX";
+  Directory directory_ = *Directory::Open(mkdtemp(path_.data()));
+};
+
+TEST_F(JournalTest, OpensVersion1) {
+  const auto fixture = directory_.Read(HEADROOM_SOURCE_DIR "/tests/fixtures/journal-v1");
+  ASSERT_TRUE(directory_.Write("journal", (*fixture)->text()).ok());
+  EXPECT_THAT(Abandoned(), ElementsAre("app", "gone.o", "obj/half written.o"));
+  EXPECT_EQ(Open().abandoned().find("gone.o")->second.start, 1798190000131456789);
+}
+
+TEST_F(JournalTest, NotesCountOnlyOnceTheirRunIsOver) {
+  {
+    Journal killed = Open();
+    ASSERT_TRUE(killed.Note("a", 1).ok());
+    ASSERT_TRUE(killed.Note("b", 2).ok());
+    killed.StrikeOut("a");
+    EXPECT_THAT(Abandoned(), IsEmpty());
+    Open().Close();
+    EXPECT_TRUE(FileExists());
+  }
+  EXPECT_THAT(Abandoned(), ElementsAre("b"));
+}
+
+TEST_F(JournalTest, OnlySuccessSettlesAnAbandonedNote) {
+  Touch("a");
+  ASSERT_TRUE(Open().Note("a", 1).ok());
+  for (const bool succeeds : {false, true}) {
+    EXPECT_THAT(Abandoned(), ElementsAre("a"));
+    Journal journal = Open();
+    ASSERT_TRUE(journal.Note("a", 2).ok());
+    succeeds ? journal.StrikeOutAll("a") : journal.StrikeOut("a");
+    journal.Close();
+  }
+  EXPECT_FALSE(FileExists());
+}
+
+TEST_F(JournalTest, ForgetsOutputsThatDoNotExist) {
+  Touch("there");
+  Journal journal = Open();
+  ASSERT_TRUE(journal.Note("there", 1).ok());
+  ASSERT_TRUE(journal.Note("missing", 1).ok());
+  journal.Close();
+  EXPECT_THAT(Abandoned(), ElementsAre("there"));
+}
+
+TEST_F(JournalTest, ATornLineDoesNotSwallowTheNextRunsNotes) {
+  ASSERT_TRUE(directory_.Write("journal", "# ninja journal v1\n+12 34").ok());
+  ASSERT_TRUE(Open().Note("a", 1).ok());
+  EXPECT_THAT(Abandoned(), ElementsAre("a"));
+}
+
+}  // namespace
+}  // namespace headroom
