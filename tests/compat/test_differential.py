@@ -1,12 +1,14 @@
-"""Plays every case in cases/ with stock Ninja and with ours, and compares the transcripts."""
+"""Plays the tables in cases/, and random text, with stock Ninja and with ours, and compares."""
 
 from pathlib import Path
 
 import pytest
+from random_text import random_cases
 from scenario import play, read_cases, run_on_pipes, run_on_terminal
 
 TABLES = sorted((Path(__file__).parent / "cases").glob("*.cases"))
 CASES = [case for table in TABLES for case in read_cases(table)]
+CASES += random_cases(seed=0)
 pytestmark = pytest.mark.usefixtures("in_memory")
 
 
@@ -29,3 +31,10 @@ def test_same_as_stock(case, run, ninja, stock):
         actual = play(case, {"ninja": ninja, "stock": stock}, run, {"NINJA_FAST_PATHS": fast_paths})
         for step, theirs, ours in zip(case.steps, expected, actual):
             check_step(step, theirs, ours)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 21))
+def test_more_random_text(seed, ninja, stock):
+    for case in random_cases(seed):
+        test_same_as_stock(case, run_on_terminal, ninja, stock)
