@@ -1,8 +1,12 @@
 #include "engine/job_slots.h"
 
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <vector>
 
 #include "base/text.h"
 #include "os/cpus.h"
@@ -16,6 +20,20 @@ int JobLimit(const BuildOptions& options, bool has_jobserver) {
   return *options.jobs > 0 ? *options.jobs : INT_MAX;
 }
 
+int DescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int>(std::min<rlim_t>(limit.rlim_cur, INT_MAX));
+}
+
+// Whether, with one more job, we could still watch memory and open logs, depfiles and rspfiles.
+bool HasSpareDescriptors(int running, int limit) {
+  if (running + 64 < limit / 4) return true;  // Too few jobs for it to be worth finding out.
+  std::vector<Fd> spare(8 + std::min(limit / 8, 256));
+  for (Fd& descriptor : spare) descriptor = Fd(eventfd(0, EFD_CLOEXEC));
+  return spare.back().valid();
+}
+
 }  // namespace
 
 int DefaultJobs() {
@@ -26,7 +44,8 @@ int DefaultJobs() {
 JobSlots::JobSlots(const BuildOptions& options, std::optional<Jobserver> jobserver)
     : jobserver_(std::move(jobserver)),
       max_jobs_(JobLimit(options, jobserver_.has_value())),
-      max_load_(options.dry_run ? 0 : options.max_load) {
+      max_load_(options.dry_run ? 0 : options.max_load),
+      descriptor_limit_(DescriptorLimit()) {
   ReadLoad();
 }
 
@@ -37,7 +56,8 @@ void JobSlots::ReadLoad() {
 }
 
 bool JobSlots::HasRoom(int running) const {
-  return running == 0 || (running < max_jobs_ && spare_load_ >= 1);
+  return running == 0 || (running < max_jobs_ && spare_load_ >= 1 &&
+                          HasSpareDescriptors(running, descriptor_limit_));
 }
 
 bool JobSlots::Claim(int running) {

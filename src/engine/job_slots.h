@@ -7,7 +7,8 @@
 
 namespace headroom {
 
-// Ninja's own ceilings on how many commands run at once: -j, -l and the jobserver.
+// The ceilings, other than memory, on how many commands run at once: -j, -l, the jobserver and
+// the limit on open files.
 class JobSlots {
  public:
   JobSlots(const BuildOptions& options, std::optional<Jobserver> jobserver);
@@ -18,7 +19,7 @@ class JobSlots {
   // a command has ended, never on a timer.
   void ReadLoad();
 
-  // Whether -j and -l allow one more command beside `running` others.
+  // Whether all but the jobserver allow one more command beside `running` others.
   bool HasRoom(int running) const;
   // Takes the slot. False if that needs a token and the jobserver has none to give.
   bool Claim(int running);
@@ -33,6 +34,7 @@ class JobSlots {
   int max_jobs_;
   double max_load_;
   double spare_load_ = 0;
+  int descriptor_limit_;
 };
 
 // Connects to the jobserver that `options` offer, if they allow it, and says how that went.

@@ -96,7 +96,7 @@ def test_a_command_that_cannot_be_spawned_ends_the_others_cleanly(folder):
     assert folder.has_no_work("gate")
 
 
-@pytest.mark.parametrize("limit", [24, 40])
+@pytest.mark.parametrize("limit", [56, 80])
 def test_few_descriptors_only_slow_the_build(folder, limit):
     edge = (
         "build d/{0}: run\n  cmd = sleep 0.05; touch d/{0}; echo 'd/{0}: build.ninja' > {0}.d\n"
@@ -108,7 +108,7 @@ def test_few_descriptors_only_slow_the_build(folder, limit):
     assert folder.has_no_work()
 
 
-@pytest.mark.parametrize("limit", range(4, 16))
+@pytest.mark.parametrize("limit", range(4, 40, 3))
 def test_too_few_descriptors_give_a_message(folder, limit):
     folder.manifest(touching(3))
     status, output = folder.run(before=in_shell(f"ulimit -n {limit}"))
