@@ -39,12 +39,9 @@ if(HEADROOM_TESTS)
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
   enable_testing()
-  file(GLOB hog CONFIGURE_DEPENDS tests/support/hog.cc)
-  if(hog)
-    # Declared outside src/, whose sanitizers would distort its size.
-    add_executable(hog ${hog})
-    target_link_libraries(hog PRIVATE Threads::Threads)
-  endif()
+  # Declared outside src/, whose sanitizers would distort its size.
+  add_executable(hog tests/support/hog.cc)
+  target_link_libraries(hog PRIVATE Threads::Threads)
 endif()
 
 set(headroom_headers

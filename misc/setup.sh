@@ -39,16 +39,22 @@ install_packages() {
   "${apt[@]}" install --no-install-recommends "${wanted[@]}" >/dev/null
 }
 
-# Puts the tools of misc/requirements.txt in build-tools/, and stock Ninja in build-tools/stock/.
+# install_aside NAME REQUIREMENT: into build-tools/NAME/, off PATH, where nothing runs it by mistake.
+install_aside() {
+  [[ -e build-tools/$1/$2 ]] && return
+  say "Installing from PyPI into build-tools/$1/: $2"
+  build-tools/bin/pip install --quiet --no-compile --upgrade --target "build-tools/$1" "$2"
+  touch "build-tools/$1/$2"
+}
+
 install_python_tools() {
-  local stock=ninja==1.13.2
-  cmp -s misc/requirements.txt build-tools/requirements.txt && return
-  say "Installing from PyPI into build-tools/: $(xargs <misc/requirements.txt) $stock"
-  python3 -m venv --clear build-tools
-  build-tools/bin/pip install --quiet --no-compile --requirement misc/requirements.txt
-  # Kept off PATH, so that no test runs it by mistake. Unlike ==, === rejects our own wheel.
-  build-tools/bin/pip install --quiet --target build-tools/stock "${stock/==/===}"
-  cp misc/requirements.txt build-tools/
+  if ! cmp -s misc/requirements.txt build-tools/requirements.txt; then
+    say "Installing from PyPI into build-tools/: $(xargs <misc/requirements.txt)"
+    python3 -m venv --clear build-tools
+    build-tools/bin/pip install --quiet --requirement misc/requirements.txt
+    cp misc/requirements.txt build-tools/
+  fi
+  install_aside stock ninja===1.13.2  # Unlike ==, === rejects our own wheel.
 }
 
 # configure DIRECTORY OPTION...: compiles each module as one unit, which is several times cheaper.
