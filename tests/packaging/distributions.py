@@ -37,7 +37,7 @@ def new_environment(directory, *requirements):
 
 def pip_install(scripts, *arguments, **environment):
     pip = [sys.executable, "-m", "pip", "--python", scripts / "python"]
-    return run(*pip, "install", "--no-compile", *arguments, **environment)
+    return run(*pip, "install", *arguments, **environment)
 
 
 def build_wheel(source, directory, binary=None, **environment):

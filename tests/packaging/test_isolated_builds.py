@@ -188,6 +188,9 @@ def test_packages_from_pypi(wheel, tmp_path, tool, package, check):
         *(python, "-m", "ninja.headroom", *(pip if tool == "pip" else uv)),
         *("--no-binary", name, package),
         XDG_CACHE_HOME=tmp_path / "cache",
+        # Optimising would only take longer.
+        CXXFLAGS="-O0",
+        CMAKE_ARGS="-DCMAKE_C_FLAGS_RELEASE=-O0 -DCMAKE_CXX_FLAGS_RELEASE=-O0",
     )
     run(python, "-c", check)
     # Only our ninja records the sizes of the jobs that it ran.

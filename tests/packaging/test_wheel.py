@@ -48,6 +48,6 @@ def test_install_from_source_needs_no_ninja(source, version, hog, tmp_path):
     for name in ("as", "c++", "git", "ld", "sh"):
         (tools / name).symlink_to(shutil.which(name))
     scripts = new_environment(tmp_path / "environment")
-    pip_install(scripts, "--no-index", requirement, PATH=tools)
+    pip_install(scripts, "--no-index", requirement, PATH=tools, CXXFLAGS="-O0")
     assert run(scripts / "ninja", "--version").strip() == version
     check_limited_build([scripts / "python", "-m", "ninja"], hog, tmp_path / "project")
