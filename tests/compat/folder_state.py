@@ -75,6 +75,11 @@ def describe_file(entry, clock):
     return f"{clock.name(entry.stat().st_mtime_ns)} {data!r}"
 
 
+def is_bare_deps_log(entry):
+    """A header alone means the same as no file, and stock Ninja leaves one when it regenerates."""
+    return entry.name == ".ninja_deps" and entry.stat().st_size == 16
+
+
 def describe_folder(folder, clock, prefix=""):
     """Maps each path to its content and the step that last wrote it: so, what ran when."""
     state = {}
@@ -82,6 +87,6 @@ def describe_folder(folder, clock, prefix=""):
         if entry.is_dir(follow_symlinks=False):
             state[prefix + entry.name] = "folder"
             state.update(describe_folder(entry.path, clock, f"{prefix}{entry.name}/"))
-        elif not entry.name.startswith(OUR_STATE_FILES):
+        elif not entry.name.startswith(OUR_STATE_FILES) and not is_bare_deps_log(entry):
             state[prefix + entry.name] = describe_file(entry, clock)
     return state

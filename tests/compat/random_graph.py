@@ -192,6 +192,23 @@ class Project:
                 files[f"{edge.name}.uses"] = " ".join(usable) + "\n"
         return files
 
+    def runs_too_early(self, names):
+        """Whether any of these commands comes before one that it needs, or after that failed."""
+        needs = {}
+        for edge in self.edges:
+            inputs = edge.inputs() + edge.dyndep_inputs
+            needed = set().union(*(needs.get(path, ()) for path in inputs))
+            if edge.name in names:
+                for other in needed.intersection(names):
+                    if names.index(other) > names.index(edge.name) or self.fails(other):
+                        return True
+            outputs = edge.declared_outputs() + edge.dyndep_outputs
+            needs.update(dict.fromkeys(outputs, needed | {edge.name}))
+        return False
+
+    def fails(self, name):
+        return f"{name}.fail" in self.switches
+
     def aliases(self):
         return self.outputs([edge for edge in self.edges if edge.phony])
 

@@ -14,7 +14,8 @@ STATEMENTS = [
 MANIFEST_PIECES = [*"$$$ \n\n:|=#{}.\t\r@x", "$\n", "  ", "||", "\r\n", "${", "../"]
 DEPFILE_PIECES = [*"aabc   ::\\\\\\\n\n#$\r\t/.;", "a: ", "\\\n", "$$", "\r\n"]
 MSVC_PIECES = [*"ab \n\n\r", "Note: including file: ", "Note: including file:", ".c", ".CPP", "../"]
-COLOUR_PIECES = [*"abc [;1m", "\x1b", "\x1b[", "\x1b[0m", "\x1b[1;32m", "123456789 " * 2]
+COLOUR_PIECES = [*"abc [;1m", "\x1b[K", "\x1b[m", "\x1b[0m", "\x1b[1;32m", "123456789 " * 2]
+BROKEN_COLOUR_PIECES = [*COLOUR_PIECES, "\x1b", "\x1b["]
 
 
 def random_cases(seed):
@@ -65,7 +66,9 @@ def random_cases(seed):
             lambda: soup(MSVC_PIECES, 10),
             "build; ninja -t deps",
         ),
-        each_built("colours", "  command = cat $in\n", lambda: soup(COLOUR_PIECES, 8), "build"),
+        each_built(
+            "colours", "  command = cat $in\n", lambda: soup(BROKEN_COLOUR_PIECES, 8), "build"
+        ),
         Case(
             "random: descriptions",
             [Step({"build.ninja": f"rule r\n  command = :\n{descriptions}".encode()}, "build -n")],

@@ -60,10 +60,7 @@ class Folder:
             commands = ran.read().split()
         # Which input is newest, of two made in one build, is up to the clock.
         output = re.sub(r"(most recent input) .*|\d{13,}", r"\1", result.stdout)
-        output = output.replace(str(self.path), "")
-        if "-j4" in arguments:
-            return result.returncode, sorted(commands), ""
-        return result.returncode, commands, output
+        return result.returncode, commands, output.replace(str(self.path), "")
 
     def final_state(self, clock, parallel):
         state = describe_folder(self.path, clock)
@@ -84,10 +81,27 @@ def run_round(folders, clock, changes, arguments):
     return outcomes
 
 
-def went_wrong(outcome):
-    """On a few graphs with dyndep files, stock Ninja crashes or runs a command twice."""
+def went_wrong(project, outcome):
+    """The faults that stock Ninja has on a few graphs with dyndep files."""
     status, commands, _ = outcome
-    return status < 0 or len(set(commands)) < len(commands)
+    return status < 0 or len(set(commands)) < len(commands) or project.runs_too_early(commands)
+
+
+def left_work_undone(project, stock_folder, arguments, expected, ours):
+    """Whether stock's build, after loading dyndep files, needs repeating to catch up with ours."""
+    skipped = set(ours[1]) - set(expected[1])
+    if not skipped or not any(edge.makes_dyndep for edge in project.edges):
+        return False
+    return skipped <= set(stock_folder.run(arguments)[1])
+
+
+def comparable(outcome, arguments):
+    status, commands, output = outcome
+    if "-j4" in arguments:
+        return status, sorted(commands)
+    # An edge that is judged again gives its reasons again; how often is of no consequence.
+    reasons = re.compile("(ninja explain: .*\n)+")
+    return status, commands, reasons.sub(lambda run: str(sorted({*run[0].split("\n")})), output)
 
 
 def compare(seed, stock, contestants, narrate=lambda *_: None):
@@ -110,11 +124,14 @@ def compare(seed, stock, contestants, narrate=lambda *_: None):
             changes = project.take_changes()
             expected, *outcomes = run_round(folders, clock, changes, arguments)
             narrate(changes, arguments, [expected, *outcomes])
-            if went_wrong(expected):
-                assert not any(map(went_wrong, outcomes[:1])), f"seed {seed}, round {number}"
+            where = f"seed {seed}, round {number}: {arguments}"
+            assert not went_wrong(project, outcomes[0]), where
+            if went_wrong(project, expected):
+                return None
+            if left_work_undone(project, folders[0], arguments, expected, outcomes[0]):
                 return None
             for outcome in outcomes:
-                assert outcome == expected, f"seed {seed}, round {number}: {arguments}"
+                assert comparable(outcome, arguments) == comparable(expected, arguments), where
             count += len(expected[1])
         expected, *states = (folder.final_state(clock, parallel) for folder in folders)
         for state in states:
