@@ -41,7 +41,9 @@ EdgeFiles::EdgeFiles(Workspace& workspace, Plan& plan, const BuildOptions& optio
     const NodeId node = graph_.Find(output);
     const EdgeId edge = node == kNone<NodeId> ? kNone<EdgeId> : graph_.Producer(node);
     if (edge == kNone<EdgeId> || graph_.IsPhony(edge)) continue;
-    plan_.ForceDirty(edge, Concat("an earlier build left ", output, " unfinished"));
+    const auto [entry, is_new] = abandoned_since_.try_emplace(edge, note.start);
+    entry->second = std::min(entry->second, note.start);
+    if (is_new) plan_.ForceDirty(edge, Concat("an earlier build left ", output, " unfinished"));
   }
 }
 
@@ -116,17 +118,13 @@ std::optional<FileInfo> EdgeFiles::RegularFile(std::string_view path) const {
 }
 
 // Running the command again is not enough, since it may append to its output or trust one that
-// looks new. A generator's outputs stay: without a manifest there would be no next try.
+// looks new.
 void EdgeFiles::RemoveAbandonedOutputs(EdgeId edge) {
-  if (journal_.abandoned().empty() || graph_.IsGenerator(edge)) return;
-  const Graph::Nodes outputs = graph_.Outputs(edge);
-  auto [note, last] = journal_.abandoned().equal_range(graph_.Path(outputs.front()));
-  for (; note != last; ++note) {
-    const Timestamp start = note->second.start;
-    for (const NodeId output : outputs) {
-      const std::optional<FileInfo> file = RegularFile(graph_.Path(output));
-      if (file && start != 0 && file->mtime >= start) Remove(graph_.Path(output));
-    }
+  const auto since = abandoned_since_.find(edge);
+  if (since == abandoned_since_.end() || since->second == 0 || KeepsPartialOutputs(edge)) return;
+  for (const NodeId output : graph_.Outputs(edge)) {
+    const std::optional<FileInfo> file = RegularFile(graph_.Path(output));
+    if (file && file->mtime >= since->second) Remove(graph_.Path(output));
   }
 }
 
@@ -160,7 +158,9 @@ Result<> EdgeFiles::CollectDepfile(AttemptFiles& files) {
 Result<PlanChange> EdgeFiles::Commit(const AttemptFiles& files, EdgeRun run) {
   Result<PlanChange> change = FinishAndLog(files, run);
   // Last, so that a kill between the two logs' records also leaves the edge dirty.
-  journal_.StrikeOutAll(files.outputs.front().path);
+  journal_.StrikeOut(files.outputs.front().path);
+  // Any of the outputs may have come first when the edge was abandoned.
+  for (const AttemptFiles::File& output : files.outputs) journal_.StrikeOutAbandoned(output.path);
   return change;
 }
 
@@ -206,6 +206,7 @@ void EdgeFiles::Leave(const AttemptFiles& files, int code) {
 
 // The journal's note stays, for the sake of whatever else the attempt changed.
 void EdgeFiles::Undo(const AttemptFiles& files) {
+  if (KeepsPartialOutputs(files.edge)) return;
   const auto remove_if_changed = [this](std::string_view path, std::optional<FileInfo> before) {
     const std::optional<FileInfo> now = RegularFile(path);
     if (now && now != before) Remove(path);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/headroom.h"
@@ -60,6 +61,8 @@ class EdgeFiles {
  private:
   Timestamp ReadFileSystemClock();
   std::optional<FileInfo> RegularFile(std::string_view path) const;
+  // Without its manifest a build could not even try the generator again.
+  bool KeepsPartialOutputs(EdgeId edge) const { return graph_.IsGenerator(edge); }
   void RemoveAbandonedOutputs(EdgeId edge);
   Result<> CollectDepfile(AttemptFiles& files);
   Result<std::vector<NodeId>> Restat(const AttemptFiles& files, Timestamp& recorded) const;
@@ -73,6 +76,7 @@ class EdgeFiles {
   const BuildOptions& options_;
   BuildListener& listener_;
   Journal journal_;
+  std::unordered_map<EdgeId, Timestamp> abandoned_since_;
   bool journal_has_failed_ = false;
   Fd clock_file_;
 };

@@ -83,12 +83,10 @@ Result<> Journal::Note(std::string_view output, Timestamp start) {
 
 void Journal::StrikeOut(std::string_view output) { Append(StrikeLine(output, run_)); }
 
-void Journal::StrikeOutAll(std::string_view output) {
-  std::string lines = StrikeLine(output, run_);
+void Journal::StrikeOutAbandoned(std::string_view output) {
   for (auto [note, last] = abandoned_.equal_range(output); note != last; ++note) {
-    lines += StrikeLine(output, note->second.run);
+    Append(StrikeLine(output, note->second.run));
   }
-  Append(lines);
 }
 
 void Journal::Close() {

@@ -40,8 +40,8 @@ class Journal {
   Result<> Note(std::string_view output, Timestamp start);
   // Takes back this run's note.
   void StrikeOut(std::string_view output);
-  // Takes back abandoned notes too, now that the command has succeeded.
-  void StrikeOutAll(std::string_view output);
+  // Takes back the notes of earlier runs, now that the command has succeeded.
+  void StrikeOutAbandoned(std::string_view output);
 
   // Ends this run. The last to leave deletes the file, or shrinks it to the notes that matter.
   void Close();

@@ -59,7 +59,8 @@ TEST_F(JournalTest, OnlySuccessSettlesAnAbandonedNote) {
     EXPECT_THAT(Abandoned(), ElementsAre("a"));
     Journal journal = Open();
     ASSERT_TRUE(journal.Note("a", 2).ok());
-    succeeds ? journal.StrikeOutAll("a") : journal.StrikeOut("a");
+    journal.StrikeOut("a");
+    if (succeeds) journal.StrikeOutAbandoned("a");
     journal.Close();
   }
   EXPECT_FALSE(FileExists());

@@ -5,7 +5,7 @@ import pty
 import signal
 
 import pytest
-from trust_folder import finish, let_the_clock_tick, process_state, wait_until
+from trust_folder import finish, let_the_clock_tick, namespaces, process_state, wait_until
 
 # Writes half its output, and then stalls for as long as the file `stall` exists.
 HALVES = (
@@ -79,6 +79,27 @@ def test_an_unfinished_edge_is_remembered_until_it_succeeds(folder):
     (folder / "build.ninja").write_text(manifest)
     folder.build()
     assert (folder / "copy").read_text() == "one\ntwo\n"
+
+
+def test_a_note_is_settled_even_if_the_edges_outputs_have_changed(folder):
+    build_once_then_lose_output(folder)
+    kill_midway(folder)
+    folder.manifest(f"build extra out: run in\n  cmd = touch extra; {HALVES}\n")
+    folder.build()
+    assert (folder / "out").read_text() == "one\ntwo\n"
+    assert folder.has_no_work()
+
+
+def test_a_generator_that_is_killed_for_good_does_not_cost_the_manifest(folder):
+    (folder / "in").touch()
+    folder.manifest(
+        "build build.ninja: run in\n  generator = 1\n"
+        "  cmd = touch build.ninja; [ -e healed ] || kill -9 $$$$\n"
+    )
+    os.utime(folder / "build.ninja", (1000, 1000))
+    assert folder.run()[0] == 1
+    (folder / "healed").touch()
+    assert folder.build() == "[1/1] build.ninja\nninja: no work to do.\n"
 
 
 def test_an_output_that_the_killed_job_had_not_touched_is_not_removed(folder):
@@ -168,6 +189,34 @@ def test_jobs_go_on_while_ninja_is_stopped(folder):
     build.send_signal(signal.SIGCONT)
     assert finish(build) == (0, "[1/2] out\n[2/2] copy\n")
     assert folder.has_no_work()
+
+
+# Runs in a pid namespace, where the next pid can be chosen. Ninja is stopped so that it cannot see
+# the job's child end, and a bystander is given that child's pid before ninja is interrupted.
+RECYCLE_A_PID = """
+"$@" & ninja=$!
+until [ -s pid ]; do sleep 0.01; done
+sleep 1.2  # Long enough for ninja to have measured the child.
+kill -STOP $ninja; read child < pid; kill $child
+until [ -e gone ]; do sleep 0.01; done
+echo $((child - 1)) > /proc/sys/kernel/ns_last_pid || exit 77
+sleep 100 & bystander=$!
+kill -TERM $ninja; kill -CONT $ninja; wait $ninja
+kill -PROF $bystander; wait $bystander; ended=$(kill -l $?)
+echo "$((bystander - child)) $ended"
+"""
+
+
+def test_a_process_that_inherits_a_jobs_pid_is_not_signalled(folder):
+    folder.manifest(
+        "build out: run\n  cmd = sleep 100 & echo $$! > pid; wait; : > gone; exec sleep 100\n"
+    )
+    inside = [*namespaces("--pid", "--mount-proc", "--kill-child"), "sh", "-c", RECYCLE_A_PID, "sh"]
+    status, output = folder.run(before=inside)
+    if status == 77:
+        pytest.skip("cannot choose the next pid")
+    assert output.startswith("ninja: build stopped: interrupted by user.\n")
+    assert output.endswith("0 PROF\n")
 
 
 def test_a_rerun_starts_from_nothing_and_is_counted_once(folder):
