@@ -1,30 +1,10 @@
 #include "engine/memory_catalog.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <climits>
-#include <cstdlib>
 
 #include "base/text.h"
 
 namespace headroom {
-namespace {
-
-std::string_view Setting(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-std::string AbsolutePath(const Directory& directory) {
-  std::array<char, PATH_MAX> path{};
-  const ssize_t length =
-      ::readlink(Concat("/proc/self/fd/", directory.fd()).c_str(), path.data(), path.size());
-  return {path.data(), static_cast<size_t>(std::max<ssize_t>(length, 0))};
-}
-
-}  // namespace
 
 Result<std::vector<Quota>> PoolQuotas(const Workspace& workspace,
                                       std::span<const PoolMemory> settings) {
@@ -40,7 +20,7 @@ Result<std::vector<Quota>> PoolQuotas(const Workspace& workspace,
     const auto found = std::find(names.begin(), names.end(), setting.pool);
     if (found == names.end()) {
       // CMake's try_compile projects inherit the variable, but not the pools.
-      if (Contains(AbsolutePath(workspace.directory()), "/CMakeFiles/")) continue;
+      if (Contains(AbsolutePathOf(workspace.directory()), "/CMakeFiles/")) continue;
       return Error{Concat(setting.origin, ": unknown pool name '", setting.pool, "'")};
     }
     quotas[found - names.begin()] = {Bytes(setting.amount.bytes), setting.amount.share};
@@ -53,8 +33,8 @@ MemoryCatalog::MemoryCatalog(const Workspace& workspace, const Plan& plan, Profi
       log_(workspace.build_log()),
       plan_(plan),
       profile_(std::move(profile)),
-      history_(History::DirectoryFor(Setting("XDG_CACHE_HOME"), Setting("HOME"))),
-      build_directory_(AbsolutePath(workspace.directory())) {}
+      history_(History::ForThisUser()),
+      build_directory_(AbsolutePathOf(workspace.directory())) {}
 
 JobFacts MemoryCatalog::Describe(EdgeId edge) {
   if (!plan_.WillRunCommand(edge)) return {.phony = true};
@@ -75,7 +55,7 @@ JobFacts MemoryCatalog::Describe(EdgeId edge) {
   }
   if (facts.learned) return facts;
 
-  const JobIdentity identity = Identify(edge, command);
+  const JobIdentity identity = IdentifyJob(graph_, edge, build_directory_, command);
   std::optional<JobRecord> record = profile_.Find(identity);
   if (!record) record = history_.Find(identity);
   if (record) {
@@ -94,21 +74,13 @@ void MemoryCatalog::ListReady(std::vector<EdgeId>& edges) {
 }
 
 void MemoryCatalog::Remember(EdgeId edge, std::string_view command, const JobRecord& record) {
-  history_.Record(Identify(edge, command), record);
+  history_.Record(IdentifyJob(graph_, edge, build_directory_, command), record);
 }
 
 // The build loop reports a value that cannot be expanded, when the edge's turn comes.
 std::string MemoryCatalog::Variable(EdgeId edge, Key key) const {
   Result<std::string> value = graph_.Evaluate(edge, key);
   return value.ok() ? *std::move(value) : "";
-}
-
-JobIdentity MemoryCatalog::Identify(EdgeId edge, std::string_view command) const {
-  const Graph::Nodes inputs = graph_.Inputs(edge);
-  return {.build_directory = build_directory_,
-          .output = OutputOf(edge),
-          .input = inputs.empty() ? "" : graph_.Path(inputs[0]),
-          .command = command};
 }
 
 std::optional<Footprint> MemoryCatalog::FromLog(EdgeId edge) const {

@@ -25,6 +25,7 @@ class MemoryCatalog final : public Catalog {
   JobFacts Describe(EdgeId edge) override;
   std::vector<EdgeId> Dependents(EdgeId edge) override { return plan_.Dependents(edge); }
   void ListReady(std::vector<EdgeId>& edges) override;
+  size_t CountReady() override { return plan_.ready().size(); }
 
   // The first bad `ninja_memory` that Describe met.
   const std::optional<Error>& error() const { return error_; }
@@ -36,7 +37,7 @@ class MemoryCatalog final : public Catalog {
 
  private:
   std::string Variable(EdgeId edge, Key key) const;
-  JobIdentity Identify(EdgeId edge, std::string_view command) const;
+
   std::optional<Footprint> FromLog(EdgeId edge) const;
 
   const Graph& graph_;

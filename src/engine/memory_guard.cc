@@ -97,7 +97,7 @@ void MemoryGuard::Started(Child& child) {
                     .oom_kills_at_start = watch_.OomKills(),
                     .threads_changed = scheduler_.CutsThreads(chosen_),
                     .waited = report_.TakeWait()});
-  if (watch_.has_company()) watch_.Publish(scheduler_.OwnClaim());
+  watch_.Publish(scheduler_.OwnClaim());
 }
 
 Seconds MemoryGuard::next_sample() const {
@@ -243,7 +243,7 @@ void MemoryGuard::Settle(Child& child, Outcome& outcome) {
   } else {
     SettleFinished(ward, job, outcome);
   }
-  if (watch_.has_company()) watch_.Publish(scheduler_.OwnClaim());
+  watch_.Publish(scheduler_.OwnClaim());
 }
 
 void MemoryGuard::SettleFinished(const Ward& ward, const Attempt& job, Outcome& outcome) {

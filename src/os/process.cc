@@ -54,7 +54,7 @@ bool Redirect(int from, int to) {
 
 bool LeaveTerminal(const Launch& launch) {
   if (::setpgid(0, 0) != 0) return false;
-  launch.lifeline.Tie(::getpid());
+
   if (!Redirect(launch.output, STDOUT_FILENO) || !Redirect(launch.output, STDERR_FILENO)) {
     return false;
   }
@@ -82,6 +82,8 @@ void ResetSignalHandlers() {
   if (::fchdir(options.directory) == 0 &&
       (options.cgroup_procs < 0 || ::write(options.cgroup_procs, "0", 1) == 1) &&
       (options.console || LeaveTerminal(launch))) {
+    // A console job's group is also ours and our parent's, so only its shell can be tied.
+    launch.lifeline.Tie(options.console ? ::getpid() : -::getpid());
     if (options.first_to_die) VolunteerToDie();
     ResetSignalHandlers();
     ::sigprocmask(SIG_SETMASK, &launch.mask, nullptr);
@@ -113,9 +115,9 @@ void Lifeline::Open() {
   }
 }
 
-void Lifeline::Tie(pid_t group) const {
+void Lifeline::Tie(pid_t target) const {
   if (!read_end_.valid()) return;
-  for (const Fd* end : {&read_end_, &write_end_}) ::fcntl(end->get(), F_SETOWN, -group);
+  for (const Fd* end : {&read_end_, &write_end_}) ::fcntl(end->get(), F_SETOWN, target);
 }
 
 void Lifeline::Untie() {
@@ -126,10 +128,8 @@ void Lifeline::Untie() {
 
 int Process::Spawn(const std::string& command, const SpawnOptions& options) {
   Fd childs_end;
-  if (!options.console) {
-    if (!OpenPipe(output_, childs_end)) return errno;
-    lifeline_.Open();
-  }
+  if (!options.console && !OpenPipe(output_, childs_end)) return errno;
+  lifeline_.Open();
   std::vector<const char*> environment;
   if (!options.variables.empty()) environment = EnvironmentWith(options.variables);
   Launch launch{.options = options,

@@ -27,7 +27,7 @@ struct ExitStatus {
   Bytes largest_process;
 };
 
-// Has the kernel kill a process group when this process dies, however it dies. No job is then left
+// Has the kernel kill a job when this process dies, however it dies. No job is then left
 // stopped for good, or writing an output that the next build is making again.
 //
 // It is a pipe that nobody uses. Closing one end of a pipe signals the owner of the other, and the
@@ -36,8 +36,8 @@ class Lifeline {
  public:
   // Does nothing when descriptors are scarce.
   void Open();
-  // Safe between vfork and exec.
-  void Tie(pid_t group) const;
+  // `target` is a pid, or minus a group, as for kill(2). Safe between vfork and exec.
+  void Tie(pid_t target) const;
   void Untie();
 
  private:

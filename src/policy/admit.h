@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <span>
 
-#include "policy/forecast.h"
 #include "policy/snapshot.h"
 
 namespace headroom {

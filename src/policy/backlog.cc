@@ -73,31 +73,60 @@ Candidate Backlog::Consider(const Snapshot& now, EdgeId edge, int most_threads) 
 }
 
 std::span<const Candidate> Backlog::Rank(const Snapshot& now) {
-  catalog_.ListReady(ready_);
-  // One thread each packs memory best, as long as there are jobs enough to fill the cores.
-  const auto jobs = static_cast<double>(ready_.size() + now.running.size());
-  const int most_threads = std::max(static_cast<int>(2 * now.cores / jobs), 1);
-  // The more jobs wait, the longer their estimates are kept: this bounds the time spent here.
-  const Seconds shelf_life = ready_.size() < 100 ? 0s : 0.5ms * static_cast<double>(ready_.size());
+  // The more jobs wait, the longer their ranks are kept: this bounds the time spent here.
+  const size_t count = catalog_.CountReady();
+  if (!ranked_at_ || now.now - *ranked_at_ > 3ms * static_cast<double>(count)) {
+    ranked_at_ = now.now;
+  } else if (count == ranked_.size() && !ready_changed_) {
+    return ranked_;
+  }
+  ready_changed_ = false;
 
+  // One thread each packs memory best, as long as there are jobs enough to fill the cores.
+  const auto jobs = static_cast<double>(count + now.running.size());
+  const int most_threads = std::max(static_cast<int>(2 * now.cores / jobs), 1);
+  catalog_.ListReady(ready_);
   ranked_.clear();
   for (const EdgeId edge : ready_) {
     Entry& entry = (*this)[edge];
-    if (!entry.cached_at || *entry.cached_at + shelf_life <= news_at_) {
+    if (entry.ranked_at != ranked_at_) {
       Candidate job = Consider(now, edge, most_threads);
       // A job that takes more than one slot's share of memory holds up that many slots.
       const double slots = std::min<double>(max_jobs_, now.cores / (job.estimate.cores + 0.01));
       const double share = job.estimate.peak / std::max(now.room.capacity, 1_MiB);
       job.urgency = Tail(now, edge) + LikelyDuration(job.estimate) * std::max(share * slots, 1.0);
       if (entry.facts.phony || entry.alone) job.urgency = Seconds::max();
-      entry.cached = job;
-      entry.cached_at = now.now;
+      entry.ranked = job;
+      entry.ranked_at = ranked_at_;
     }
-    ranked_.push_back(entry.cached);
+    ranked_.push_back(entry.ranked);
   }
   std::stable_sort(ranked_.begin(), ranked_.end(),
                    [](const Candidate& a, const Candidate& b) { return a.urgency > b.urgency; });
   return ranked_;
+}
+
+bool Backlog::Confirm(const Snapshot& now, const Candidate& job) {
+  if (ranked_at_ == now.now) return true;
+  const Candidate fresh = Consider(now, job.edge, job.threads);
+  const Bytes drift = job.estimate.peak / 4;
+  if (fresh.estimate.peak <= job.estimate.peak + drift &&
+      fresh.estimate.peak >= job.estimate.peak - drift) {
+    return true;
+  }
+  ranked_at_.reset();
+  return false;
+}
+
+void Backlog::Take(EdgeId edge) {
+  const auto found = std::find_if(ranked_.begin(), ranked_.end(),
+                                  [edge](const Candidate& job) { return job.edge == edge; });
+  if (found != ranked_.end()) ranked_.erase(found);
+}
+
+void Backlog::PutBack(EdgeId edge) {
+  (*this)[edge].ranked_at.reset();
+  ready_changed_ = true;
 }
 
 Seconds Backlog::Tail(const Snapshot& now, EdgeId edge) {

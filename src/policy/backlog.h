@@ -20,6 +20,7 @@ class Catalog {
   virtual std::vector<EdgeId> Dependents(EdgeId edge) = 0;
   // The edges that could start, in Ninja's order.
   virtual void ListReady(std::vector<EdgeId>& edges) = 0;
+  virtual size_t CountReady() = 0;
 };
 
 // How many targets nvcc would compile at once if left alone; 1 for any other tool.
@@ -34,8 +35,8 @@ class Backlog {
     bool rerun_alone = false;     // And that is because one died, not because we evicted it.
     int thread_cap = 0;           // Zero if it has none.
     std::optional<Seconds> tail;  // The longest chain of work that waits for it.
-    Candidate cached;
-    std::optional<Seconds> cached_at;
+    Candidate ranked;
+    std::optional<Seconds> ranked_at;
   };
 
   Backlog(Catalog& catalog, Estimator& estimator, int max_jobs)
@@ -56,8 +57,12 @@ class Backlog {
   // A job did not fit with more threads than this, so its siblings will not either.
   void CapThreads(const std::string& kind, int threads) { thread_caps_[kind] = threads; }
 
-  // Something was learned, so estimates should be made again.
-  void Invalidate(Seconds now) { news_at_ = now; }
+  // Whether a ranked job still looks as it did. If not, the next Rank starts afresh.
+  bool Confirm(const Snapshot& now, const Candidate& job);
+
+  // A ranked job is no longer ready, or one is ready again.
+  void Take(EdgeId edge);
+  void PutBack(EdgeId edge);
 
  private:
   Candidate Consider(const Snapshot& now, EdgeId edge, int most_threads);
@@ -68,7 +73,8 @@ class Backlog {
   int max_jobs_;
   std::unordered_map<EdgeId, Entry> entries_;
   std::unordered_map<std::string, int> thread_caps_;
-  Seconds news_at_{};
+  std::optional<Seconds> ranked_at_;
+  bool ready_changed_ = true;
   std::vector<EdgeId> ready_;
   std::vector<Candidate> ranked_;
 };

@@ -7,7 +7,9 @@ namespace headroom {
 namespace {
 
 // How much more a job is expected to take once it has outgrown all that we know of.
-constexpr double kOutgrowth = 1.5;
+constexpr double kOutgrowth = 1.25;
+constexpr double kSiblingOutgrowth = 1.0;
+constexpr double kQuantile = 0.5;
 // A job's peak varies a little from run to run.
 constexpr double kLearnedAllowance = 1.02;
 // Compilers average 0.5 to 0.75 of their peak.
@@ -147,14 +149,14 @@ Estimate Estimator::FromSiblings(Bytes prior) const {
   for (const Sample& sample : siblings_) {
     if (sample.complete) surviving *= 1 - 1 / remaining;
     remaining -= 1;
-    if (surviving >= 0.5) continue;
+    if (surviving >= kQuantile) continue;
     return {.peak = sample.seen.peak * kLearnedAllowance,
             .worst = largest * 2,
             .duration = sample.seen.duration,
             .mean_share = sample.seen.mean_share > 0 ? sample.seen.mean_share : kUsualMeanShare,
             .basis = Basis::kSiblings};
   }
-  const Bytes peak = std::max(prior, largest * kOutgrowth);
+  const Bytes peak = std::max(prior, largest * kSiblingOutgrowth);
   return {.peak = peak, .worst = peak * 4, .basis = Basis::kPrior};
 }
 

@@ -8,13 +8,24 @@ namespace {
 // Jobs of unknown length are taken to outlast all others, and to end in the order they began.
 constexpr Seconds kUnknownLength = 1e7s;
 
-Seconds ClimbTime(const Estimate& estimate) {
-  // A straight climb and a plateau have this mean. Spiky jobs have a lower one, yet peak early.
-  return estimate.duration * std::min(2 * (1 - estimate.mean_share), 0.85);
+// These were tuned in the simulator. Plateaus and the climb are multiples of a job's mean share.
+// A guess is overbooked more, since evicting a young job is cheap, and caution is paid for by all.
+constexpr double kLearnedPlateau = 1.6;
+constexpr double kGuessedPlateau = 1.3;
+constexpr double kSlowestClimb = 1.3;
+constexpr double kLateness = 1.05;
+
+// The level to plan for. Jobs that are mostly far below their peaks seldom reach them together,
+// and when they do, pausing one costs less than always leaving room would.
+Bytes Plateau(const Estimate& estimate) {
+  const double over = estimate.is_guess() ? kGuessedPlateau : kLearnedPlateau;
+  return estimate.peak * std::min(estimate.mean_share * over, 1.0);
 }
 
-Seconds Lifetime(const Estimate& estimate) {
-  return estimate.duration * (estimate.is_guess() ? 1.1 : 1.03);
+// A job that stays near its peak must have climbed fast. So must a spiky one, to its first spike.
+Seconds ClimbTime(const Estimate& estimate) {
+  return estimate.duration *
+         std::min(2 * (1 - estimate.mean_share), kSlowestClimb * estimate.mean_share);
 }
 
 }  // namespace
@@ -26,11 +37,13 @@ Course Course::Of(const Attempt& attempt) {
     course.end = std::max<Seconds>(kUnknownLength - attempt.work, 1s);
     return course;
   }
+  const Bytes plateau = Plateau(estimate);
+  course.rise = std::clamp(plateau - attempt.size, Bytes(), course.rise);
   // A job that is ahead of its course keeps the pace; one that is behind catches up.
   const Seconds climb = ClimbTime(estimate);
-  const double share_left = course.rise / std::max(estimate.peak, 1_KiB);
+  const double share_left = course.rise / std::max(plateau, 1_KiB);
   course.climb = std::clamp<Seconds>(climb - attempt.work, 0s, climb * share_left);
-  const Seconds left = Lifetime(estimate) - attempt.work;
+  const Seconds left = estimate.duration * kLateness - attempt.work;
   // One that is overdue is not about to end just because it is overdue.
   course.end = std::max({left, -left, estimate.duration / 32});
   return course;
@@ -38,19 +51,15 @@ Course Course::Of(const Attempt& attempt) {
 
 Course Course::Of(const Estimate& estimate) {
   if (estimate.duration <= 0s) return {.rise = estimate.peak, .end = kUnknownLength};
-  return {.rise = estimate.peak, .climb = ClimbTime(estimate), .end = Lifetime(estimate)};
+  return {.rise = Plateau(estimate),
+          .climb = ClimbTime(estimate),
+          .end = estimate.duration * kLateness};
 }
 
 Bytes Course::AddedAt(Seconds time) const {
   if (time < start) return {};
   if (time > end) return Bytes() - size;
   return time - start >= climb ? rise : rise * ((time - start) / climb);
-}
-
-void Forecast::Reset(Bytes free) {
-  free_ = free;
-  courses_.clear();
-  pinches_.clear();
 }
 
 void Forecast::Add(const Course& course) {

@@ -26,8 +26,7 @@ struct Course {
 
 class Forecast {
  public:
-  // Starts afresh, with `free` to spare and no job.
-  void Reset(Bytes free);
+  explicit Forecast(Bytes free) : free_(free) {}
   void Add(const Course& course);
 
   // The least that would be free at any time in its life; negative if it does not fit.

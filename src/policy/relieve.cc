@@ -8,8 +8,8 @@ namespace {
 // How far ahead growth is projected: a few samples, and the time that a signal takes.
 constexpr Seconds kReactionTime = 40ms;
 constexpr Seconds kLongestPause = 10s;
-// A paused job is evicted once it has held up an older one for this share of its own work.
-constexpr double kPatience = 0.25;
+
+constexpr double kPatience = 0.05;
 constexpr Bytes kSmallestVictim = 4_MiB;
 constexpr Seconds kHopelessStall = 9s;
 
@@ -33,44 +33,73 @@ Bytes MarginAhead(const Snapshot& now, const Attempt* leader) {
   return margin;
 }
 
-// Lets jobs grow, oldest first, for as long as each one leaves room for all older ones to finish.
-// A pause loses no work, so with true estimates this alone keeps a build inside its memory.
-// Returns the oldest job that has to stay paused.
-const Attempt* Pace(const Snapshot& now, const Attempt* leader, Forecast& forecast,
-                    std::vector<Measure>& measures) {
-  const Bytes free = now.room.free - (leader == nullptr ? now.others.yet_to_grow : Bytes());
-  Bytes margin = MarginAhead(now, leader);
-  Bytes spare = free;
-  for (const Attempt& job : now.running) spare -= job.yet_to_grow();
-  const bool all_fit = spare >= Bytes();
+struct Pacing {
+  Bytes greatest_need = Bytes::Unlimited();  // Jobs that have more than this to grow must wait.
+  const Attempt* pacemaker = nullptr;        // Runs regardless.
+};
 
-  forecast.Reset(free);
+// The banker's rule. If the jobs finish one after another, the least needy first, each must find
+// room in what is free and what those before it gave back. Jobs grow for as long as that holds.
+// A pause loses no work, so with true estimates this alone keeps a build inside its memory.
+Pacing SafePacing(const Snapshot& now, std::vector<const Attempt*>& by_need) {
+  const Attempt* const leader = Leader(now);
+  Bytes free = now.room.free - (leader == nullptr ? now.others.yet_to_grow : Bytes());
+  const double horizon = std::clamp<Seconds>(now.since_last * 1.5, kReactionTime, 1s) / 1s;
+  Bytes needs;
+  Bytes surges;
+  by_need.clear();
   for (const Attempt& job : now.running) {
-    if (!all_fit && !job.ending && MustRun(job, leader)) forecast.Add(Course::Of(job));
+    if (!job.can_pause() || job.alone) {
+      free -= job.yet_to_grow();
+    } else if (job.working()) {
+      by_need.push_back(&job);
+      needs += job.yet_to_grow();
+      surges += job.growth * horizon;
+    }
   }
-  const Attempt* first_paused = nullptr;
-  bool blocked = false;
+  if (needs <= free) return {.pacemaker = leader};
+
+  std::sort(by_need.begin(), by_need.end(),
+            [](const Attempt* a, const Attempt* b) { return a->yet_to_grow() < b->yet_to_grow(); });
+  Pacing pacing{.greatest_need = Bytes(), .pacemaker = leader};
+  for (const Attempt* job : by_need) {
+    const Bytes need = job->yet_to_grow();
+    // Sampling lets jobs overshoot a little, and the reserve is there to absorb that.
+    if (need > free + (now.room.margin - now.room.free)) return pacing;
+    pacing.greatest_need = need;
+    if (job == by_need.front() && leader != nullptr && !leader->alone) pacing.pacemaker = job;
+    surges -= job->growth * horizon;
+    if (need > free - surges) return pacing;
+    free += job->size;
+  }
+  return {.pacemaker = leader};
+}
+
+// Whether the paused jobs may be waiting for one that in turn waits for them.
+bool MayBeDeadlocked(const Attempt& paused, const Attempt* pacemaker) {
+  if (pacemaker == nullptr) return paused.paused_for > 6 * kLongestPause;
+  return paused.paused_for > kLongestPause &&
+         pacemaker->still_for > kLongestPause + pacemaker->estimate.duration;
+}
+
+void Pace(const Snapshot& now, const Pacing& pacing, std::vector<Measure>& measures) {
+  Bytes margin = MarginAhead(now, pacing.pacemaker);
   for (const Attempt& job : now.running) {
     if (job.ending) continue;
-    if (!MustRun(job, leader) && !blocked) {
-      // Stopping asks for a clear lack of room, so that a job on the edge does not flutter.
-      const Bytes tolerance = job.paused ? Bytes() : now.room.reserve / 4;
-      const Course course = Course::Of(job);
+    bool may_run = MustRun(job, pacing.pacemaker);
+    if (!may_run && job.yet_to_grow() <= pacing.greatest_need) {
+      // The brake: whatever the estimates say, growth must not outrun the sampling.
       margin -= Surge(job);
-      blocked = margin < Bytes() || (!all_fit && forecast.SpareWith(course) + tolerance < Bytes());
-      if (!blocked && !all_fit) forecast.Add(course);
+      may_run = margin >= Bytes();
     }
-    if (MustRun(job, leader) || !blocked) {
+    if (may_run) {
       if (job.paused) measures.push_back({Measure::Kind::kResume, job.edge});
     } else if (!job.paused) {
       if (job.growing()) measures.push_back({Measure::Kind::kPause, job.edge});
-    } else if (job.paused_for > kLongestPause + job.work && margin >= Bytes()) {
+    } else if (MayBeDeadlocked(job, pacing.pacemaker)) {
       measures.push_back({Measure::Kind::kParole, job.edge});
-    } else if (first_paused == nullptr) {
-      first_paused = &job;
     }
   }
-  return first_paused;
 }
 
 template <class Predicate>
@@ -84,14 +113,19 @@ const Attempt* Cheapest(const Snapshot& now, const Predicate& eligible) {
   return best;
 }
 
-// After a wrong guess, many half-grown jobs can sit paused while one runs. Waiting then costs more
-// than redoing a young job, whose memory lets an older one go on.
-const Attempt* Obstacle(const Snapshot& now, const Attempt& held) {
-  return Cheapest(now, [&](const Attempt& job) {
-    return job.paused && &job > &held && job.is_repeatable() &&
-           (job.estimate.is_guess() || held.estimate.is_guess()) &&
-           held.paused_for > job.work * kPatience;
-  });
+// After a wrong guess, many half-grown jobs can sit paused while one runs. Such a jam is slow to
+// clear, so once it has cost a little of what redoing one of them would, that one makes way.
+const Attempt* Obstacle(const Snapshot& now) {
+  int paused = 0;
+  bool guessed = false;
+  for (const Attempt& job : now.running) {
+    paused += job.paused ? 1 : 0;
+    guessed |= job.estimate.is_guess();
+  }
+  if (paused < 2 || !guessed) return nullptr;
+  const Attempt* const victim =
+      Cheapest(now, [](const Attempt& job) { return job.paused && job.is_repeatable(); });
+  return victim != nullptr && now.lost_to_pauses > victim->work * kPatience ? victim : nullptr;
 }
 
 // Whether a job that cannot be helped by evicting others should be ended.
@@ -130,9 +164,11 @@ const Attempt* CheapestVictim(const Snapshot& now) {
   return Cheapest(now, [&](const Attempt& job) { return job.is_repeatable() || would_help; });
 }
 
-void Relieve(const Snapshot& now, Forecast& forecast, std::vector<Measure>& measures) {
-  const Attempt* const leader = Leader(now);
-  const Attempt* const held = Pace(now, leader, forecast, measures);
+void Relieve(const Snapshot& now, std::vector<const Attempt*>& scratch,
+             std::vector<Measure>& measures) {
+  const Pacing pacing = SafePacing(now, scratch);
+  const Attempt* const leader = pacing.pacemaker;
+  Pace(now, pacing, measures);
 
   if (AnyEnding(now)) {
     // Until the victim's memory is back, even the leader must not take the last of it.
@@ -144,7 +180,7 @@ void Relieve(const Snapshot& now, Forecast& forecast, std::vector<Measure>& meas
     return;
   }
 
-  const Attempt* victim = held != nullptr ? Obstacle(now, *held) : nullptr;
+  const Attempt* victim = Obstacle(now);
   if (MarginAhead(now, leader) < Bytes()) {
     victim = CheapestVictim(now);
     // Another instance with a cheaper victim gets a moment to act.

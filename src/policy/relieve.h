@@ -6,7 +6,6 @@
 #include <optional>
 #include <vector>
 
-#include "policy/forecast.h"
 #include "policy/snapshot.h"
 
 namespace headroom {
@@ -32,7 +31,8 @@ const Attempt* Leader(const Snapshot& now);
 const Attempt* CheapestVictim(const Snapshot& now);
 double EvictionCost(const Attempt& job);
 
-// Appends to `measures`. `forecast` is scratch space, so that this need not allocate.
-void Relieve(const Snapshot& now, Forecast& forecast, std::vector<Measure>& measures);
+// Appends to `measures`. `scratch` is kept by the caller, so that this need not allocate.
+void Relieve(const Snapshot& now, std::vector<const Attempt*>& scratch,
+             std::vector<Measure>& measures);
 
 }  // namespace headroom

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int kEvictionsBeforeAlone = 3;
 constexpr Seconds kParole = 2s;
+constexpr Seconds kShortestInterval = 5ms;
 // About as fast as one core can touch new pages.
 constexpr Bytes kFastestGrowthPerCore = 2_GiB;
 
@@ -24,6 +25,7 @@ std::span<const Measure> Scheduler::Observe(const Observation& observation) {
   snapshot_.others = observation.others;
   UpdateAttempts(observation, elapsed);
   snapshot_.now = observation.now;
+  snapshot_.since_last = elapsed;
 
   Bytes used = observation.others.used;
   for (const Attempt& job : snapshot_.running) used += job.usage.hosts_ninja ? Bytes() : job.size;
@@ -34,10 +36,9 @@ std::span<const Measure> Scheduler::Observe(const Observation& observation) {
   for (Attempt& job : snapshot_.running) {
     job.estimate = estimator_.ForRunning(job, snapshot_.room.capacity);
   }
-  backlog_.Invalidate(observation.now);
 
   measures_.clear();
-  Relieve(snapshot_, forecast_, measures_);
+  Relieve(snapshot_, scratch_, measures_);
   for (const Measure& measure : measures_) Apply(measure);
   return measures_;
 }
@@ -49,6 +50,7 @@ void Scheduler::UpdateAttempts(const Observation& observation, Seconds elapsed) 
   for (const Usage& usage : observation.jobs) runnable += usage.hosts_ninja ? 0 : usage.runnable;
   const double speed = settings_.cores / std::max(runnable, settings_.cores);
   const Bytes server_share = ServerShare(observation);
+  int paused = 0;
 
   for (size_t i = 0; i < running.size(); ++i) {
     Attempt& job = running[i];
@@ -56,7 +58,10 @@ void Scheduler::UpdateAttempts(const Observation& observation, Seconds elapsed) 
     job.Update(observation.jobs[i], served ? server_share : Bytes(),
                std::min(elapsed, observation.now - job.started), speed, snapshot_.room.stalled);
     job.had_company |= observation.others.working > 0;
+    paused += job.paused ? 1 : 0;
   }
+  snapshot_.lost_to_pauses =
+      std::max<Seconds>(snapshot_.lost_to_pauses + elapsed * (paused - 1), 0s);
 }
 
 // A compiler server works outside our trees. Whatever memory has gone missing since its clients
@@ -78,6 +83,7 @@ void Scheduler::Apply(const Measure& measure) {
   job.paused_for = 0s;
   if (measure.kind == Measure::Kind::kParole) job.parole = kParole;
   job.ending |= measure.kind == Measure::Kind::kEvict || measure.kind == Measure::Kind::kAbandon;
+  if (job.ending) snapshot_.lost_to_pauses = 0s;
 }
 
 Seconds Scheduler::SampleInterval() const {
@@ -85,14 +91,15 @@ Seconds Scheduler::SampleInterval() const {
   const auto count = static_cast<double>(running.size());
   // Often enough to catch peaks, and rarely enough to cost well under 1% of a core.
   Seconds interval = std::min<Seconds>(100ms + 8ms * count, 600ms);
-  const Bytes fastest =
-      kFastestGrowthPerCore * std::clamp(count, 1.0, std::max(settings_.cores, 1.0));
+  // A few jobs may break into a sprint at any moment, and the rest may speed up.
+  Bytes fastest = kFastestGrowthPerCore * std::clamp(std::min(count, settings_.cores), 1.0, 4.0);
+  for (const Attempt& job : running) fastest += job.paused ? Bytes() : job.growth;
   interval = std::min<Seconds>(interval, 0.5s * (snapshot_.room.margin / fastest));
   // While jobs wait, what a young job turns out to be decides whether they can start.
   if (hold_ != Hold::kNone) {
     interval = std::min<Seconds>(interval, running.empty() ? 20ms : running.back().work / 2);
   }
-  return std::max<Seconds>(interval, 5ms + 0.1ms * count);
+  return std::max<Seconds>(interval, kShortestInterval + 0.1ms * count);
 }
 
 void Scheduler::Survey(std::span<const EdgeId> edges) {
@@ -120,11 +127,17 @@ std::optional<Candidate> Scheduler::Choose(EdgeId first) {
     binds_ |= admission.hold == Hold::kMemory || admission.hold == Hold::kAlone;
     if (admission.hold != Hold::kNone) {
       admission = Admit(snapshot_, backlog_.Rank(snapshot_), settings_.pools);
+      if (!backlog_.Confirm(snapshot_, *admission.job)) {
+        admission = Admit(snapshot_, backlog_.Rank(snapshot_), settings_.pools);
+      }
     }
   }
   if (admission.hold == Hold::kNone) {
     StopWaiting();
-    return *admission.job;
+    const Candidate job = *admission.job;
+    // The caller takes a phony edge without starting it.
+    if (backlog_[job.edge].facts.phony) backlog_.Take(job.edge);
+    return job;
   }
   hold_ = admission.hold;
   held_ = *admission.job;
@@ -146,6 +159,7 @@ bool Scheduler::CutsThreads(const Candidate& job) {
 }
 
 void Scheduler::Started(Seconds now, const Candidate& job) {
+  backlog_.Take(job.edge);
   bool company = snapshot_.others.working > 0;
   for (Attempt& other : snapshot_.running) {
     other.had_company = true;
@@ -204,7 +218,7 @@ Attempt Scheduler::Requeue(EdgeId edge, Bytes lower_bound) {
   const Footprint before = WithThreads(entry.facts.at_least.value_or(Footprint{}), job.threads);
   job.peak = std::max({job.peak, lower_bound, before.peak});
   entry.facts.at_least = Footprint{.peak = job.peak, .threads = job.threads};
-  entry.cached_at.reset();
+  backlog_.PutBack(edge);
   binds_ = true;
   return job;
 }

@@ -93,7 +93,7 @@ class Scheduler {
   Backlog backlog_;
   Gauge gauge_;
   Snapshot snapshot_;
-  Forecast forecast_;
+  std::vector<const Attempt*> scratch_;
   std::vector<Measure> measures_;
 
   // Once memory has bound, Ninja's order is given up and no more jobs run than keep cores busy.

@@ -26,12 +26,14 @@ struct Claim {
 
 struct Snapshot {
   Seconds now{};
+  Seconds since_last{};  // Since the sample before.
   double cores = 1;
   Room room;
   std::vector<Attempt> running;          // Oldest first.
   Claim others;                          // The other instances, taken together.
   std::optional<Seconds> waiting_since;  // Since when we have held a job back.
   Seconds pressed_for{};                 // How long the margin has been used up.
+  Seconds lost_to_pauses{};              // Summed over jobs, lately, and since the last eviction.
 };
 
 }  // namespace headroom
