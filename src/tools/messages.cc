@@ -10,6 +10,7 @@ namespace {
 
 void PrintDiagnostic(std::string_view severity, std::string_view message) {
   const std::string line = Concat("ninja: ", severity, ": ", message, '\n');
+  std::fflush(stdout);  // Keeps the order where both streams go to one place.
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

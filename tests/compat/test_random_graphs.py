@@ -88,11 +88,13 @@ def went_wrong(project, outcome):
 
 
 def left_work_undone(project, stock_folder, arguments, expected, ours):
-    """Whether stock's build, after loading dyndep files, needs repeating to catch up with ours."""
+    """Whether stock, having loaded dyndep files, skipped commands that it then finds are due."""
     skipped = set(ours[1]) - set(expected[1])
     if not skipped or not any(edge.makes_dyndep for edge in project.edges):
         return False
-    return skipped <= set(stock_folder.run(arguments)[1])
+    reasons = stock_folder.run([*arguments, "-n", "-d", "explain"])[2]
+    still_unknown = re.findall(r"explain: (?:deps for|depfile|stored deps .*?) '(e\d+)", reasons)
+    return skipped.intersection(still_unknown) or skipped <= set(stock_folder.run(arguments)[1])
 
 
 def comparable(outcome, arguments):
