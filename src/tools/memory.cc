@@ -147,15 +147,19 @@ Result<> ExportProfile(const Profile& profile, const Directory& directory,
   return directory.Write(path, profile.Format());
 }
 
+// Without names: the default build and whatever else has been built here, but not the likes of
+// CMake's `help` target, which would only ever count as unmeasured.
 Result<std::vector<EdgeId>> EdgesToSurvey(const Workspace& workspace,
                                           std::span<const std::string> names) {
-  std::vector<EdgeId> edges;
+  const Graph& graph = workspace.graph();
+  ASSIGN_OR_RETURN(std::vector<NodeId> targets, FindTargets(workspace, names));
   if (names.empty()) {
-    for (const EdgeId edge : workspace.graph().Edges()) edges.push_back(edge);
-    return edges;
+    for (const LogEntry& entry : workspace.build_log().entries()) {
+      const NodeId node = graph.Find(entry.output);
+      if (node != kNone<NodeId> && entry.peak()) targets.push_back(node);
+    }
   }
-  ASSIGN_OR_RETURN(const auto targets, FindTargets(workspace, names));
-  return EdgesNeededBy(workspace.graph(), targets);
+  return EdgesNeededBy(graph, targets);
 }
 
 }  // namespace

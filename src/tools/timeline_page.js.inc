@@ -26,7 +26,7 @@ function size(bytes) {
 }
 
 function duration(seconds) {
-  if (seconds < 9.95) return `${+seconds.toFixed(seconds < 1 ? 3 : 1)}s`;
+  if (seconds < 9.95) return `${+seconds.toFixed(seconds < 0.1 ? 3 : seconds < 1 ? 2 : 1)}s`;
   const whole = Math.round(seconds);
   const pair = (n) => String(Math.floor(n) % 60).padStart(2, "0");
   if (whole < 60) return `${whole}s`;
@@ -65,6 +65,7 @@ function showFacts() {
     const card = append(byId("facts"), "div");
     append(card, "dt", name);
     append(append(card, "dd", value), "small", note);
+    return card;
   };
   const count = jobs.length - setbacks.length + build.forgotten;
   const unfinished = jobs.filter((job) => job.ending === "unfinished").length;
@@ -77,7 +78,8 @@ function showFacts() {
   fact("Duration", duration(length), notes.filter(Boolean).join(", "));
   fact("Peak memory", peak > 0 ? size(peak) : "Not measured",
     heaviest > 0 ? `heaviest job ${size(heaviest)}` : "");
-  fact("Limit", limit > 0 ? size(limit) : "Unknown", build.limit_source);
+  const source = build.limit_source.replace(/^\/.*\//, "cgroup ");
+  fact("Limit", limit > 0 ? size(limit) : "Unknown", source).title = build.limit_source;
   fact("Short of memory", `${Math.round(100 * short / length)}%`,
     short > 0 ? `jobs waited for ${duration(short)} of it` : "no job waited");
   fact("Reruns", setbacks.length.toLocaleString("en"), setbacks.length > 0 ?

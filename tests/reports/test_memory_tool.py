@@ -25,8 +25,8 @@ def test_without_history_it_says_how_to_get_some(folder):
 def test_it_reports_jobs_kinds_and_needs(folder):
     folder.write(
         "build small: hog\n  mib = 40\nbuild large: hog small\n  mib = 120\n"
-        "build never: hog\n  mib = 1\ndefault large\n"
-    ).run()
+        "build later: hog\n  mib = 1\nbuild unused: hog\n  mib = 1\ndefault later\n"
+    ).run("large")
     survey = folder.survey(NINJA_MEMORY="100M")
     large, small = survey["edges"]
     assert (large["output"], small["output"]) == ("large", "small")
