@@ -16,7 +16,7 @@ namespace {
 struct Member {
   pid_t pid = 0;
   ProcessStat stat;
-  KernelFile stat_file, statm_file;  // Open only while there are descriptors to spare.
+  KernelFile stat_file, statm_file, children_file;  // Open if there were descriptors to spare.
   ResidentPages pages;
   bool size_is_stale = true;
   // One that we stopped or told to end stays ours, even if it then looks like a daemon.
@@ -64,7 +64,7 @@ struct Tree {
 size_t MembersToKeepOpen() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::min<size_t>(128, limit.rlim_cur / 16);
+  return std::min<size_t>(128, limit.rlim_cur / 24);
 }
 
 }  // namespace
@@ -146,6 +146,7 @@ class Meter::Forest {
     member.stat_file = proc_.Open(pid, "stat");
     if (!member.stat_file.exists()) return;
     member.statm_file = proc_.Open(pid, "statm");
+    if (proc_.lists_children()) member.children_file = proc_.OpenOfThread(pid, pid, "children");
     --spare_;
   }
 
@@ -225,7 +226,8 @@ class Meter::Forest {
 
   void AdoptChildren(Tree& tree) {
     for (size_t i = 0; i < tree.members.size(); ++i) {  // The list grows as we go.
-      for (const pid_t child : proc_.Children(tree.members[i].pid, tree.members[i].stat)) {
+      const Member& parent = tree.members[i];
+      for (const pid_t child : proc_.Children(parent.pid, parent.stat, parent.children_file)) {
         if (tree.Find(child) != nullptr) continue;
         const std::optional<ProcessStat> stat = proc_.ReadStat(proc_.Open(child, "stat"));
         if (stat && Belongs(tree, *stat)) Adopt(tree, child, *stat);
@@ -330,10 +332,10 @@ void Meter::Signal(TreeId tree, int signal) {
   if (forest_->GroupIsAlive((*forest_)[tree])) ::kill(-(*forest_)[tree].group, signal);
 }
 
-bool Meter::AnyAlive(TreeId id) {
-  Tree& tree = (*forest_)[id];
-  forest_->Refresh(tree);
-  return tree.HasLiving(/*in_group_only=*/false) || forest_->GroupIsAlive(tree);
+bool Meter::AnyAlive(TreeId tree) {
+  Tree& job = (*forest_)[tree];
+  forest_->Refresh(job);
+  return job.HasLiving(/*in_group_only=*/false) || forest_->GroupIsAlive(job);
 }
 
 }  // namespace headroom

@@ -193,7 +193,7 @@ TEST_F(Metering, DescriptorsAreBoundedAndGivenBack) {
     for (int i = 0; i < 199; ++i) Spawn([] {});
   });
   ASSERT_TRUE(Reaches(tree, 200));
-  EXPECT_LE(count(), before + 256);
+  EXPECT_LE(count(), before + 384);
   ::kill(-root_, SIGKILL);
   meter_.Forget(tree);
   EXPECT_EQ(count(), before);

@@ -98,10 +98,13 @@ ProcFs::ThreadStates ProcFs::ReadThreadStates(pid_t pid, const ProcessStat& stat
   return states;
 }
 
-std::span<const pid_t> ProcFs::Children(pid_t pid, const ProcessStat& stat) {
+std::span<const pid_t> ProcFs::Children(pid_t pid, const ProcessStat& stat,
+                                        const KernelFile& kept) {
   children_.clear();
   for (const Entry& thread : Threads(pid, stat)) {
-    std::string_view text = OpenOfThread(pid, thread.pid, "children").Read(buffer_);
+    std::string_view text = thread.pid == pid && kept.exists()
+                                ? kept.Read(buffer_)
+                                : OpenOfThread(pid, thread.pid, "children").Read(buffer_);
     while (const auto child = TakeNumber(text)) children_.push_back(static_cast<pid_t>(*child));
   }
   return children_;

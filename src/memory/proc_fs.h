@@ -38,12 +38,14 @@ class ProcFs {
 
   // An open file stays bound to its process, whoever gets the pid next.
   KernelFile Open(pid_t pid, const char* name) const;
+  KernelFile OpenOfThread(pid_t pid, pid_t thread, const char* name) const;
   std::optional<ProcessStat> ReadStat(const KernelFile& stat);
   std::optional<ResidentPages> ReadPages(const KernelFile& statm);
   ThreadStates ReadThreadStates(pid_t pid, const ProcessStat& stat);
 
-  // Of every thread: nvcc starts its compilers from workers.
-  std::span<const pid_t> Children(pid_t pid, const ProcessStat& stat);
+  // Of every thread: nvcc starts its compilers from workers. `kept` is the first thread's file, if
+  // the caller has it open.
+  std::span<const pid_t> Children(pid_t pid, const ProcessStat& stat, const KernelFile& kept);
 
   // The processes on the machine that the previous call did not see.
   std::span<const Sighting> Newcomers();
@@ -63,7 +65,6 @@ class ProcFs {
 
   void List(const char* path, std::vector<Entry>& entries);
   std::span<const Entry> Threads(pid_t pid, const ProcessStat& stat);
-  KernelFile OpenOfThread(pid_t pid, pid_t thread, const char* name) const;
 
   Fd directory_;
   KernelFile loadavg_;

@@ -9,6 +9,9 @@
 namespace headroom {
 namespace {
 
+// Root has no RLIMIT_MEMLOCK, and a program that embeds us may have gigabytes of libraries.
+constexpr Bytes kMostPinned = 16_MiB;
+
 // Linux rounds the range out to whole pages.
 Bytes Pin(const void* start, size_t size) {
   return ::mlock(start, size) == 0 ? Bytes(static_cast<int64_t>(size)) : Bytes();
@@ -20,13 +23,15 @@ Bytes Pin(const void* start, size_t size) {
   return Pin(room.data(), room.size());
 }
 
-int PinSegments(dl_phdr_info* object, size_t /*size*/, void* total) {
+int PinSegments(dl_phdr_info* object, size_t /*size*/, void* context) {
+  Bytes& total = *static_cast<Bytes*>(context);
   for (size_t i = 0; i < object->dlpi_phnum; ++i) {
     const auto& segment = object->dlpi_phdr[i];
     if (segment.p_type != PT_LOAD) continue;
+    if (total + Bytes(static_cast<int64_t>(segment.p_memsz)) > kMostPinned) continue;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.
     const auto* const start = reinterpret_cast<const void*>(object->dlpi_addr + segment.p_vaddr);
-    *static_cast<Bytes*>(total) += Pin(start, segment.p_memsz);
+    total += Pin(start, segment.p_memsz);
   }
   return 0;
 }
