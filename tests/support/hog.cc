@@ -5,6 +5,8 @@
 //   --size MIB      grow to this much private memory (default 0)
 //   --rate MIB      at this much a second (default: at once)
 //   --delay S       wait before growing
+//   --after FILE    and then until FILE exists
+//   --mark FILE     create FILE on reaching full size
 //   --hold S        stay at full size this long
 //   --until FILE    and then until FILE exists
 //   --burn          spin instead of sleeping
@@ -58,18 +60,19 @@ class Hog {
     action.sa_handler = [](int) { terminated = 1; };
     sigaction(SIGTERM, &action, nullptr);
     Log("start");
-    if (Find("--partial") != nullptr) WriteOutput("partial\n");
+    if (Find("--partial") != nullptr) Write(output_, "partial\n");
     MapText();
 
     Pass(Number("--delay"));
+    Await(Text("--after"));
     Grow(static_cast<size_t>(Number("--size") * kMiB), Number("--rate") * kMiB);
     Log("grown");
+    Write(Text("--mark"), "");
     Pass(Number("--hold"));
-    const char* const until = Text("--until");
-    while (until != nullptr && access(until, F_OK) != 0) Step(0.02);
+    Await(Text("--until"));
 
     const int status = static_cast<int>(Number("--exit"));
-    if (status == 0) WriteOutput("complete\n");
+    if (status == 0) Write(output_, "complete\n");
     Log("end");
     return status;
   }
@@ -101,10 +104,10 @@ class Hog {
     close(log);
   }
 
-  void WriteOutput(const char* content) const {
-    if (output_ == nullptr) return;
-    FILE* const file = std::fopen(output_, "w");
-    if (file == nullptr || std::fputs(content, file) < 0 || std::fclose(file) != 0) Die(output_);
+  static void Write(const char* path, const char* content) {
+    if (path == nullptr) return;
+    FILE* const file = std::fopen(path, "w");
+    if (file == nullptr || std::fputs(content, file) < 0 || std::fclose(file) != 0) Die(path);
   }
 
   void MapText() {
@@ -119,10 +122,19 @@ class Hog {
     close(file);
   }
 
+  // Code is not run in order, so reading ahead must not help.
+  void ReadText() {
+    constexpr size_t kPrime = 1009;
+    const size_t pages = text_size_ / kPage;
+    for (size_t i = 0; i < pages / 8 && terminated == 0; ++i) {
+      text_page_ = (text_page_ + kPrime) % pages;
+      sum_ += text_[text_page_ * kPage];
+    }
+  }
+
   // Does up to `seconds` of work, and returns how much.
   double Step(double seconds) {
-    for (size_t offset = 0; offset < text_size_ && terminated == 0; offset += kPage)
-      sum_ += text_[offset];
+    ReadText();
     const double start = Now();
     if (!burn_ && terminated == 0) Sleep(seconds);
     while (burn_ && terminated == 0 && Now() < start + seconds) continue;
@@ -138,6 +150,10 @@ class Hog {
 
   void Pass(double seconds) {
     while (seconds > 0) seconds -= Step(std::min(seconds, 0.025));
+  }
+
+  void Await(const char* path) {
+    while (path != nullptr && access(path, F_OK) != 0) Step(0.02);
   }
 
   void Grow(size_t size, double rate) {
@@ -163,6 +179,7 @@ class Hog {
   bool burn_ = Find("--burn") != nullptr;
   const volatile char* text_ = nullptr;
   size_t text_size_ = 0;
+  size_t text_page_ = 0;
   unsigned sum_ = 0;
 };
 

@@ -1,0 +1,114 @@
+"""cgroup v2 and whole machines, on a real kernel under QEMU."""
+
+import pytest
+
+from support.guest import Guest
+from support.projects import Manifest
+
+LIMIT = "echo 128M >$leaf/memory.max"
+GROUP = "echo 1 >$leaf/memory.oom.group"
+HIDDEN = "echo 128M >$parent/memory.max"
+
+
+def crowd(count=8):
+    return Manifest().jobs(count, understated=True, delay=0.2, size=36, rate=100, hold=0.4)
+
+
+def thrashers():
+    return Manifest().jobs(8, understated=True, delay=0.2, size=44, hold=0.2, text="/usr/lib/text")
+
+
+@pytest.fixture(scope="module")
+def everyday(tmp_path_factory, ninja, stock, hog):
+    guest = Guest(tmp_path_factory.mktemp("guest"), ninja, stock, hog)
+    guest.compare("kubernetes", crowd(), f"{LIMIT}; {GROUP}")
+    guest.compare("wsl", thrashers())
+    guest.compare("wsl_swap", thrashers(), "swapon /dev/nvme0n2")
+    return guest.run()
+
+
+@pytest.fixture(scope="module")
+def rarer(tmp_path_factory, ninja, stock, hog):
+    guest = Guest(tmp_path_factory.mktemp("guest"), ninja, stock, hog)
+    guest.compare("ancestor", crowd(), HIDDEN, view="shared")
+    guest.compare("high", crowd(), "echo 128M >$leaf/memory.high")
+    lower = f"(until [ -e runs.log ]; do sleep 0.05; done; {LIMIT}) &"
+    guest.compare("falling", Manifest().jobs(8, size=36, rate=100, delay=1, hold=0.4), lower)
+    fill = "enter shared $leaf fallocate -l 64M /dev/shm/filler"
+    guest.compare("tmpfs", crowd(3), f"{LIMIT}; chmod 1777 /dev/shm; {fill}")
+    guest.compare("hidden", crowd(16), HIDDEN)
+    told = "env NINJA_MEMORY=90M ninja -j64 -d memory"
+    guest.add("hidden_group", crowd(), f"{HIDDEN}; {GROUP}", command=told)
+
+    huge = Manifest().jobs(1, size=150, rate=100)
+    guest.add("huge_group", huge, f"{LIMIT}; {GROUP}")
+    guest.add("huge_high", huge, "echo 64M >$leaf/memory.high")
+    guest.add("huge_machine", Manifest().jobs(1, size=400, rate=200, text="/usr/lib/text"))
+    guest.add("lone_swap", huge, f"{LIMIT}; swapon /dev/nvme0n2")
+    isolate = "ninja -j64 -d memory --memory=100M --memory-isolate"
+    guest.add("delegated", huge, "chown -R build $leaf", view="delegated", command=isolate)
+    guest.add("read_only", crowd(2), command=isolate)
+    return guest.run()
+
+
+def assert_only_stock_fails(outcomes, name):
+    outcomes[name].assert_succeeded()
+    assert outcomes[name].oom_kills == 0, outcomes[name]
+    stock = outcomes[f"stock_{name}"]
+    assert stock.status != 0, stock
+    assert stock.oom_kills > 0 or stock.stalled_ms > 5000, stock
+
+
+def test_kubernetes_never_gets_to_kill_the_group(everyday):
+    assert_only_stock_fails(everyday, "kubernetes")
+    assert "FAILED" not in everyday["stock_kubernetes"].text  # It died with its jobs.
+
+
+@pytest.mark.parametrize("name", ["wsl", "wsl_swap"])
+def test_a_machine_without_a_limit_does_not_freeze(everyday, name):
+    assert_only_stock_fails(everyday, name)
+    assert everyday[name].built == 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ancestor", "high", "falling", "tmpfs"])
+def test_every_form_of_limit_is_found(rarer, name):
+    assert_only_stock_fails(rarer, name)
+
+
+@pytest.mark.slow
+def test_a_hidden_limit_is_learned_from_the_first_kills(rarer):
+    assert rarer["stock_hidden"].status != 0
+    rarer["hidden"].assert_succeeded()
+    assert rarer["hidden"].oom_kills <= 5, rarer["hidden"]
+
+
+@pytest.mark.slow
+def test_a_hidden_limit_that_kills_the_group_needs_the_variable(rarer):
+    rarer["hidden_group"].assert_succeeded()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [("huge_group", "memory.max"), ("huge_high", "memory.high"), ("huge_machine", "this machine")],
+)
+def test_a_job_that_cannot_fit_is_explained(rarer, name, source):
+    last_lines = "\n".join(rarer[name].text.splitlines()[-4:])
+    assert "job0.o does not fit in memory" in last_lines, rarer[name]
+    assert source in last_lines, rarer[name]
+
+
+@pytest.mark.slow
+def test_a_lone_job_may_swap(rarer):
+    rarer["lone_swap"].assert_succeeded()
+
+
+@pytest.mark.slow
+def test_isolation_works_in_a_delegated_cgroup_and_yields_in_a_read_only_one(rarer):
+    if "without libcgroup" in rarer["delegated"].text:
+        pytest.skip("built without libcgroup")
+    assert "job0.o does not fit in memory" in rarer["delegated"].text, rarer["delegated"]
+    assert rarer["delegated"].cgroups_left == 0
+    rarer["read_only"].assert_succeeded()
+    assert rarer["read_only"].text.count("warning") == 1

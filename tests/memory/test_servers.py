@@ -1,0 +1,136 @@
+"""Jobs that are only clients: the compiler runs under a real sccache or distccd."""
+
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+
+from support.projects import hog_command, wait_for
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until_listening(port):
+    def connects():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_for(connects, "the server")
+
+
+def add_compiler(project, before_compiling):
+    """Writes a gcc that runs a shell command whenever it is about to make an object."""
+    path = project / "bin" / "gcc"
+    path.parent.mkdir()
+    cases = f'*" -E "*) ;; *" -c "*) {before_compiling} ;;'
+    path.write_text(f'#!/bin/sh\ncase " $* " in {cases} esac\nexec gcc "$@"\n')
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def sccache(need, tmp_path):
+    """Starts a server inside the project's limit, and gives its clients' environment."""
+    need("sccache", "gcc")
+
+    def start(project):
+        port = free_port()
+        env = {
+            "SCCACHE_SERVER_PORT": str(port),
+            "SCCACHE_DIR": str(tmp_path / f"sccache-{port}"),
+            "SCCACHE_CONF": str(tmp_path / "absent"),
+        }
+        project.spawn(["sccache"], {**env, "SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1"})
+        wait_until_listening(port)
+        return env
+
+    return start
+
+
+def add_clients(project, launcher, compiler, count):
+    for i in range(count):
+        (project / f"{i}.c").write_text(f"int f{i}(void) {{ return {i}; }}\n")
+        project.edge(f"{i}.o", f"{launcher} {compiler} -c {i}.c -o {i}.o")
+
+
+def test_a_build_through_sccache_finishes_and_learns_no_clients_size(new_project, sccache, stock):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("on one core sccache runs one compiler at a time")
+    project = new_project(400)
+    grow = hog_command("/dev/null", size=220, rate=600, hold=0.3)
+    add_clients(project, "sccache", add_compiler(project, f"{grow} || exit"), 5)
+    project.assert_stock_fails(stock, env=sccache(project))
+
+    outcome = project.build(env=sccache(project))
+    assert outcome.decided("evict") == [], outcome
+    report = subprocess.check_output(
+        [project.ninja, "-t", "memory", "--json"], cwd=project.directory
+    )
+    assert json.loads(report)["unmeasured_edges"] == 5, report
+
+
+def test_a_kernel_kill_under_sccaches_server_is_known(new_project, sccache, sabotage, stock):
+    project = new_project(200)
+    add_clients(project, "sccache", add_compiler(project, f"export {sabotage('cc1', 'oom')}"), 1)
+    project.edge("neighbour", hog_command("neighbour", until="death-0"))
+    project.assert_stock_fails(stock, env=sccache(project))
+    assert len(project.build(env=sccache(project)).reruns("0.o")) == 1
+
+
+@pytest.mark.parametrize("width", [40, pytest.param(200, marks=pytest.mark.slow)])
+def test_distcc_jobs_run_at_full_width_while_local_links_stay_guarded(
+    new_project, need, cleanup, width
+):
+    need("distcc", "distccd", "gcc")
+    project = new_project(400 + 2 * width)
+    # No compile ends until all have arrived. The server stands for other machines, so it runs
+    # outside the limit.
+    os.mkfifo(project / "gate")
+    gate = os.open(project / "gate", os.O_RDWR)
+    cleanup.callback(os.close, gate)
+    arrivals = project / "arrivals"
+    arrivals.touch()
+    compiler = add_compiler(project, f"echo >>{arrivals}; read line <{project / 'gate'}")
+    add_clients(project, "distcc", compiler, width)
+    objects = " ".join(project.outputs)
+    for i in range(4):
+        link = hog_command(f"app{i}", size=250, rate=1000, hold=0.2).replace("-c source.cc", "0.o")
+        project.edge(f"app{i}", link, objects)
+
+    port = free_port()
+    # As root, distccd would turn into a user who cannot reach the test's folder.
+    as_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+    options = f"--daemon --no-detach --listen 127.0.0.1 --allow 127.0.0.1 --port {port}"
+    (project / "allowed").write_text(f"{compiler}\n")
+    server = subprocess.Popen(
+        [
+            *as_user,
+            "distccd",
+            *options.split(),
+            f"--jobs={width}",
+            f"--log-file={project / 'd.log'}",
+        ],
+        env={**os.environ, "DISTCC_CMDLIST": str(project / "allowed")},
+        start_new_session=True,
+    )
+    cleanup.callback(server.wait)
+    cleanup.callback(os.killpg, server.pid, 9)
+    wait_until_listening(port)
+
+    hosts = f"--localslots_cpp={width} 127.0.0.1:{port}/{width}"
+    env = {"DISTCC_HOSTS": hosts, "DISTCC_FALLBACK": "0", "DISTCC_DIR": str(project.directory)}
+    build = project.start(f"-j{width}", env=env)
+    wait_for(
+        lambda: len(arrivals.read_text()) == width or build.process.poll() is not None,
+        "all compiles to reach the server",
+    )
+    os.write(gate, b"\n" * width)
+    outcome = build.finish()
+    outcome.assert_succeeded()
+    assert project.limit.oom_kills() == 0, outcome
