@@ -1,6 +1,7 @@
 """Sizes that outlive a build folder: the per-user history, and profiles."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -87,14 +88,9 @@ def test_a_damaged_history_is_passed_over(folder):
     assert fresh.run().stderr == ""
 
 
-def test_a_profile_keeps_heavy_jobs_apart_in_a_fresh_container(folder):
-    def project(name):
-        log = f"  hold = 0.3 --log {folder.path}/{name}.log\n"
-        statements = "".join(f"build {n}: hog\n  mib = 300\n{log}" for n in "ba")
-        return folder.at(folder.path / name).write(statements)
-
+def test_a_profile_makes_a_fresh_container_start_warm(folder):
+    first, second = (folder.at(folder.path / name).hogs(b=100, a=100) for name in "12")
     profile = folder.path / "memory.profile"
-    first = project("first")
     first.run()
     first.run("-t", "memory", "--export", profile)
     text = profile.read_text()
@@ -103,11 +99,10 @@ def test_a_profile_keeps_heavy_jobs_apart_in_a_fresh_container(folder):
     assert first.run("-t", "memory", "--export", "-").stdout == text
 
     profile.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    project("second").run(
-        "-j2", "--memory=500M", NINJA_MEMORY_PROFILE=str(profile), XDG_CACHE_HOME="/proc"
-    )
-    events = [line.split()[0] for line in (folder.path / "second.log").read_text().splitlines()]
-    assert events == ["start", "grown", "end"] * 2
+    container = {"NINJA_MEMORY_PROFILE": str(profile), "XDG_CACHE_HOME": "/proc"}
+    assert {edge["source"] for edge in second.survey(**container)["edges"]} == {"profile"}
+    decisions = second.run("-j2", "--memory=150M", "-d", "memory", **container).stderr
+    assert re.search(r"start \w: expects 1\d\d MiB \(learned\).*\n.* hold \w: ", decisions)
 
 
 def test_a_bad_profile_stops_the_build_and_names_its_line(folder):
