@@ -63,6 +63,11 @@ class DepsLog {
   std::optional<DepsRecord> Find(NodeId output) const;
   // The nodes that have a record, in the log's order.
   std::vector<NodeId> Outputs() const;
+  size_t output_count() const { return numbering().output_count; }
+  // Every node that the log names, in any role.
+  std::span<const NodeId> Paths() const {
+    return {numbering().nodes.begin(), numbering().nodes.end()};
+  }
   // Whether an edge with `deps` still makes `output`.
   bool IsLive(NodeId output) const;
 

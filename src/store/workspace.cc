@@ -36,21 +36,39 @@ Result<> Workspace::LoadLogs(std::vector<std::string>& warnings) {
           Concat("creating build directory ", graph_.BuildDir(), ": ", made.error().message)};
     }
   }
+  RETURN_IF_ERROR(ReadLogs(warnings));
+  const bool build_log_is_due = build_log_.IsLegacy() || build_log_.NeedsRecompaction();
+  if (!build_log_is_due && !deps_log_.NeedsRecompaction()) return {};
+
+  const PhaseTimer timer(options_.times, "log recompaction");
+  if (build_log_.IsLegacy()) build_log_.Migrate(graph_);
+  if (options_.dry_run) return {};
   // A log that cannot be recompacted, as in a read-only folder, is still a good log.
-  {
-    const PhaseTimer timer(options_.times, ".ninja_log load");
-    if (const Result<> loaded = build_log_.Load(warnings); !loaded.ok()) {
-      return Error{Concat("loading build log ", build_log_.path(), ": ", loaded.error().message)};
-    }
-    const bool due = build_log_.IsLegacy() || build_log_.NeedsRecompaction();
-    if (build_log_.IsLegacy()) build_log_.Migrate(graph_);
-    if (due && !options_.dry_run) (void)build_log_.Recompact(graph_);
+  if (build_log_is_due) (void)build_log_.Recompact(graph_);
+  if (deps_log_.NeedsRecompaction()) (void)deps_log_.Recompact();
+  return {};
+}
+
+// The two can be read at once, since only the deps log touches the graph.
+Result<> Workspace::ReadLogs(std::vector<std::string>& warnings) {
+  constexpr uint32_t kFewestEdgesForThreads = 1000;
+  const bool is_small =
+      options_.fast_paths == FastPaths::kAuto && graph_.edge_count() < kFewestEdgesForThreads;
+  const PhaseTimer timer(options_.times, "log load");
+  Result<> build_log;
+  Result<> deps_log;
+  std::vector<std::string> deps_warnings;
+  ParallelFor(is_small ? FastPaths::kOff : options_.fast_paths, 2, 1, [&](size_t task, size_t) {
+    if (task == 0) deps_log = deps_log_.Load(deps_warnings);
+    if (task == 1) build_log = build_log_.Load(warnings);
+  });
+  if (!build_log.ok()) {
+    return Error{Concat("loading build log ", build_log_.path(), ": ", build_log.error().message)};
   }
-  const PhaseTimer timer(options_.times, ".ninja_deps load");
-  if (const Result<> loaded = deps_log_.Load(warnings); !loaded.ok()) {
-    return Error{Concat("loading deps log ", deps_log_.path(), ": ", loaded.error().message)};
+  warnings.insert(warnings.end(), deps_warnings.begin(), deps_warnings.end());
+  if (!deps_log.ok()) {
+    return Error{Concat("loading deps log ", deps_log_.path(), ": ", deps_log.error().message)};
   }
-  if (deps_log_.NeedsRecompaction() && !options_.dry_run) (void)deps_log_.Recompact();
   return {};
 }
 

@@ -54,6 +54,7 @@ class Workspace {
   Workspace(const Directory& directory, WorkspaceOptions options, GraphTables tables,
             std::optional<FileContents> snapshot);
   Result<> LoadLogs(std::vector<std::string>& warnings);
+  Result<> ReadLogs(std::vector<std::string>& warnings);
 
   const Directory& directory_;
   WorkspaceOptions options_;
