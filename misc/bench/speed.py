@@ -79,8 +79,9 @@ class Bench:
             for each in runs.values()
         )
         print(
-            f"{name:44}{len(runs[self.ours]):5}{stock.ms:11.2f}{ours.ms:10.2f}"
-            f"{stock.ms / ours.ms:7.2f}{stock.mib:11.1f}{ours.mib:10.1f}{stock.mib / ours.mib:7.2f}",
+            f"{name:44}{len(runs[self.ours]):5}"
+            f"{stock.ms:11.2f}{ours.ms:10.2f}{stock.ms / ours.ms:7.2f}"
+            f"{stock.mib:11.1f}{ours.mib:10.1f}{stock.mib / ours.mib:7.2f}",
             flush=True,
         )
         return ours
@@ -129,8 +130,9 @@ class Bench:
         for edges, small in no_ops.items():
             if large := no_ops.get(edges * 10):
                 print(
-                    f"{shape} {edges:,} to {edges * 10:,}: our no-op takes {large.ms / small.ms:.1f}"
-                    f" times the time and {large.mib / small.mib:.1f} times the memory"
+                    f"{shape} {edges:,} to {edges * 10:,}: our no-op takes"
+                    f" {large.ms / small.ms:.1f} times the time"
+                    f" and {large.mib / small.mib:.1f} times the memory"
                 )
 
     def real_project(self, source: Path, cmake_options: list[str]) -> None:

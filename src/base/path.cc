@@ -2,22 +2,40 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <cstring>
 
 #include "base/text.h"
 
 namespace headroom {
 namespace {
 
-// False only if no component is empty or begins with a dot, leading ".." aside. Nearly every path
-// in a manifest is settled by this one pass.
+// Whether a slash in `path` is followed by a slash or a dot. It looks at eight bytes at a time.
+bool HasSlashThenSlashOrDot(std::string_view path) {
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  constexpr size_t kStep = sizeof(uint64_t);
+  if (path.size() <= kStep) return Contains(path, "//") || Contains(path, "/.");
+  const auto is_found_at = [path](size_t offset) {
+    uint64_t here = 0;
+    uint64_t next = 0;
+    std::memcpy(&here, &path[offset], kStep);
+    std::memcpy(&next, &path[offset + 1], kStep);
+    // A byte of this is zero at a match, since '.' and '/' differ only in their lowest bit.
+    const uint64_t misses = (here ^ kEachByte * '/') | ((next | kEachByte) ^ kEachByte * '/');
+    return ((misses - kEachByte) & ~misses & kEachByte * 0x80) != 0;
+  };
+  const size_t last = path.size() - kStep - 1;
+  for (size_t offset = 0; offset < last; offset += kStep) {
+    if (is_found_at(offset)) return true;
+  }
+  return is_found_at(last);
+}
+
+// False only if no component is empty or begins with a dot, leading ".." aside. That settles
+// nearly every path in a manifest.
 bool MayNeedCanonicalising(std::string_view path) {
   while (path.starts_with("../") && path.size() > 3 && path[3] != '/') path.remove_prefix(3);
-  if (path.starts_with('.') || path.ends_with('/')) return true;
-  bool found = false;
-  for (size_t i = 1; i < path.size(); ++i) {
-    found |= (path[i - 1] == '/') & ((path[i] | 1) == '/');  // '.' differs from '/' in bit 0.
-  }
-  return found;
+  return path.starts_with('.') || path.ends_with('/') || HasSlashThenSlashOrDot(path);
 }
 
 constexpr std::array<bool, 256> kNeedsNoQuotes = [] {
@@ -33,7 +51,8 @@ constexpr std::array<bool, 256> kNeedsNoQuotes = [] {
 
 std::string_view CanonicalPath(std::string_view path, std::string& buffer) {
   if (!MayNeedCanonicalising(path)) return path;
-  buffer.assign(path.starts_with('/') ? "/" : "");
+  buffer.clear();
+  if (path.starts_with('/')) buffer += '/';
   const size_t root = buffer.size();
   size_t ordinary_components = 0;
   while (!path.empty()) {

@@ -36,7 +36,10 @@ std::string_view BytesOf(const Table<Row, Id>& table) {
   return {reinterpret_cast<const char*>(table.begin()), table.size() * sizeof(Row)};
 }
 
-size_t PaddingAfter(size_t size) { return -size % kTableAlignment; }
+std::string_view Padding(size_t table_size) {
+  static constexpr std::array<char, kTableAlignment> kZeros{};
+  return {kZeros.data(), -table_size % kTableAlignment};
+}
 
 uint64_t Checksum(const GraphSnapshot& snapshot) {
   uint64_t checksum = HashPair(snapshot.key, static_cast<uint64_t>(snapshot.read_at));
@@ -69,11 +72,12 @@ std::optional<GraphSnapshot> DecodeUncheckedSnapshot(std::string_view bytes) {
   ForEachSavedTable(snapshot, [&]<class Row, class Id>(Table<Row, Id>& table) {
     const uint64_t size = header.table_bytes.at(index++);
     fits = fits && size <= UINT32_MAX && size % sizeof(Row) == 0 &&
-           size + PaddingAfter(size) <= bytes.size();
+           size + Padding(size).size() <= bytes.size();
     if (!fits) return;
     table =
         Table<Row, Id>::Borrow({reinterpret_cast<const Row*>(bytes.data()), size / sizeof(Row)});
-    bytes.remove_prefix(size + PaddingAfter(size));
+    fits = bytes.substr(size).starts_with(Padding(size));
+    bytes.remove_prefix(size + Padding(size).size());
   });
   if (!fits || !bytes.empty() || snapshot.sources.empty() || !snapshot.tables.IsSound())
     return std::nullopt;
@@ -94,7 +98,6 @@ std::optional<GraphSnapshot> DecodeSnapshot(std::string_view bytes) {
 
 Result<> SaveSnapshot(const Directory& directory, std::string_view path,
                       const GraphSnapshot& snapshot) {
-  static constexpr std::array<char, kTableAlignment> kZeros{};
   SnapshotHeader header{
       .checksum = Checksum(snapshot), .key = snapshot.key, .read_at = snapshot.read_at};
   kSnapshotSignature.copy(header.signature.data(), header.signature.size());
@@ -104,7 +107,7 @@ Result<> SaveSnapshot(const Directory& directory, std::string_view path,
     const std::string_view bytes = BytesOf(table);
     header.table_bytes.at(index++) = bytes.size();
     pieces.push_back(bytes);
-    pieces.emplace_back(kZeros.data(), PaddingAfter(bytes.size()));
+    pieces.push_back(Padding(bytes.size()));
   });
   return directory.Replace(path, pieces);
 }
