@@ -142,6 +142,7 @@ Result<> BuildLog::Record(const Graph& graph, EdgeId edge, const EdgeRun& run) {
     entry.notes = last->notes;
   }
   std::string lines;
+  if (file_.IsOrphaned()) file_.Close();
   if (!file_.is_open()) {
     RETURN_IF_ERROR(file_.Open());
     ASSIGN_OR_RETURN(const char last_byte, file_.LastByte());

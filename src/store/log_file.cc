@@ -28,6 +28,11 @@ Result<> LogFile::Write(std::string_view bytes) {
   return written;
 }
 
+bool LogFile::IsOrphaned() const {
+  struct stat status;
+  return is_open() && (::fstat(fd_.get(), &status) != 0 || status.st_nlink == 0);
+}
+
 Result<char> LogFile::LastByte() const {
   char byte = 0;
   if (::pread(fd_.get(), &byte, 1, ::lseek(fd_.get(), 0, SEEK_END) - 1) < 0)

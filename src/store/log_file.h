@@ -26,6 +26,8 @@ class LogFile {
   Result<> Append(std::string_view records);
   void Close() { fd_ = Fd(); }
 
+  // Whether the open file has been removed or replaced, as another ninja's rewrite does.
+  bool IsOrphaned() const;
   // The open file's last byte.
   Result<char> LastByte() const;
   // The file need not be open.

@@ -32,8 +32,10 @@ std::string Workspace::StatePath(std::string_view name) const {
 Result<> Workspace::LoadLogs(std::vector<std::string>& warnings) {
   if (!options_.dry_run) {
     if (const Result<> made = directory_.MakeDirectories(graph_.BuildDir()); !made.ok()) {
-      return Error{
-          Concat("creating build directory ", graph_.BuildDir(), ": ", made.error().message)};
+      // Ninja reports this as two errors, the second repeating the reason.
+      const std::string& failure = made.error().message;
+      return Error{Concat(failure, "\nninja: error: creating build directory ", graph_.BuildDir(),
+                          failure.substr(failure.rfind(": ")))};
     }
   }
   RETURN_IF_ERROR(ReadLogs(warnings));

@@ -130,6 +130,14 @@ TEST_F(WorkspaceTest, ATornLineDoesNotSwallowTheNext) {
   EXPECT_NE(Load()->build_log().Find("a.o"), nullptr);
 }
 
+TEST_F(WorkspaceTest, FollowsABuildLogThatANestedNinjaRewrites) {
+  const auto outer = Load();
+  ASSERT_TRUE(outer->build_log().Record(outer->graph(), EdgeId{0}, {}).ok());
+  ASSERT_TRUE(Load()->Recompact().ok());
+  ASSERT_TRUE(outer->build_log().Record(outer->graph(), EdgeId{1}, {}).ok());
+  EXPECT_EQ(Load()->build_log().entries().size(), 2);
+}
+
 TEST_F(WorkspaceTest, ADepsLogCutAnywhereIsRepairedOnce) {
   const std::string whole = TestFolder::Fixture("workspace/deps-v4");
   for (size_t size = 0; size < whole.size(); ++size) {
@@ -194,6 +202,21 @@ TEST_F(WorkspaceTest, TheSnapshotFormatHasNotChangedUnannounced) {
   };
   EXPECT_THAT(tables_of(old_bytes), HasSubstr("a.o"));
   EXPECT_TRUE(tables_of(old_bytes) == tables_of(new_bytes));
+}
+
+TEST_F(WorkspaceTest, AnotherReleasesSnapshotIsNotUsed) {
+  const auto is_parsed = [this] {
+    PhaseTimes times;
+    Load({.load_logs = false, .fast_paths = FastPaths::kForced, .times = &times});
+    return times.phases.back().name == "manifest parse";
+  };
+  Load({.fast_paths = FastPaths::kForced});
+  EXPECT_FALSE(is_parsed());
+  const std::string bytes = folder_.Read(".ninja_graph");
+  GraphSnapshot snapshot = DecodeSnapshot(bytes).value_or(GraphSnapshot());
+  ++snapshot.key;
+  ASSERT_TRUE(SaveSnapshot(folder_.directory(), ".ninja_graph", snapshot).ok());
+  EXPECT_TRUE(is_parsed());
 }
 
 TEST_F(WorkspaceTest, NoDamageToASnapshotGoesUnnoticed) {
