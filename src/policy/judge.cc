@@ -8,7 +8,7 @@
 namespace headroom {
 namespace {
 
-// The kernel kills the largest process it may, which is never one this small.
+// The kernel kills the largest process it may, which is hardly ever one this small.
 constexpr Bytes kSmallestKernelVictim = 8_MiB;
 // A program that is no compiler and crashed while smaller than this has a bug of its own.
 constexpr Bytes kSmallestCrowdedCrash = 64_MiB;
@@ -23,20 +23,26 @@ bool IsToolchain(const CommandTraits& traits) {
   return traits.role == Role::kCompile || traits.role == Role::kLink;
 }
 
+bool CouldBeKernelsVictim(const FailedAttempt& attempt) {
+  return attempt.traits.venue != Venue::kOwnTree || attempt.peak >= kSmallestKernelVictim;
+}
+
 Verdict KilledByKernel() { return {Blame::kMemory, "was killed (out of memory)"}; }
 
 Verdict JudgeKill(const FailedAttempt& attempt) {
-  if (attempt.kernel_killed.value_or(false)) return KilledByKernel();
-  // earlyoom, systemd-oomd and sandboxes kill without the kernel counting it.
-  if (attempt.memory_was_short) return {Blame::kMemory, "was killed (while memory was short)"};
+  if (attempt.kernel_killed.value_or(false)) {
+    if (!attempt.had_company || CouldBeKernelsVictim(attempt)) return KilledByKernel();
+  } else if (attempt.memory_was_short) {
+    // earlyoom, systemd-oomd and sandboxes kill without the kernel counting it.
+    return {Blame::kMemory, "was killed (while memory was short)"};
+  }
   const bool only_code = attempt.signal == 0 && DiedOf(attempt, SIGKILL);
   return {Blame::kAmbiguous, Concat("was killed (", only_code ? "exit code 137" : "SIGKILL", ")")};
 }
 
 // Nothing says that the job was killed, but the kernel did kill something while it ran.
 Verdict JudgeBesideKernelKill(const FailedAttempt& attempt, const OutputSigns& signs) {
-  if (signs.plain_error) return {};
-  if (attempt.traits.venue == Venue::kOwnTree && attempt.peak < kSmallestKernelVictim) return {};
+  if (signs.plain_error || !CouldBeKernelsVictim(attempt)) return {};
   // A compiler that rejects its input says where.
   if (IsToolchain(attempt.traits) && !signs.diagnostic) return KilledByKernel();
   if (!attempt.had_company && attempt.memory_was_short) return KilledByKernel();

@@ -100,6 +100,10 @@ TEST(Judge, AnUnexplainedFailureBesideAKillIsRerunUnlessItWasTooSmallToBeTheVict
   script.peak = 1_MiB;
   EXPECT_EQ(Judge(script).blame, Blame::kJob);
 
+  FailedAttempt bystander = AttemptBesideKill({"exit 137", 137, ""});
+  bystander.peak = 1_MiB;
+  EXPECT_EQ(Judge(bystander).reason, "was killed (exit code 137)");
+
   FailedAttempt client = AttemptBesideKill({"sccache g++ -c a.cc", 2, "sccache: error: no reply"});
   client.peak = 1_MiB;
   EXPECT_EQ(Judge(client).blame, Blame::kMemory);
