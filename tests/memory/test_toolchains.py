@@ -186,10 +186,12 @@ def test_nvcc_that_cannot_fit_gets_fewer_threads_and_so_do_its_siblings(new_proj
 
     outcome = project.build(env={**env, "TMPDIR": str(project / "tmp")})
     assert "redefinition" not in outcome.text
-    assert any("--threads" in line for o in project.outputs for line in outcome.reruns(o)), outcome
+    assert "--threads" in outcome.reruns("a.o")[-1], outcome
+    assert outcome.reruns("b.o") == []
     assert list((project / "tmp").iterdir()) == []
     assert "no work to do" in project.run_stock(stock).text
 
+    project.text = project.text.replace("  ninja_memory = 150M\n", "")
     project.outputs = ["a.o"]
     project.clean()
     assert "again" not in project.build_unharmed(env=env).text
