@@ -36,14 +36,13 @@ void MemoryReport::Sampled(int startable, Bytes limit) {
   }
   summary_.peak_bytes = std::max(summary_.peak_bytes, used.count());
 
-  // Caution that only kept idle jobs off busy cores has cost nothing, and is not worth a word.
+  // Keeping jobs off busy cores costs nothing. It is worth a word only if they would not have fit.
   const Hold hold = scheduler_.hold();
-  const Bytes expected = used + now.others.used + scheduler_.held().estimate.peak;
-  was_short_ |= any_paused || (hold != Hold::kNone && expected > now.room.capacity / 2);
-  const bool waiting = was_short_ && hold != Hold::kNone && hold != Hold::kPool;
+  const bool waiting = hold == Hold::kMemory || hold == Hold::kAlone || hold == Hold::kOthers;
+  const bool kept_off = hold == Hold::kCores && used + now.others.used > now.room.capacity / 2;
   const Seconds elapsed = now.now - std::exchange(sampled_at_, now.now);
   if (waiting) unclaimed_wait_ += elapsed;
-  if (waiting || any_paused) held_back_ += elapsed;
+  if (waiting || kept_off || any_paused) held_back_ += elapsed;
   summary_.mattered |= held_back_ > kNoticeableWait;
 
   if (now.running.empty() || now.now - reported_at_ < kStatusInterval) return;

@@ -46,7 +46,7 @@ class MemoryReport {
   Seconds reported_at_{};
   Seconds held_back_{};
   Seconds unclaimed_wait_{};
-  bool was_short_ = false;
+
   std::pair<Hold, EdgeId> explained_hold_{};
 };
 

@@ -7,11 +7,6 @@
 namespace headroom {
 namespace {
 
-// Tuned in the simulator: for what share of its life a job is young, and by how much the young
-// may overbook the memory.
-constexpr double kYouth = 0.4;
-constexpr double kCohortOverbooking = 1.3;
-
 // The instances take turns, longest wait first.
 bool OthersGoFirst(const Snapshot& now) {
   return now.others.waiting_since &&
@@ -32,18 +27,6 @@ bool MustKeepClear(const Snapshot& now) {
   return now.others.running_alone || (now.others.wants_alone && OthersGoFirst(now)) ||
          std::any_of(now.running.begin(), now.running.end(),
                      [](const Attempt& job) { return job.alone && job.working(); });
-}
-
-// Jobs that start together peak together, which a forecast of averages does not see.
-bool CrowdsCohort(const Snapshot& now, const Candidate& job) {
-  Bytes cohort;
-  for (const Attempt& other : now.running) {
-    const Seconds youth = other.estimate.duration * kYouth;
-    if (other.work < youth) cohort += other.yet_to_grow() * (1 - other.work / youth);
-  }
-  const Bytes allowance = now.room.capacity * kCohortOverbooking;
-  return cohort > Bytes() && job.estimate.peak <= allowance &&
-         cohort + job.estimate.peak > allowance;
 }
 
 // Looks for a job that fits beside the room kept for the most urgent one.
@@ -111,7 +94,7 @@ Admission Admit(const Snapshot& now, std::span<const Candidate> ready,
     if (job.ending || now.room.thrashing || job.paused) return {Hold::kMemory, head};
     forecast.Add(Course::Of(job));
   }
-  if (CrowdsCohort(now, *head)) return {Hold::kMemory, head};
+
   const Course course = Course::Of(head->estimate);
   if (forecast.SpareWith(course) >= Bytes()) return {Hold::kNone, head};
   forecast.Reserve(course);

@@ -8,8 +8,9 @@ namespace {
 
 // How much more a job is expected to take once it has outgrown all that we know of.
 constexpr double kOutgrowth = 1.25;
-constexpr double kSiblingOutgrowth = 1.0;
-constexpr double kQuantile = 0.5;
+// How much longer an unfinished sibling is taken to run.
+constexpr double kUnfinishedStretch = 1.5;
+
 // A job's peak varies a little from run to run.
 constexpr double kLearnedAllowance = 1.02;
 // Compilers average 0.5 to 0.75 of their peak.
@@ -51,7 +52,7 @@ void Estimator::NoteUnfinished(const Attempt& attempt) {
   if (attempt.usage.hosts_ninja) return;
   Kind& kind = kinds_[attempt.facts->traits.kind];
   if (!attempt.paused) kind.cores += (std::min(attempt.busy, 1.0) - kind.cores) / 4;
-  const Footprint seen = WithThreads({.peak = attempt.peak, .threads = attempt.threads}, 1);
+  const Footprint seen = WithThreads(attempt.footprint(), 1);
   Sample& sample = kind.samples[attempt.edge];
   if (seen.peak >= sample.seen.peak) sample = {.seen = seen, .complete = HasSettled(attempt)};
 }
@@ -106,7 +107,7 @@ Estimate Estimator::Above(Footprint floor, EdgeId edge, const JobFacts& facts,
   siblings_.clear();
   if (kind != kinds_.end()) CollectSiblings(kind->second, edge, one_thread_floor);
   const Bytes prior = std::min(PriorFor(facts.traits), std::max(capacity / 3, 1_MiB));
-  Estimate guess = FromSiblings(std::max(prior, one_thread_floor * kOutgrowth));
+  Estimate guess = FromSiblings(prior, one_thread_floor * kOutgrowth);
 
   const Footprint scaled =
       WithThreads({.peak = guess.peak, .duration = guess.duration}, floor.threads);
@@ -140,24 +141,39 @@ void Estimator::CollectSiblings(const Kind& kind, EdgeId edge, Bytes floor) cons
 
 // The median by Kaplan and Meier's method. Small jobs finish first, so a median of finished ones
 // would be too low; an unfinished one passes its weight on to those that are larger.
-Estimate Estimator::FromSiblings(Bytes prior) const {
+Estimate Estimator::FromSiblings(Bytes prior, Bytes least) const {
   std::sort(siblings_.begin(), siblings_.end(),
             [](const Sample& a, const Sample& b) { return a.seen.peak < b.seen.peak; });
+  Bytes peaks;
+  Seconds durations{};
+  double shares = 0;
+  for (const Sample& sample : siblings_) {
+    peaks += sample.seen.peak;
+    durations += sample.seen.duration * (sample.complete ? 1 : kUnfinishedStretch);
+    shares += sample.seen.mean_share > 0 ? sample.seen.mean_share : kUsualMeanShare;
+  }
+  // Among siblings, time goes with size.
+  const auto like_siblings = [&](Bytes peak, Bytes worst, Basis basis) {
+    return Estimate{.peak = peak,
+                    .worst = worst,
+                    .duration = durations * (peak / std::max(peaks, 1_KiB)),
+                    .mean_share = shares / static_cast<double>(siblings_.size()),
+                    .basis = basis};
+  };
+
   const Bytes largest = siblings_.empty() ? Bytes() : siblings_.back().seen.peak;
   double surviving = 1;
   auto remaining = static_cast<double>(siblings_.size());
   for (const Sample& sample : siblings_) {
     if (sample.complete) surviving *= 1 - 1 / remaining;
     remaining -= 1;
-    if (surviving >= kQuantile) continue;
-    return {.peak = sample.seen.peak * kLearnedAllowance,
-            .worst = largest * 2,
-            .duration = sample.seen.duration,
-            .mean_share = sample.seen.mean_share > 0 ? sample.seen.mean_share : kUsualMeanShare,
-            .basis = Basis::kSiblings};
+    if (surviving < 0.5) {
+      return like_siblings(sample.seen.peak * kLearnedAllowance, largest * 2, Basis::kSiblings);
+    }
   }
-  const Bytes peak = std::max(prior, largest * kSiblingOutgrowth);
-  return {.peak = peak, .worst = peak * 4, .basis = Basis::kPrior};
+  const Bytes peak = std::max({prior, least, largest});
+  if (largest < prior) return {.peak = peak, .worst = peak * 4};
+  return like_siblings(peak, peak * 4, Basis::kPrior);
 }
 
 }  // namespace headroom

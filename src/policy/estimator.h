@@ -37,7 +37,7 @@ class Estimator {
 
   Estimate Above(Footprint floor, EdgeId edge, const JobFacts& facts, Bytes capacity) const;
   void CollectSiblings(const Kind& kind, EdgeId edge, Bytes floor) const;
-  Estimate FromSiblings(Bytes prior) const;
+  Estimate FromSiblings(Bytes prior, Bytes least) const;
 
   std::unordered_map<std::string, Kind> kinds_;
   mutable std::vector<Sample> siblings_;  // Scratch space, kept to save allocating.

@@ -12,7 +12,7 @@ constexpr Seconds kUnknownLength = 1e7s;
 // A guess is overbooked more, since evicting a young job is cheap, and caution is paid for by all.
 constexpr double kLearnedPlateau = 1.6;
 constexpr double kGuessedPlateau = 1.3;
-constexpr double kSlowestClimb = 1.3;
+constexpr double kSlowestClimb = 1.5;
 constexpr double kLateness = 1.05;
 
 // The level to plan for. Jobs that are mostly far below their peaks seldom reach them together,

@@ -59,12 +59,14 @@ struct Usage {
 struct Attempt {
   // A job with no sign of life for this long is taken to be a server, or blocked on another job.
   static constexpr Seconds kIdleAfter = 10s;
+  static constexpr int kEvictionsBeforeAlone = 3;
 
   EdgeId edge{};
   const JobFacts* facts = nullptr;
   Estimate estimate;
   int threads = 1;
   bool alone = false;  // Nothing may start beside it.
+  int evictions = 0;   // Of earlier attempts.
   bool had_company = false;
   Seconds started{};
 
@@ -97,6 +99,7 @@ struct Attempt {
   bool working() const { return !usage.hosts_ninja && idle_for < kIdleAfter; }
   // Whether its own processes are the ones that hold its memory.
   bool holds_its_memory() const;
+  bool has_last_chance() const { return evictions + 1 >= kEvictionsBeforeAlone; }
   bool can_pause() const;
   bool can_evict() const;
   // Compilers and linkers can be run twice. Of other commands we do not know.

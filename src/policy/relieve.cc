@@ -9,7 +9,8 @@ namespace {
 constexpr Seconds kReactionTime = 40ms;
 constexpr Seconds kLongestPause = 10s;
 
-constexpr double kPatience = 0.05;
+// Tuned in the simulator: the share of a victim's work that pauses may cost before it is evicted.
+constexpr double kPatience = 0.3;
 constexpr Bytes kSmallestVictim = 4_MiB;
 constexpr Seconds kHopelessStall = 9s;
 
@@ -114,7 +115,7 @@ const Attempt* Cheapest(const Snapshot& now, const Predicate& eligible) {
 }
 
 // After a wrong guess, many half-grown jobs can sit paused while one runs. Such a jam is slow to
-// clear, so once it has cost a little of what redoing one of them would, that one makes way.
+// clear, so once it has cost a good part of what redoing one of them would, that one makes way.
 const Attempt* Obstacle(const Snapshot& now) {
   int paused = 0;
   bool guessed = false;
@@ -123,8 +124,9 @@ const Attempt* Obstacle(const Snapshot& now) {
     guessed |= job.estimate.is_guess();
   }
   if (paused < 2 || !guessed) return nullptr;
-  const Attempt* const victim =
-      Cheapest(now, [](const Attempt& job) { return job.paused && job.is_repeatable(); });
+  const Attempt* const victim = Cheapest(now, [](const Attempt& job) {
+    return job.paused && job.is_repeatable() && !job.has_last_chance();
+  });
   return victim != nullptr && now.lost_to_pauses > victim->work * kPatience ? victim : nullptr;
 }
 
@@ -153,7 +155,9 @@ const Attempt* Leader(const Snapshot& now) {
 
 double EvictionCost(const Attempt& job) {
   constexpr double kLastResort = 1e9;
-  return (job.work + 100ms).count() / (job.usage.size / 1_GiB) +
+  // A job that keeps being evicted ends up running alone, which idles everything else.
+  const double risk = job.has_last_chance() ? 1000 : 1;
+  return risk * (job.work + 100ms).count() / (job.usage.size / 1_GiB) +
          (job.is_repeatable() ? 0 : kLastResort);
 }
 

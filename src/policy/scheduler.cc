@@ -7,7 +7,6 @@
 namespace headroom {
 namespace {
 
-constexpr int kEvictionsBeforeAlone = 3;
 constexpr Seconds kParole = 2s;
 constexpr Seconds kShortestInterval = 5ms;
 // About as fast as one core can touch new pages.
@@ -170,6 +169,7 @@ void Scheduler::Started(Seconds now, const Candidate& job) {
                                .estimate = job.estimate,
                                .threads = job.threads,
                                .alone = job.alone,
+                               .evictions = backlog_[job.edge].evictions,
                                .had_company = company,
                                .started = now,
                                .busy = job.estimate.cores});
@@ -189,7 +189,7 @@ Footprint Scheduler::Finished(Seconds now, EdgeId edge, Bytes peak, bool succeed
 Retry Scheduler::Evicted(EdgeId edge) {
   Requeue(edge, Bytes());
   Backlog::Entry& entry = backlog_[edge];
-  entry.alone = ++entry.evictions >= kEvictionsBeforeAlone;
+  entry.alone = ++entry.evictions >= Attempt::kEvictionsBeforeAlone;
   return {.alone = entry.alone};
 }
 

@@ -1,0 +1,238 @@
+#!/usr/bin/env python3
+"""Times builds in real memory limits against stock Ninja at the fastest -j that survives.
+
+It needs a machine that is otherwise idle, the right to make memory cgroups, and a build with
+tests (for `hog` and `simulate`). The rows that use the lopsided project need nvcc and Eigen.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from builds import ROOT, Run, Work, build, clean
+
+LOPSIDED = ROOT / "tests/workloads/lopsided"
+SLEEPING_CORES = 16
+
+
+def show(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    show(*cells)
+    show(*["---"] * len(cells))
+
+
+class Bench:
+    def __init__(self, ninja: Path, stock: Path, scratch: Path) -> None:
+        self.ninja = ninja
+        self.stock = stock
+        self.scratch = scratch
+
+    def ours(self, work: Work, jobs: int, learned: bool) -> Run:
+        clean(work, self.stock, keep_log=learned)
+        run = build(work, [self.ninja, f"-j{jobs}", "-d", "memory"])
+        if not run.survived:
+            raise SystemExit(f"our build of {work.folder.name} failed")
+        return run
+
+    def theirs(self, work: Work, jobs: int) -> Run:
+        clean(work, self.stock, keep_log=False)
+        return build(work, [self.stock, f"-j{jobs}"], give_up_early=True)
+
+    def compare(self, name: str, work: Work, jobs: int, widths: Iterable[int]) -> None:
+        """`widths` are tried on stock from the widest down, until one survives."""
+        width, stock = next((j, run) for j in widths if (run := self.theirs(work, j)).survived)
+        runs = [self.ours(work, jobs, learned) for learned in (False, True)]
+        self.row(name, f"-j{width}, {stock.seconds:.1f} s", stock.seconds, runs)
+
+    def row(self, name: str, baseline: str, seconds: float, runs: Sequence[Run]) -> None:
+        show(
+            name,
+            baseline,
+            *(f"{run.seconds / seconds:.2f}" for run in runs),
+            " / ".join(str(run.evictions) for run in runs),
+            " / ".join(f"{run.redone:.1%}" for run in runs),
+            " / ".join(f"{run.seconds / run.lower_bound:.2f}" for run in runs),
+            sum(run.kills for run in runs),
+        )
+
+    def manifest(self, name: str, commands: Sequence[str]) -> Path:
+        folder = self.scratch / name
+        folder.mkdir()
+        (folder / "g++").symlink_to(self.ninja.with_name("hog"))
+        edges = [f"build {i}.o: run\n  line = {line}\n" for i, line in enumerate(commands)]
+        rule = "rule run\n  command = $line $out\n"
+        (folder / "build.ninja").write_text(rule + "".join(edges))
+        return folder
+
+    def sleepers(self, name: str, jobs: Iterable[tuple[float, float]]) -> None:
+        """Each job, of so many MiB and seconds, grows for 70% of its life, as a compiler does."""
+        commands = [
+            f"./g++ -c a.cpp --size {mib:.0f} --rate {mib / (0.7 * seconds):.0f}"
+            f" --hold {0.3 * seconds:.2f} -o"
+            for mib, seconds in jobs
+        ]
+        work = Work(self.manifest(name, commands), 640, cores=SLEEPING_CORES)
+        self.compare(name, work, SLEEPING_CORES, range(SLEEPING_CORES, 0, -1))
+
+    def mixed(self) -> None:
+        dice = random.Random(1)
+        jobs = [(dice.uniform(8, 24), dice.uniform(0.5, 1)) for _ in range(120)]
+        jobs += [(dice.uniform(330, 400), dice.uniform(1.5, 2)) for _ in range(5)]
+        dice.shuffle(jobs)
+        self.sleepers("Mostly light jobs, five huge", jobs)
+
+    def alike(self) -> None:
+        dice = random.Random(1)
+        jobs = [(dice.uniform(70, 110), dice.uniform(1.6, 2.4)) for _ in range(64)]
+        self.sleepers("Jobs all alike", jobs)
+
+    def project(self) -> Path:
+        folder = self.scratch / "lopsided"
+        if not folder.exists():
+            program = f"-DCMAKE_MAKE_PROGRAM={self.ninja}"
+            configure = ["cmake", "-G", "Ninja", "-S", str(LOPSIDED), "-B", str(folder), program]
+            subprocess.run(configure, check=True, capture_output=True)
+        return folder
+
+    def objects(self, *patterns: str) -> list[str]:
+        sources = sorted(source for pattern in patterns for source in LOPSIDED.glob(pattern))
+        return [f"CMakeFiles/app.dir/{source.relative_to(LOPSIDED)}.o" for source in sources]
+
+    def lopsided(self) -> None:
+        self.compare("The lopsided project, 2 GiB", Work(self.project(), 2048), 64, (3, 2, 1))
+
+    def cpp(self) -> None:
+        work = Work(self.project(), 1536, self.objects("*/*.cpp"))
+        self.compare("Its C++ files, 1.5 GiB", work, 64, (2, 1))
+
+    def simulated(self) -> None:
+        command = [self.ninja.with_name("simulate"), ROOT / "tests/workloads/traces.tsv", "1", ""]
+        table = subprocess.check_output([*command, "16,32,64,128,256"], text=True)
+        rows = list(csv.DictReader(table.splitlines(), delimiter="\t"))
+        for shape in [*dict.fromkeys(row["shape"] for row in rows), "all shapes"]:
+            chosen = [row for row in rows if shape in (row["shape"], "all shapes")]
+
+            def column(name: str, rows: list[dict[str, str]] = chosen) -> list[list[float]]:
+                runs = ("first", "learned")
+                return [[float(row[name]) for row in rows if row["run"] == run] for run in runs]
+
+            show(
+                f"Simulated, {shape}",
+                "best -j",
+                *(
+                    f"{statistics.geometric_mean(r):.2f} (worst {max(r):.2f})"
+                    for r in column("ratio")
+                ),
+                " / ".join(f"{statistics.mean(each):.0f}" for each in column("evictions")),
+                " / ".join(f"{statistics.mean(each):.1%}" for each in column("redone")),
+                " / ".join(f"{statistics.mean(each):.2f}" for each in column("over_bound")),
+                sum(int(row["kills"]) for row in chosen),
+            )
+
+    def unlimited(self, name: str, work: Work, jobs: int, repeats: int) -> None:
+        """The differences are smaller than the noise, so each takes its best of several turns."""
+        turns = [
+            (self.theirs(work, jobs), self.ours(work, jobs, False), self.ours(work, jobs, True))
+            for _ in range(repeats)
+        ]
+        stock, *runs = (min(each, key=lambda run: run.seconds) for each in zip(*turns))
+        self.row(name, f"-j{jobs}, {stock.seconds:.1f} s", stock.seconds, runs)
+
+    def spare(self) -> None:
+        real = Work(self.project(), None, self.objects("light/*.cpp", "heavy/visit.cpp"))
+        self.unlimited("Memory to spare, real compiles", real, real.cores + 1, repeats=7)
+        waiting = Work(self.manifest("waiting", ["sleep 1; touch"] * 200), None, cores=100)
+        self.unlimited("Memory to spare, 200 waiting jobs", waiting, 100, repeats=2)
+
+    def watching(self) -> None:
+        folder = self.manifest("watching", ["sleep 12; touch"] * 64)
+        with subprocess.Popen([self.ninja, "--quiet", "-j64"], cwd=folder) as process:
+            nanoseconds = []
+            for pause in (1, 10):
+                time.sleep(pause)
+                nanoseconds.append(
+                    int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0])
+                )
+        print(f"\nWatching 64 jobs takes {(nanoseconds[1] - nanoseconds[0]) / 10e9:.2%} of a core.")
+
+    def survival(self) -> None:
+        work = Work(self.project(), 2048)
+        heading(
+            "Compilers' page cache", "Stock -j2", "Ours, cold, -j64", "Evictions", "Kernel kills"
+        )
+        for inside in (False, True):
+            place_compilers(inside)
+            stock = self.theirs(work, 2)
+            runs = []
+            for _ in range(5):
+                clean(work, self.stock, keep_log=False)
+                place_compilers(inside)
+                runs.append(build(work, ["cmake", "--build", ".", "-j64", "--", "-d", "memory"]))
+                subprocess.run([work.folder / "app"], check=True, capture_output=True)
+            show(
+                "inside the limit" if inside else "outside it",
+                f"{stock.seconds:.0f} s" if stock.survived else "died",
+                ", ".join(f"{run.seconds:.0f} s" if run.survived else "died" for run in runs),
+                sum(run.evictions for run in runs),
+                sum(run.kills for run in runs),
+            )
+
+
+def place_compilers(inside: bool) -> None:
+    """A page is charged to whoever reads it first: drop the compilers from the cache, or read them."""
+    cuda = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
+    cc1plus = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
+    for program in [Path(cc1plus), *cuda.glob("bin/*"), *cuda.glob("nvvm/bin/*")]:
+        if not program.is_file():
+            continue
+        with program.open("rb") as file:
+            if inside:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            else:
+                file.read()
+
+
+TABLE: list[Callable[[Bench], None]] = [
+    Bench.mixed,
+    Bench.alike,
+    Bench.lopsided,
+    Bench.cpp,
+    Bench.simulated,
+    Bench.spare,
+    Bench.watching,
+]
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in [*TABLE, Bench.survival]}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ninja", type=Path, default=ROOT / "build/ninja")
+    parser.add_argument("--stock", type=Path, required=True, help="Ninja 1.13.2")
+    parser.add_argument("--only", nargs="+", choices=parts, help="default: all but survival")
+    options = parser.parse_args()
+    chosen = [parts[name] for name in options.only] if options.only else TABLE
+    if chosen != [Bench.survival]:
+        columns = "Evictions", "CPU redone", "Over the lower bound", "Kernel kills"
+        heading("Work", "Stock", "First build", "Learned", *columns)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options.ninja.resolve(), options.stock.resolve(), Path(scratch))
+        for part in chosen:
+            part(bench)
+
+
+if __name__ == "__main__":
+    main()
