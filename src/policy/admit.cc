@@ -18,15 +18,32 @@ Bytes Unclaimed(const Snapshot& now) {
          (OthersGoFirst(now) ? now.others.waiting_size : Bytes());
 }
 
-bool AnyWorking(const Snapshot& now) {
-  return now.others.working > 0 || std::any_of(now.running.begin(), now.running.end(),
-                                               [](const Attempt& job) { return job.working(); });
+// Other instances that claim little of the memory are no reason to wait.
+bool IsContested(const Snapshot& now) {
+  return now.others.used + now.others.yet_to_grow + now.others.waiting_size > now.room.capacity / 4;
+}
+
+bool HasOwnWork(const Snapshot& now) {
+  return std::any_of(now.running.begin(), now.running.end(),
+                     [](const Attempt& job) { return job.working(); });
 }
 
 bool MustKeepClear(const Snapshot& now) {
-  return now.others.running_alone || (now.others.wants_alone && OthersGoFirst(now)) ||
+  const bool for_others =
+      now.others.running_alone || (now.others.wants_alone && OthersGoFirst(now));
+  return (for_others && IsContested(now)) ||
          std::any_of(now.running.begin(), now.running.end(),
                      [](const Attempt& job) { return job.alone && job.working(); });
+}
+
+// An idle job may be a server that never ends, but one that holds memory which is needed gets
+// longer to prove that it is not.
+bool ShouldOutwaitIdleJobs(const Snapshot& now, const Candidate& job) {
+  Bytes held;
+  for (const Attempt& idle : now.running) {
+    if (idle.holds_its_memory() && idle.still_for < 3 * Attempt::kIdleAfter) held += idle.size;
+  }
+  return job.estimate.peak > now.room.free && held > std::min(now.room.reserve / 4, 16_MiB);
 }
 
 // Looks for a job that fits beside the room kept for the most urgent one.
@@ -70,11 +87,11 @@ bool FitsPool(const Snapshot& now, const Candidate& job, std::span<const Quota> 
 }
 
 bool CoresAreBusy(const Snapshot& now) {
-  double busy = now.others.busy;
+  double busy = IsContested(now) ? now.others.busy : 0;
   for (const Attempt& job : now.running) {
     if (!job.paused && !job.usage.hosts_ninja) busy += job.busy;
   }
-  return AnyWorking(now) && busy + 0.5 > std::max(now.cores, 1.0);
+  return HasOwnWork(now) && busy + 0.5 > std::max(now.cores, 1.0);
 }
 
 Admission Admit(const Snapshot& now, std::span<const Candidate> ready,
@@ -85,8 +102,13 @@ Admission Admit(const Snapshot& now, std::span<const Candidate> ready,
   const Candidate* const head = &*first;
 
   // With nothing at work one job always starts, whatever its size, or the build would never end.
-  if (!AnyWorking(now)) return {OthersGoFirst(now) ? Hold::kOthers : Hold::kNone, head};
-  if (head->alone || MustKeepClear(now)) return {Hold::kAlone, head};
+  if (!HasOwnWork(now) && now.others.working == 0) {
+    if (ShouldOutwaitIdleJobs(now, *head)) return {Hold::kMemory, head};
+    return {OthersGoFirst(now) ? Hold::kOthers : Hold::kNone, head};
+  }
+  const bool needs_others_gone = IsContested(now) || head->estimate.peak > now.room.capacity / 4;
+  if (MustKeepClear(now) || (head->alone && (HasOwnWork(now) || needs_others_gone)))
+    return {Hold::kAlone, head};
 
   Forecast forecast(Unclaimed(now));
   for (const Attempt& job : now.running) {
@@ -97,9 +119,13 @@ Admission Admit(const Snapshot& now, std::span<const Candidate> ready,
 
   const Course course = Course::Of(head->estimate);
   if (forecast.SpareWith(course) >= Bytes()) return {Hold::kNone, head};
-  forecast.Reserve(course);
+  const Seconds latest =
+      now.promise.edge == head->edge ? now.promise.due - now.now : Seconds::max();
+  const Promise promise{head->edge,
+                        now.now + forecast.Reserve(course, std::max<Seconds>(latest, 0s))};
   const Candidate* const filler = FindFiller(now, {first + 1, ready.end()}, pools, forecast);
-  return filler != nullptr ? Admission{Hold::kNone, filler} : Admission{Hold::kMemory, head};
+  if (filler == nullptr) return {Hold::kMemory, head, promise};
+  return {Hold::kNone, filler, promise};
 }
 
 }  // namespace headroom

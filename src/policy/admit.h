@@ -30,6 +30,7 @@ enum class Hold : uint8_t {
 struct Admission {
   Hold hold = Hold::kNone;
   const Candidate* job = nullptr;  // The one to start, or the most urgent one that is held.
+  Promise promise{};
 };
 
 // Whether `job` fits even if it and every running job turn out as large as they might.

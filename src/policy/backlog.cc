@@ -1,7 +1,6 @@
 #include "policy/backlog.h"
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -36,16 +35,12 @@ bool Backlog::WouldOverfill(const Snapshot& now, std::span<const EdgeId> edges) 
     const JobFacts& facts = (*this)[edge].facts;
     // Guessing for thousands of unknown commands would only delay the first of them.
     if (facts.learned || facts.at_least || facts.declared > Bytes() || facts.traits.nvcc) {
-      peaks.push_back(AsWritten(now, edge).estimate.peak);
+      peaks.push_back(Consider(now, edge).estimate.peak);
     }
   }
   const auto last = peaks.begin() + std::min<ptrdiff_t>(std::ssize(peaks), max_jobs_);
   std::nth_element(peaks.begin(), last, peaks.end(), std::greater<>());
   return std::accumulate(peaks.begin(), last, Bytes()) > now.room.capacity;
-}
-
-Candidate Backlog::AsWritten(const Snapshot& now, EdgeId edge) {
-  return Consider(now, edge, INT_MAX);
 }
 
 Candidate Backlog::Consider(const Snapshot& now, EdgeId edge, int most_threads) {
@@ -141,7 +136,7 @@ Seconds Backlog::Tail(const Snapshot& now, EdgeId edge) {
     Seconds longest{};
     for (const EdgeId next : catalog_.Dependents(path.back())) {
       if (const std::optional<Seconds> tail = (*this)[next].tail) {
-        longest = std::max(longest, *tail + LikelyDuration(AsWritten(now, next).estimate));
+        longest = std::max(longest, *tail + LikelyDuration(Consider(now, next).estimate));
       } else {
         path.push_back(next);
       }

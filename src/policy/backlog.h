@@ -1,6 +1,7 @@
 // The jobs that have yet to run: what is known of each, and which are the most urgent.
 #pragma once
 
+#include <climits>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -48,8 +49,8 @@ class Backlog {
   // Whether the largest `max_jobs` of `edges` would overfill the memory.
   bool WouldOverfill(const Snapshot& now, std::span<const EdgeId> edges);
 
-  // `edge` as it would start while memory is no concern.
-  Candidate AsWritten(const Snapshot& now, EdgeId edge);
+  // `edge` as it would start now, with as many nvcc threads as it asks for and can have.
+  Candidate Consider(const Snapshot& now, EdgeId edge, int most_threads = INT_MAX);
 
   // The ready jobs, most urgent first. Valid until the next call.
   std::span<const Candidate> Rank(const Snapshot& now);
@@ -65,7 +66,6 @@ class Backlog {
   void PutBack(EdgeId edge);
 
  private:
-  Candidate Consider(const Snapshot& now, EdgeId edge, int most_threads);
   Seconds Tail(const Snapshot& now, EdgeId edge);
 
   Catalog& catalog_;

@@ -77,22 +77,26 @@ Bytes Forecast::SpareWith(const Course& course) const {
   return spare;
 }
 
-void Forecast::Reserve(Course course) {
-  const Seconds length = course.end;
-  const auto after = [&](const Pinch& pinch) {
-    course.start = pinch.time + 1us;
-    course.end = course.start + length;
-    return course;
+Seconds Forecast::Reserve(Course course, Seconds latest) {
+  const auto delayed = [&course](Seconds delay) {
+    Course later = course;
+    later.start = delay;
+    later.end += delay;
+    return later;
   };
   // It fits ever better as jobs end. If it never does, it runs once the last has ended.
   std::sort(pinches_.begin(), pinches_.end(),
             [](const Pinch& a, const Pinch& b) { return a.time < b.time; });
+  Seconds start{};
   if (!pinches_.empty()) {
-    after(*std::partition_point(pinches_.begin(), pinches_.end() - 1, [&](const Pinch& pinch) {
-      return SpareWith(after(pinch)) < Bytes();
-    }));
+    const auto too_soon = [&](const Pinch& pinch) {
+      return SpareWith(delayed(pinch.time + 1us)) < Bytes();
+    };
+    start = std::partition_point(pinches_.begin(), pinches_.end() - 1, too_soon)->time + 1us;
   }
-  Add(course);
+  start = std::min(start, latest);
+  Add(delayed(start));
+  return start;
 }
 
 Bytes Forecast::FreeAt(Seconds time) const {

@@ -32,8 +32,9 @@ class Forecast {
   // The least that would be free at any time in its life; negative if it does not fit.
   Bytes SpareWith(const Course& course) const;
 
-  // Keeps room for a job that must wait, from the first moment at which it would fit.
-  void Reserve(Course course);
+  // Keeps room for a job that must wait, from the first moment at which it would fit, or from
+  // `latest` if that is sooner. Returns which moment that is.
+  Seconds Reserve(Course course, Seconds latest);
 
  private:
   // Jobs only grow until one ends, so the moments just before the ends are the tight ones.

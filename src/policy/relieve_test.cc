@@ -78,9 +78,13 @@ TEST_F(Pressure, NeverEvictsWhatMustNotRunTwiceOrWouldFreeNothing) {
   EXPECT_THAT(Those(Kind::kEvict), IsEmpty());
 }
 
-TEST_F(Pressure, AnIdleJobDoesNotLeadAndNobodyWaitsForIt) {
-  Add("./server", 1_GiB).idle_for = 11s;
-  EXPECT_EQ(HoldOf({.estimate = {.peak = 16_GiB}, .alone = true}), Hold::kNone);
+TEST_F(Pressure, AnIdleJobDoesNotLeadAndIsNotWaitedForLong) {
+  Attempt& server = Add("./server", 1_GiB);
+  server.idle_for = server.still_for = 11s;
+  EXPECT_EQ(HoldOf({.estimate = {.peak = 1_GiB}, .alone = true}), Hold::kNone);
+  EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kMemory);
+  server.still_for = 31s;
+  EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kNone);
   Add("g++ -c a.cc", 1_GiB);
   EXPECT_EQ(Leader(now_), &now_.running[1]);
   EXPECT_EQ(HoldOf({.alone = true}), Hold::kAlone);

@@ -107,7 +107,7 @@ void Scheduler::Survey(std::span<const EdgeId> edges) {
 
 std::optional<Candidate> Scheduler::ChooseFreely(EdgeId first) {
   if (binds_) return std::nullopt;
-  const Candidate job = backlog_.AsWritten(snapshot_, first);
+  const Candidate job = backlog_.Consider(snapshot_, first);
   if (!IsPlentiful(snapshot_, job) || !FitsPool(snapshot_, job, settings_.pools)) {
     return std::nullopt;
   }
@@ -117,7 +117,7 @@ std::optional<Candidate> Scheduler::ChooseFreely(EdgeId first) {
 
 std::optional<Candidate> Scheduler::Choose(EdgeId first) {
   if (std::optional<Candidate> job = ChooseFreely(first)) return job;
-  const Candidate ninjas_choice = backlog_.AsWritten(snapshot_, first);
+  const Candidate ninjas_choice = backlog_.Consider(snapshot_, first);
   const bool plentiful = IsPlentiful(snapshot_, ninjas_choice);
 
   Admission admission{Hold::kCores, &ninjas_choice};
@@ -131,9 +131,10 @@ std::optional<Candidate> Scheduler::Choose(EdgeId first) {
       }
     }
   }
+  if (admission.promise.edge != kNone<EdgeId>) snapshot_.promise = admission.promise;
   if (admission.hold == Hold::kNone) {
     StopWaiting();
-    const Candidate job = *admission.job;
+    const Candidate job = backlog_.Consider(snapshot_, admission.job->edge, admission.job->threads);
     // The caller takes a phony edge without starting it.
     if (backlog_[job.edge].facts.phony) backlog_.Take(job.edge);
     return job;
@@ -159,6 +160,7 @@ bool Scheduler::CutsThreads(const Candidate& job) {
 
 void Scheduler::Started(Seconds now, const Candidate& job) {
   backlog_.Take(job.edge);
+  if (snapshot_.promise.edge == job.edge) snapshot_.promise = {};
   bool company = snapshot_.others.working > 0;
   for (Attempt& other : snapshot_.running) {
     other.had_company = true;
@@ -199,8 +201,11 @@ std::optional<Retry> Scheduler::Died(EdgeId edge, Bytes peak, bool surely_memory
   if (entry.facts.pinned) return std::nullopt;
 
   Retry retry{.alone = true};
-  const bool tried_alone = entry.rerun_alone || (abandoned && (job.alone || !job.had_company));
-  if (surely_memory && job.threads > 1 && (tried_alone || !job.had_company)) {
+  // Company that held next to nothing cannot have been the trouble.
+  const Bytes beside = OwnClaim().used + snapshot_.others.used;
+  const bool tried_alone = entry.rerun_alone || (abandoned && beside < snapshot_.room.reserve / 4);
+  const bool too_large = !job.had_company || job.peak > snapshot_.room.capacity * 0.9;
+  if (surely_memory && job.threads > 1 && (tried_alone || too_large)) {
     retry.fewer_threads = entry.thread_cap = job.threads / 2;
     backlog_.CapThreads(entry.facts.traits.kind, retry.fewer_threads);
   } else if (tried_alone) {

@@ -24,6 +24,13 @@ struct Claim {
   bool evicting = false;
 };
 
+// When room is being kept for a job that waits. That moment is never put off, or a stream of small
+// jobs that each overrun a little could starve it.
+struct Promise {
+  EdgeId edge = kNone<EdgeId>;
+  Seconds due{};
+};
+
 struct Snapshot {
   Seconds now{};
   Seconds since_last{};  // Since the sample before.
@@ -32,8 +39,9 @@ struct Snapshot {
   std::vector<Attempt> running;          // Oldest first.
   Claim others;                          // The other instances, taken together.
   std::optional<Seconds> waiting_since;  // Since when we have held a job back.
-  Seconds pressed_for{};                 // How long the margin has been used up.
-  Seconds lost_to_pauses{};              // Summed over jobs, lately, and since the last eviction.
+  Promise promise;
+  Seconds pressed_for{};     // How long the margin has been used up.
+  Seconds lost_to_pauses{};  // Summed over jobs, lately, and since the last eviction.
 };
 
 }  // namespace headroom
