@@ -15,6 +15,7 @@ constexpr double kUnfinishedStretch = 1.5;
 constexpr double kLearnedAllowance = 1.02;
 // Compilers average 0.5 to 0.75 of their peak.
 constexpr double kUsualMeanShare = 0.7;
+constexpr Bytes kTooEarlyToTell = 16_MiB;
 constexpr int kEnoughSiblings = 9;
 constexpr int kFurthestSibling = 48;
 
@@ -133,7 +134,7 @@ void Estimator::CollectSiblings(const Kind& kind, EdgeId edge, Bytes floor) cons
         after == samples.end() ||
         (more_before && Index(edge) - Index(before->first) <= Index(after->first) - Index(edge));
     const Sample& sample = look_back ? (before++)->second : (after++)->second;
-    if (sample.seen.peak < floor) continue;
+    if (sample.seen.peak < (sample.complete ? floor : std::max(floor, kTooEarlyToTell))) continue;
     siblings_.push_back(sample);
     complete += sample.complete ? 1 : 0;
   }

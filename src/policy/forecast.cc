@@ -28,32 +28,37 @@ Seconds ClimbTime(const Estimate& estimate) {
          std::min(2 * (1 - estimate.mean_share), kSlowestClimb * estimate.mean_share);
 }
 
+// Overbooking relies on pausing a job in time. One that can cross the whole reserve between two
+// late samples gets room for its peak from the start.
+bool IsTooFastToPace(const Estimate& estimate, const Room& room) {
+  return estimate.peak * (150ms / 1.0s) > room.reserve * ClimbTime(estimate).count();
+}
+
 }  // namespace
 
-Course Course::Of(const Attempt& attempt) {
+Course Course::Of(const Attempt& attempt, const Room& room) {
   const Estimate& estimate = attempt.estimate;
   Course course{.size = attempt.size, .rise = attempt.yet_to_grow()};
   if (estimate.duration <= 0s || !attempt.working()) {
     course.end = std::max<Seconds>(kUnknownLength - attempt.work, 1s);
     return course;
   }
+  const Seconds left = estimate.duration * kLateness - attempt.work;
+  // One that is overdue is not about to end just because it is overdue.
+  course.end = std::max({left, -left, estimate.duration / 32});
+  if (IsTooFastToPace(estimate, room)) return course;
+
   const Bytes plateau = Plateau(estimate);
   course.rise = std::clamp(plateau - attempt.size, Bytes(), course.rise);
   // A job that is ahead of its course keeps the pace; one that is behind catches up.
   const Seconds climb = ClimbTime(estimate);
   const double share_left = course.rise / std::max(plateau, 1_KiB);
   course.climb = std::clamp<Seconds>(climb - attempt.work, 0s, climb * share_left);
-  const Seconds left = estimate.duration * kLateness - attempt.work;
-  // One that is overdue is not about to end just because it is overdue.
-  course.end = std::max({left, -left, estimate.duration / 32});
   return course;
 }
 
-Course Course::Of(const Estimate& estimate) {
-  if (estimate.duration <= 0s) return {.rise = estimate.peak, .end = kUnknownLength};
-  return {.rise = Plateau(estimate),
-          .climb = ClimbTime(estimate),
-          .end = estimate.duration * kLateness};
+Course Course::Of(const Estimate& estimate, const Room& room) {
+  return Of(Attempt{.estimate = estimate}, room);
 }
 
 Bytes Course::AddedAt(Seconds time) const {

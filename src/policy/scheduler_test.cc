@@ -90,7 +90,6 @@ TEST(Scheduling, JobsThatOnlyWaitRunAtFullWidth) {
                    .curve = Curve(1000, 1.0),
                    .waits = true};
   const Tally tally = BuildCold({.memory = 1_GiB, .max_jobs = 200}, Copies(400, client));
-  for (int i = 0; i < 400; i += 12) printf("%.2f ", tally.jobs[i].started.count());  // DBG
   EXPECT_EQ(tally.most_running, 200);
   EXPECT_LT(tally.time, 11s);
 }
