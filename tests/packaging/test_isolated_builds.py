@@ -9,6 +9,8 @@ import zipfile
 import pytest
 from distributions import new_environment, run
 
+OLD_PIP, NEW_PIP = "pip==23.2.1", "pip==26.3.1"  # From before and after --build-constraint.
+
 # A backend that notes which ninja it was given, and makes an empty wheel.
 BACKEND = """
 import os, subprocess, zipfile
@@ -39,7 +41,7 @@ def write_other_release(wheelhouse, version):
         wheel.writestr(f"{info}/RECORD", "")
 
 
-@pytest.fixture(scope="module", params=["pip==23.2.1", "pip==26.3.1", "uv"])
+@pytest.fixture(scope="module", params=[OLD_PIP, NEW_PIP, "uv"])
 def installer(request, wheel, tmp_path_factory):
     """The start of a command that installs into an environment that holds our wheel."""
     directory = tmp_path_factory.mktemp("installer")
@@ -110,6 +112,14 @@ def test_without_the_pin_a_package_gets_the_release_it_asks_for(install):
 @pytest.fixture
 def headroom(installed):
     return [installed / "python", "-m", "ninja.headroom"]
+
+
+@pytest.mark.parametrize("installer", [NEW_PIP], indirect=True)
+def test_pip_refusing_the_pin_inside_a_script_is_explained(headroom, installer, tmp_path):
+    script = tmp_path / "install.sh"
+    script.write_text('"$@" --no-build-isolation ninja')
+    assert "pass --no-pin" in run(*headroom, "sh", script, *installer, status=1)
+    run(*headroom, "--no-pin", "sh", script, *installer)
 
 
 def test_offered_wheel_is_the_one_that_was_installed(headroom, wheel, tmp_path):

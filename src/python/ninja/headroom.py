@@ -84,6 +84,8 @@ def _raise_max_jobs() -> None:
 def _explain_conflict(output: str, pin: str) -> None:
     """Installers name the pin in a conflict, but cannot say where it came from."""
     plain = re.sub(r"\x1b\[[0-9;]*m", "", output)
+    if "--build-constraint cannot be used with --no-build-isolation" in plain:
+        print(f"\n{_NAME}: pip refuses the pin without isolation; pass --no-pin.", file=sys.stderr)
     if pin not in plain or not re.search("ResolutionImpossible|No solution found", plain):
         return
     clause = r"[<>=!~]=?=?[\w.*+]*[\w*]"
