@@ -48,7 +48,9 @@ class Supervisor::State {
   }
 
   Result<> Start(EdgeId edge, const std::string& command, bool console) {
-    SpawnOptions options{.directory = directory_.fd(), .console = console};
+    if (!handled_signals_) handled_signals_ = HandledSignals();
+    SpawnOptions options{
+        .directory = directory_.fd(), .console = console, .handled_signals = *handled_signals_};
     if (guard_) guard_->Prepare(options);
     auto child = std::make_unique<Child>(edge, command, guard_ ? &guard_->meter() : nullptr);
     if (const int error = child->Spawn(options); error != 0) {
@@ -154,7 +156,8 @@ class Supervisor::State {
   std::vector<Slot> slots_;
   std::deque<Outcome> outcomes_;
   Poller poller_;
-  bool asked_ = false;      // Choose was called since the last Wait.
+  std::optional<std::vector<int>> handled_signals_;  // As of the first command.
+  bool asked_ = false;                               // Choose was called since the last Wait.
   bool exhausted_ = false;  // The system will start no more until a job ends.
 };
 

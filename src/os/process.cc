@@ -68,15 +68,6 @@ void VolunteerToDie() {
     const ssize_t ignored = ::write(score, "1000", 4);
 }
 
-// Our handlers must not run in the child, where they would act on our memory.
-void ResetSignalHandlers() {
-  for (int number = 1; number < NSIG; ++number) {
-    struct sigaction action {};
-    if (::sigaction(number, nullptr, &action) != 0) continue;
-    if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) std::signal(number, SIG_DFL);
-  }
-}
-
 [[noreturn]] void BecomeCommand(Launch& launch) {
   const SpawnOptions& options = launch.options;
   if (::fchdir(options.directory) == 0 &&
@@ -85,7 +76,8 @@ void ResetSignalHandlers() {
     // A console job's group is also ours and our parent's, so only its shell can be tied.
     launch.lifeline.Tie(options.console ? ::getpid() : -::getpid());
     if (options.first_to_die) VolunteerToDie();
-    ResetSignalHandlers();
+    // Our handlers must not run in the child, where they would act on our memory.
+    for (const int number : options.handled_signals) std::signal(number, SIG_DFL);
     ::sigprocmask(SIG_SETMASK, &launch.mask, nullptr);
     ::execve(launch.arguments[0], const_cast<char* const*>(launch.arguments.data()),
              const_cast<char* const*>(launch.environment));
@@ -103,6 +95,16 @@ void ResetSignalHandlers() {
 }
 
 }  // namespace
+
+std::vector<int> HandledSignals() {
+  std::vector<int> numbers;
+  for (int number = 1; number < NSIG; ++number) {
+    struct sigaction action {};
+    if (::sigaction(number, nullptr, &action) != 0) continue;
+    if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) numbers.push_back(number);
+  }
+  return numbers;
+}
 
 void Lifeline::Open() {
   rlimit limit{};
