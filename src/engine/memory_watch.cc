@@ -72,7 +72,9 @@ void MemoryWatch::Isolate(MemoryListener& listener) {
 Observation MemoryWatch::Look(Seconds now, std::span<const TreeId> jobs) {
   if (!jobs.empty()) meter_.Sample();
   reading_ = sensor_.Read();
-  if (!resident_ && !jobs.empty() && reading_.headroom < reading_.limit / 2) {
+  // Locking reads the program from disk, which must not be left to the middle of a surge.
+  if (!resident_ &&
+      (reading_.oom_group || reading_.headroom < std::max(reading_.limit / 4, 4_GiB))) {
     LockWatcherInMemory();
     resident_ = true;
   }
