@@ -19,10 +19,12 @@ class Clock:
         self.next_step()
 
     def next_step(self):
+        """Returns a time after every timestamp so far, and before any to come."""
         now = time.time_ns()
         while time.clock_gettime_ns(CLOCK_REALTIME_COARSE) <= now:
             time.sleep(0.001)
         self._starts.append(now)
+        return now
 
     def name(self, timestamp):
         """The step that `timestamp` falls in, or the number itself if a test chose it."""

@@ -11,7 +11,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -72,13 +71,10 @@ class Folder:
 
 
 def run_round(folders, clock, changes, arguments):
-    now = time.time_ns()
+    now = clock.next_step()
     for folder in folders:
         folder.apply(changes, now)
-    clock.next_step()
-    outcomes = [folder.run(arguments) for folder in folders]
-    clock.next_step()
-    return outcomes
+    return [folder.run(arguments) for folder in folders]
 
 
 def went_wrong(project, outcome):
