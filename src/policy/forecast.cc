@@ -8,18 +8,18 @@ namespace {
 // Jobs of unknown length are taken to outlast all others, and to end in the order they began.
 constexpr Seconds kUnknownLength = 1e7s;
 
-// These were tuned in the simulator. Plateaus and the climb are multiples of a job's mean share.
+// These were tuned in the simulator. The plateau and the climb are multiples of a job's mean share.
 // A guess is overbooked more, since evicting a young job is cheap, and caution is paid for by all.
-constexpr double kLearnedPlateau = 1.6;
-constexpr double kGuessedPlateau = 1.3;
+constexpr double kPlateau = 1.6;
+constexpr double kGuessDiscount = 0.13;
 constexpr double kSlowestClimb = 1.5;
 constexpr double kLateness = 1.05;
 
 // The level to plan for. Jobs that are mostly far below their peaks seldom reach them together,
 // and when they do, pausing one costs less than always leaving room would.
 Bytes Plateau(const Estimate& estimate) {
-  const double over = estimate.is_guess() ? kGuessedPlateau : kLearnedPlateau;
-  return estimate.peak * std::min(estimate.mean_share * over, 1.0);
+  const double share = estimate.mean_share * kPlateau - (estimate.is_guess() ? kGuessDiscount : 0);
+  return estimate.peak * std::clamp(share, estimate.mean_share, 1.0);
 }
 
 // A job that stays near its peak must have climbed fast. So must a spiky one, to its first spike.
@@ -31,7 +31,7 @@ Seconds ClimbTime(const Estimate& estimate) {
 // Overbooking relies on pausing a job in time. One that can cross the whole reserve between two
 // late samples gets room for its peak from the start.
 bool IsTooFastToPace(const Estimate& estimate, const Room& room) {
-  return estimate.peak * (150ms / 1.0s) > room.reserve * ClimbTime(estimate).count();
+  return estimate.peak * (80ms / 1.0s) > room.reserve * ClimbTime(estimate).count();
 }
 
 }  // namespace

@@ -123,7 +123,7 @@ std::optional<Candidate> Scheduler::Choose(EdgeId first) {
   Admission admission{Hold::kCores, &ninjas_choice};
   if ((plentiful && !binds_) || !CoresAreBusy(snapshot_)) {
     if (!binds_) admission = Admit(snapshot_, {&ninjas_choice, 1}, settings_.pools);
-    binds_ |= admission.hold == Hold::kMemory || admission.hold == Hold::kAlone;
+    binds_ |= admission.hold == Hold::kMemory;
     if (admission.hold != Hold::kNone) {
       admission = Admit(snapshot_, backlog_.Rank(snapshot_), settings_.pools);
       if (!backlog_.Confirm(snapshot_, *admission.job)) {
@@ -198,6 +198,7 @@ Retry Scheduler::Evicted(EdgeId edge) {
 std::optional<Retry> Scheduler::Died(EdgeId edge, Bytes peak, bool surely_memory, bool abandoned) {
   const Attempt job = Requeue(edge, peak);
   Backlog::Entry& entry = backlog_[edge];
+  binds_ |= surely_memory;
   if (entry.facts.pinned) return std::nullopt;
 
   Retry retry{.alone = true};
@@ -224,7 +225,6 @@ Attempt Scheduler::Requeue(EdgeId edge, Bytes lower_bound) {
   job.peak = std::max({job.peak, lower_bound, before.peak});
   entry.facts.at_least = Footprint{.peak = job.peak, .threads = job.threads};
   backlog_.PutBack(edge);
-  binds_ = true;
   return job;
 }
 
