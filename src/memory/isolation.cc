@@ -32,7 +32,7 @@ Error CgroupError(const std::string& directory, const char* cause) {
 // What was changed, so that it can be undone.
 struct Isolation::Groups {
   Result<> EnableController();
-  Result<> MakeChild(const std::string& name, bool v2, Bytes limit);
+  Result<> MakeChild(const std::string& directory, const CgroupPlace& place, Bytes limit);
   ~Groups();
 
   std::string own;
@@ -58,14 +58,16 @@ Result<> Isolation::Groups::EnableController() {
   return {};
 }
 
-Result<> Isolation::Groups::MakeChild(const std::string& name, bool v2, Bytes limit) {
+Result<> Isolation::Groups::MakeChild(const std::string& directory, const CgroupPlace& place,
+                                      Bytes limit) {
   int status = cgroup_init();
-  if (status == 0) {
-    child = cgroup_new_cgroup(name.c_str());
-    status = cgroup_add_value_int64(cgroup_add_controller(child, "memory"),
-                                    v2 ? "memory.max" : "memory.limit_in_bytes", limit.count());
-  }
-  if (status == 0) status = cgroup_create_cgroup(child, /*ignore_ownership=*/1);
+  if (status != 0) return CgroupError(own, cgroup_strerror(status));
+  // cgroup_create_cgroup() writes to every ancestor, which the user of a delegated cgroup may not.
+  if (::mkdir(directory.c_str(), 0755) != 0) return CgroupError(own, std::strerror(errno));
+  child = cgroup_new_cgroup(directory.substr(place.directories.back().size() + 1).c_str());
+  status = cgroup_add_value_int64(cgroup_add_controller(child, "memory"),
+                                  place.v2 ? "memory.max" : "memory.limit_in_bytes", limit.count());
+  if (status == 0) status = cgroup_modify_cgroup(child);
   if (status != 0) return CgroupError(own, cgroup_strerror(status));
   return {};
 }
@@ -93,9 +95,7 @@ Result<std::unique_ptr<Isolation>> Isolation::Create(Bytes limit) {
   if (place->v2) RETURN_IF_ERROR(groups.EnableController());
 
   isolation->directory_ = Concat(groups.own, "/ninja-", ::getpid(), "-jobs");
-  const std::string below_mount =
-      isolation->directory_.substr(place->directories.back().size() + 1);
-  RETURN_IF_ERROR(groups.MakeChild(below_mount, place->v2, limit));
+  RETURN_IF_ERROR(groups.MakeChild(isolation->directory_, *place, limit));
   isolation->procs_ = OpenControl(isolation->directory_ + "/cgroup.procs");
   if (!isolation->procs_.valid()) return CgroupError(groups.own, std::strerror(errno));
   return isolation;

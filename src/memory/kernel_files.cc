@@ -82,7 +82,6 @@ std::optional<ProcessStat> ParseProcessStat(std::string_view text) {
                      .forked = (field[9] & kForkedWithoutExec) != 0,
                      .threads = static_cast<int>(field[20]),
                      .faults = field[10] + field[12],
-                     .major_faults = field[12] + field[13],
                      .cpu_ticks = field[14] + field[15] + field[16] + field[17],
                      .user_ticks = field[14] + field[16],
                      .start_ticks = field[22],

@@ -36,10 +36,9 @@ struct ProcessStat {
   pid_t session = 0;
   bool forked = false;  // And has not called exec since.
   int threads = 0;
-  int64_t faults = 0;        // Its own, minor and major.
-  int64_t major_faults = 0;  // With those of reaped children.
-  int64_t cpu_ticks = 0;     // Likewise.
-  int64_t user_ticks = 0;    // The part of them outside the kernel.
+  int64_t faults = 0;      // Its own, minor and major.
+  int64_t cpu_ticks = 0;   // With those of reaped children.
+  int64_t user_ticks = 0;  // The part of them outside the kernel.
   int64_t start_ticks = 0;
   int64_t resident_pages = 0;
 

@@ -81,7 +81,7 @@ TEST_F(Sensing, WithoutCgroupsTheMachineIsTheLimitAndSwapIsNoBudget) {
   EXPECT_EQ(reading.refaults, 5);
   EXPECT_EQ(reading.major_faults, 6);
   EXPECT_EQ(reading.oom_kills, 7);
-  EXPECT_TRUE(reading.stalled_is_machine_wide && reading.counts_are_machine_wide);
+  EXPECT_TRUE(reading.stalled_is_machine_wide);
   EXPECT_EQ(sensor.LimitIdentity(), 0);
 }
 
@@ -122,7 +122,7 @@ TEST_F(Sensing, TheAncestorWithLeastRoomBindsAsLimitsChange) {
   EXPECT_EQ(reading.refaults, 4);
   EXPECT_EQ(reading.oom_kills, 4);
   EXPECT_EQ(reading.stalled, 2s);
-  EXPECT_FALSE(reading.stalled_is_machine_wide || reading.counts_are_machine_wide);
+  EXPECT_FALSE(reading.stalled_is_machine_wide);
   EXPECT_EQ(sensor.LimitIdentity(), identity);  // It goes by size, so that it does not flicker.
 }
 
@@ -202,14 +202,14 @@ TEST(KernelFiles, AProcessNameCannotPassForFields) {
   EXPECT_FALSE(ParseProcessStat("7 (x) R 1 7"));
 }
 
-TEST(Residence, WhatIsReportedIsLocked) {
-  const Bytes pinned = LockWatcherInMemory();
+TEST(Residence, CodeAndStackAreLockedWithinBounds) {
+  LockWatcherInMemory();
   std::ifstream file("/proc/self/status");
   const std::string status(std::istreambuf_iterator<char>(file), {});
   const Bytes locked = ParseMeminfo(status, "VmLck:").value_or(Bytes());
   if (locked == Bytes()) GTEST_SKIP() << "mlock has no effect here, as under a sanitizer";
-  EXPECT_GE(pinned, 64_KiB);
-  EXPECT_GE(locked, pinned);
+  EXPECT_GE(locked, 64_KiB);
+  EXPECT_LE(locked, 17_MiB);
 }
 
 class Ledger : public FakeRoot {
@@ -234,8 +234,6 @@ TEST_F(Ledger, OnlyInstancesUnderOneLimitSeeEachOther) {
   ASSERT_EQ(a->Others().size(), 1);
   EXPECT_EQ(a->Others()[0].state, PeerState{});
   EXPECT_TRUE(stranger->Others().empty());
-  stranger->SetLimitIdentity(1);
-  EXPECT_EQ(stranger->Others().size(), 2);
 }
 
 TEST_F(Ledger, AStoppedHolderDelaysOthersAndAKilledOneVanishes) {

@@ -28,12 +28,10 @@ struct Member {
 struct Effort {
   int64_t cpu_ticks = 0;
   int64_t user_ticks = 0;
-  int64_t major_faults = 0;
 
   void Add(const ProcessStat& stat) {
     cpu_ticks += stat.cpu_ticks;
     user_ticks += stat.user_ticks;
-    major_faults += stat.major_faults;
   }
 };
 
@@ -42,8 +40,7 @@ struct Tree {
   pid_t unseen_root = 0;  // Most jobs end before their first sample, and so cost nothing.
   pid_t root = 0;
   pid_t group = 0;  // Zero if it has none, or the number may since have gone to another.
-  int64_t searched_at_pid = 0;
-  Effort departed;              // Of those whom no member reaped.
+  Effort departed;  // Of those whom no member reaped.
   std::vector<Member> members;  // Parents precede their children.
   TreeUsage usage;
 
@@ -97,25 +94,18 @@ class Meter::Forest {
     tree = {.members = std::move(tree.members)};
   }
 
-  void Sample(bool sizes_only) {
+  void Sample() {
     if (!available()) return;
-    const int64_t newest_pid = proc_.NewestPid();
-    for (Tree& tree : trees_) {
-      if (tree.watched) Update(tree, sizes_only);
-    }
-    // A full sample does not trust `newest_pid`, which lxcfs and sandboxes make up.
-    Search(trees_, sizes_only ? newest_pid : 0);
-    for (Tree& tree : trees_) {
-      if (tree.watched) AddUp(tree, sizes_only);
-    }
+    for (Tree& tree : trees_) Update(tree);
+    Search(trees_);
+    for (Tree& tree : trees_) AddUp(tree);
   }
 
   // Brings one tree's members up to date, so as to act on them.
   void Refresh(Tree& tree) {
     if (!available()) return;
-    const int64_t newest_pid = proc_.NewestPid();
-    Update(tree, /*sizes_only=*/false);
-    Search({&tree, 1}, newest_pid);
+    Update(tree);
+    Search({&tree, 1});
     // An orphan that we never saw is nobody's child, but it keeps the group in being.
     if (!tree.HasLiving(/*in_group_only=*/true) && GroupExists(tree)) Scan();
   }
@@ -179,13 +169,12 @@ class Meter::Forest {
     return true;
   }
 
-  bool ReadSize(Member& member) {
+  void ReadSize(Member& member) {
     const std::optional<ResidentPages> pages =
         member.statm_file.exists() ? proc_.ReadPages(member.statm_file)
                                    : proc_.ReadPages(proc_.Open(member.pid, "statm"));
     member.pages = pages.value_or(member.pages);
     member.size_is_stale = !pages;
-    return pages && pages->anonymous > 0;  // A zombie has none.
   }
 
   bool IsDaemon(Tree& tree, const Member& member) const {
@@ -196,11 +185,8 @@ class Meter::Forest {
   }
 
   // Reads the members anew, and drops those that have ended or become daemons.
-  void Update(Tree& tree, bool sizes_only) {
+  void Update(Tree& tree) {
     for (Member& member : tree.members) {
-      // A forked process is about to exec, or else its size depends on its faults.
-      const bool size_will_do = sizes_only && !member.stat.forked;
-      if (size_will_do && ReadSize(member)) continue;
       member.gone = !Restat(member) || IsDaemon(tree, member);
     }
     for (const Member& member : tree.members) {
@@ -212,16 +198,10 @@ class Meter::Forest {
     FindRoot(tree);
   }
 
-  // Looks for new members, unless `newest_pid` shows that there can be none.
-  void Search(std::span<Tree> trees, int64_t newest_pid) {
-    bool must_scan = false;
-    for (Tree& tree : trees) {
-      if (!tree.watched || (newest_pid != 0 && tree.searched_at_pid == newest_pid)) continue;
-      tree.searched_at_pid = newest_pid;
-      if (proc_.lists_children()) AdoptChildren(tree);
-      must_scan = !proc_.lists_children();
-    }
-    if (must_scan) Scan();
+  // Looks for new members.
+  void Search(std::span<Tree> trees) {
+    if (!proc_.lists_children()) return Scan();
+    for (Tree& tree : trees) AdoptChildren(tree);
   }
 
   void AdoptChildren(Tree& tree) {
@@ -270,21 +250,18 @@ class Meter::Forest {
                     std::min(member.pages.anonymous, member.stat.faults));
   }
 
-  void AddUp(Tree& tree, bool sizes_only) {
+  void AddUp(Tree& tree) {
     TreeUsage& usage = tree.usage;
     int64_t pages = 0;
     Effort effort = tree.departed;
-    usage.processes = 0;
-    if (!sizes_only) usage.runnable = usage.in_io = 0;
+    usage.runnable = usage.in_io = 0;
     for (Member& member : tree.members) {
       effort.Add(member.stat);
       if (!member.stat.alive()) continue;
-      ++usage.processes;
       if (member.size_is_stale) ReadSize(member);
       pages += UnsharedPages(tree, member);
       usage.largest_mapped =
           std::max(usage.largest_mapped, Bytes(member.pages.mapped * page_size_));
-      if (sizes_only) continue;
       const ProcFs::ThreadStates threads = proc_.ReadThreadStates(member.pid, member.stat);
       usage.runnable += threads.runnable;
       usage.in_io += threads.in_io;
@@ -293,7 +270,6 @@ class Meter::Forest {
     // Time goes missing for a moment when a child is reaped after its parent was read.
     usage.cpu = std::max(usage.cpu, tick_ * effort.cpu_ticks);
     usage.user_cpu = std::max(usage.user_cpu, tick_ * effort.user_ticks);
-    usage.major_faults = std::max(usage.major_faults, static_cast<uint64_t>(effort.major_faults));
   }
 
   ProcFs proc_;
@@ -311,8 +287,7 @@ Meter::~Meter() = default;
 bool Meter::available() const { return forest_->available(); }
 TreeId Meter::Watch(pid_t root, bool leads_group) { return forest_->Plant(root, leads_group); }
 void Meter::Forget(TreeId tree) { forest_->Fell((*forest_)[tree]); }
-void Meter::Sample() { forest_->Sample(/*sizes_only=*/false); }
-void Meter::SampleSizes() { forest_->Sample(/*sizes_only=*/true); }
+void Meter::Sample() { forest_->Sample(); }
 const TreeUsage& Meter::usage(TreeId tree) const { return (*forest_)[tree].usage; }
 bool Meter::Contains(TreeId tree, pid_t pid) const { return (*forest_)[tree].Find(pid) != nullptr; }
 
@@ -322,14 +297,11 @@ std::vector<pid_t> Meter::Pids(TreeId tree) const {
   return pids;
 }
 
-void Meter::SignalStrays(TreeId tree, int signal) {
-  forest_->Refresh((*forest_)[tree]);
-  forest_->SignalStrays((*forest_)[tree], signal);
-}
-
 void Meter::Signal(TreeId tree, int signal) {
-  SignalStrays(tree, signal);
-  if (forest_->GroupIsAlive((*forest_)[tree])) ::kill(-(*forest_)[tree].group, signal);
+  Tree& job = (*forest_)[tree];
+  forest_->Refresh(job);
+  if (forest_->GroupIsAlive(job)) ::kill(-job.group, signal);
+  forest_->SignalStrays(job, signal);
 }
 
 bool Meter::AnyAlive(TreeId tree) {

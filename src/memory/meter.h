@@ -16,14 +16,12 @@ enum class TreeId : uint32_t {};
 
 // What a job's processes add up to, as of the last sample.
 struct TreeUsage {
-  Bytes size;                 // Private resident memory.
-  Bytes largest_mapped;       // The most resident file pages ever seen in one process.
-  Seconds cpu{};              // Includes processes that have ended; never falls.
-  Seconds user_cpu{};         // The part outside the kernel; a thrashing job gains little.
-  uint64_t major_faults = 0;  // Includes processes that have ended.
-  int processes = 0;
-  int runnable = 0;  // Threads on a core or waiting for one.
-  int in_io = 0;     // Threads in uninterruptible sleep, as when paging.
+  Bytes size;            // Private resident memory.
+  Bytes largest_mapped;  // The most resident file pages ever seen in one process.
+  Seconds cpu{};         // Includes processes that have ended; never falls.
+  Seconds user_cpu{};    // The part outside the kernel; a thrashing job gains little.
+  int runnable = 0;      // Threads on a core or waiting for one.
+  int in_io = 0;         // Threads in uninterruptible sleep, as when paging.
 };
 
 // Follows the process trees of running jobs. A descendant stays in its tree when it is orphaned or
@@ -42,16 +40,14 @@ class Meter {
   TreeId Watch(pid_t root, bool leads_group);
   void Forget(TreeId tree);  // The id may then be handed out again.
 
-  void Sample();       // Updates every tree's usage.
-  void SampleSizes();  // Cheaper: only `size` and `processes` are sure to be fresh.
+  void Sample();  // Updates every tree's usage.
 
   const TreeUsage& usage(TreeId tree) const;
   bool Contains(TreeId tree, pid_t pid) const;  // As of the last sample.
   std::vector<pid_t> Pids(TreeId tree) const;   // Likewise.
 
-  // Signals the processes that a signal to the job's group misses. Looks afresh.
-  void SignalStrays(TreeId tree, int signal);
-  // Signals the group, if it is still the job's, and the strays. Safe after the root was reaped.
+  // Signals the group, if it is still the job's, and the processes outside it.
+  // Looks afresh, and is safe after the root was reaped.
   void Signal(TreeId tree, int signal);
   // Whether any of the job's processes is left, zombies aside. Looks afresh.
   bool AnyAlive(TreeId tree);

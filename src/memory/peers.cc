@@ -167,10 +167,9 @@ std::span<const Peer> Peers::Others() {
 }
 
 Peers::Guard Peers::Lock() {
-  locked_limit_ = scope_.limit;
   // Having waited in vain once, do not wait again until the lock has been seen free.
   const auto deadline = std::chrono::steady_clock::now() + (lock_is_stuck_ ? 0ms : 100ms);
-  while (!SetByteLock(file_, AdmissionByte(locked_limit_), F_WRLCK)) {
+  while (!SetByteLock(file_, AdmissionByte(scope_.limit), F_WRLCK)) {
     lock_is_stuck_ = std::chrono::steady_clock::now() >= deadline;
     if (lock_is_stuck_) return Guard(nullptr);
     ::usleep(200);
@@ -181,7 +180,7 @@ Peers::Guard Peers::Lock() {
 
 Peers::Guard::~Guard() {
   if (holder_ == nullptr) return;
-  SetByteLock(holder_->file_, AdmissionByte(holder_->locked_limit_), F_UNLCK);
+  SetByteLock(holder_->file_, AdmissionByte(holder_->scope_.limit), F_UNLCK);
 }
 
 }  // namespace headroom

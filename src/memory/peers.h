@@ -63,9 +63,6 @@ class Peers {
   static std::unique_ptr<Peers> Join(uint64_t limit_identity, const std::string& root = "");
   ~Peers();
 
-  // For when limits change in the middle of a build. Takes effect with the next Publish().
-  void SetLimitIdentity(uint64_t limit_identity) { scope_.limit = limit_identity; }
-
   void Publish(const PeerState& state);
 
   // The other live instances. Valid until the next call.
@@ -89,7 +86,6 @@ class Peers {
   Fd file_;
   size_t slot_;
   Scope scope_;
-  uint64_t locked_limit_ = 0;
   bool lock_is_stuck_ = false;
   std::vector<Slot> slots_;
   std::vector<Peer> others_;

@@ -39,7 +39,6 @@ ProcFs::ProcFs(const std::string& root) {
   const pid_t self = ::getpid();
   if (size <= 0 || ParseInteger<pid_t>({buffer_.data(), static_cast<size_t>(size)}) != self) return;
   directory_ = std::move(directory);
-  loadavg_ = KernelFile(directory_, "loadavg");
   lists_children_ = OpenOfThread(self, self, "children").exists();
 }
 
@@ -125,12 +124,6 @@ std::span<const ProcFs::Sighting> ProcFs::Newcomers() {
   }
   seen_.swap(listed_);
   return newcomers_;
-}
-
-int64_t ProcFs::NewestPid() {
-  std::string_view text = loadavg_.Read(buffer_);
-  for (int skipped = 0; skipped < 4; ++skipped) TakeWord(text);
-  return TakeNumber(text).value_or(0);
 }
 
 void ProcFs::Signal(pid_t pid, int64_t start_ticks, int signal) {

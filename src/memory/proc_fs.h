@@ -50,9 +50,6 @@ class ProcFs {
   // The processes on the machine that the previous call did not see.
   std::span<const Sighting> Newcomers();
 
-  // The pid last handed out, or zero. While it stays the same, no process has been born.
-  int64_t NewestPid();
-
   // Does nothing if `pid` no longer names the process that started at `start_ticks`.
   void Signal(pid_t pid, int64_t start_ticks, int signal);
 
@@ -67,7 +64,6 @@ class ProcFs {
   std::span<const Entry> Threads(pid_t pid, const ProcessStat& stat);
 
   Fd directory_;
-  KernelFile loadavg_;
   bool lists_children_ = false;
   std::vector<Entry> seen_, listed_, threads_;
   std::vector<pid_t> children_;

@@ -6,6 +6,8 @@
 #include <array>
 #include <cstddef>
 
+#include "base/bytes.h"
+
 namespace headroom {
 namespace {
 
@@ -38,10 +40,9 @@ int PinSegments(dl_phdr_info* object, size_t /*size*/, void* context) {
 
 }  // namespace
 
-Bytes LockWatcherInMemory() {
+void LockWatcherInMemory() {
   Bytes total = PinStack();
   ::dl_iterate_phdr(PinSegments, &total);  // The program itself comes first.
-  return total;
 }
 
 }  // namespace headroom

@@ -107,7 +107,6 @@ MemoryReading Sensor::Read() {
   reading.stalled = ParseStallTime(s.pressure.Read(s.buffer));
   reading.oom_kills = ReadOomKills();
   reading.stalled_is_machine_wide = !s.pressure_is_own;
-  reading.counts_are_machine_wide = !s.kills_are_own || !s.counts_are_own;
   return reading;
 }
 

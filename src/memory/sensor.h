@@ -38,9 +38,8 @@ struct MemoryReading {
   std::optional<uint64_t> refaults;
   std::optional<uint64_t> major_faults;
   std::optional<uint64_t> oom_kills;
-  // Whether they also count strangers elsewhere on the machine, for want of a cgroup's own.
+  // Whether `stalled` also counts strangers on the machine, for want of a cgroup's own figure.
   bool stalled_is_machine_wide = true;
-  bool counts_are_machine_wide = true;
 };
 
 // Finds out how much more memory this process's children can take. Reading allocates nothing and
