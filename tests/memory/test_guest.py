@@ -11,7 +11,8 @@ HIDDEN = "echo 128M >$parent/memory.max"
 
 
 def crowd(count=8):
-    return Manifest().jobs(count, understated=True, delay=0.2, size=36, rate=100, hold=0.4)
+    """Emulation slows ninja twentyfold, so these grow that much slower than a compiler."""
+    return Manifest().jobs(count, understated=True, delay=0.2, size=36, rate=15, hold=0.4)
 
 
 def thrashers():
@@ -80,7 +81,9 @@ def test_every_form_of_limit_is_found(rarer, name):
 def test_a_hidden_limit_is_learned_from_the_first_kills(rarer):
     assert rarer["stock_hidden"].status != 0
     rarer["hidden"].assert_succeeded()
-    assert rarer["hidden"].oom_kills <= 5, rarer["hidden"]
+    after_first_wave = rarer["hidden"].log.partition(", alone;")[2]
+    assert after_first_wave
+    assert "memory: rerun" not in after_first_wave, rarer["hidden"]
 
 
 @pytest.mark.slow

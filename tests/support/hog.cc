@@ -158,8 +158,8 @@ class Hog {
 
   void Grow(size_t size, double rate) {
     if (size == 0) return;
-    void* const memory =
-        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) Die("virtual memory exhausted");
     volatile char* const bytes = static_cast<char*>(memory);
     // Touching pages is work too. A step never makes up for lost time, so `rate` is a ceiling.
