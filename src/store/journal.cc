@@ -34,7 +34,7 @@ struct flock WriteLock(off_t start, off_t length) {
 bool IsRunAlive(const Fd& file, uint32_t run) {
   struct flock lock = WriteLock(run, 1);
   // A lock on the whole file is someone tidying up, which happens only when no run is alive.
-  return fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == 1;
+  return fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == 1;
 }
 
 // Not the pid: containers that share a folder reuse the same few.
@@ -95,7 +95,8 @@ void Journal::Close() {
   const Result<Fd> file = directory_.OpenFile(path_, O_RDWR);
   if (!file.ok()) return;
   struct flock everything = WriteLock(0, 0);
-  const bool in_use = fcntl(file->get(), F_OFD_SETLK, &everything) != 0 && errno == EAGAIN;
+  const bool in_use =
+      fcntl(file->get(), F_SETLK, &everything) != 0 && (errno == EAGAIN || errno == EACCES);
   if (in_use || !IsStillNamed(*file)) return;
   const Result<FileContents> contents = FileContents::Read(file->get());
   if (!contents.ok()) return;
@@ -121,7 +122,7 @@ Result<> Journal::Join() {
     ASSIGN_OR_RETURN(file, directory_.OpenFile(path_, O_WRONLY | O_APPEND | O_CREAT));
     struct flock lock = WriteLock(run_, 1);
     // Where locks do not work we look dead to a nested build, which errs on the safe side.
-    while (fcntl(file.get(), F_OFD_SETLKW, &lock) != 0 && errno == EINTR) {
+    while (fcntl(file.get(), F_SETLKW, &lock) != 0 && errno == EINTR) {
     }
   } while (!IsStillNamed(file));
   exists_ = true;

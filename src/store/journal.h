@@ -27,7 +27,9 @@ JournalNotes ParseJournal(std::string_view text);
 //
 // Runs that share a folder append to one file. Each holds a lock on the byte numbered as the run
 // is, which the kernel drops however the run ends; that is how a nested build tells its parent's
-// notes from those of a dead run.
+// notes from those of a dead run. The lock is the process's, not the open file's: a child caught
+// between fork and exec would keep that kind, and a dead run would look alive. So one process must
+// not have two journals of one folder at once.
 class Journal {
  public:
   // Reads the file, if there is one. `directory` must outlive the journal.

@@ -2,8 +2,11 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 
@@ -40,15 +43,28 @@ TEST_F(JournalTest, OpensVersion1) {
 }
 
 TEST_F(JournalTest, NotesCountOnlyOnceTheirRunIsOver) {
-  {
-    Journal killed = Open();
-    ASSERT_TRUE(killed.Note("a", 1).ok());
-    ASSERT_TRUE(killed.Note("b", 2).ok());
-    killed.StrikeOut("a");
-    EXPECT_THAT(Abandoned(), IsEmpty());
-    Open().Close();
-    EXPECT_TRUE(FileExists());
+  std::array<int, 2> release{};
+  ASSERT_EQ(pipe(release.data()), 0);
+  const Fd reader(release[0]);
+  Fd writer(release[1]);
+  const pid_t run = fork();
+  if (run == 0) {
+    writer = Fd();
+    Journal journal = Open();
+    if (!journal.Note("a", 1).ok() || !journal.Note("b", 2).ok()) _exit(1);
+    journal.StrikeOut("a");
+    // A child that has yet to exec holds the run's descriptors, and here outlives it.
+    if (char byte = 0; fork() == 0) _exit(static_cast<int>(read(reader.get(), &byte, 1)));
+    raise(SIGSTOP);
+    _exit(0);
   }
+  waitpid(run, nullptr, WUNTRACED);
+  EXPECT_THAT(Abandoned(), IsEmpty());
+  Open().Close();
+  EXPECT_TRUE(FileExists());
+
+  kill(run, SIGKILL);
+  waitpid(run, nullptr, 0);
   EXPECT_THAT(Abandoned(), ElementsAre("b"));
 }
 

@@ -171,14 +171,14 @@ def test_a_flood_of_output_is_not_held_in_memory(folder, mib):
     folder.manifest(
         f"build out: run\n  cmd = echo first; head -c {mib}M /dev/zero; echo last; touch out\n"
     )
-    build = folder.start()
+    build = folder.start("--quiet")
     head = tail = build.stdout.read(100)
     while chunk := build.stdout.read(1 << 20):
         tail = (tail + chunk)[-100:]
     _, status, usage = os.wait4(build.pid, 0)
     build.returncode = status
     assert status == 0
-    assert head.startswith("[1/1] out\nfirst\n")
+    assert head.startswith("first\n")
     assert tail.endswith("last\n")
     assert os.environ.get("HEADROOM_SANITIZED") or usage.ru_maxrss < 400 * 1024
     assert folder.has_no_work()
