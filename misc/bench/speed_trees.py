@@ -149,8 +149,7 @@ def write_cmake_shape(tree: Tree, targets: list[Target]) -> None:
     """One huge file, with a rule for each target and every flag repeated on every edge."""
     rules, builds, libraries = [], ["ninja_required_version = 1.5\ninclude rules.ninja\n"], []
     for target in targets:
-        name, defines = target.name, target.defines()
-        includes = target.includes(tree.source_root)
+        name, defines, includes = target.name, target.defines(), target.includes(tree.source_root)
         object_dir = f"{target.folder}/CMakeFiles/{name}.dir"
         rules.append(
             f"rule CXX_COMPILER__{name}_Release\n  depfile = $DEP_FILE\n  deps = gcc\n"
@@ -200,8 +199,7 @@ def write_gn_shape(tree: Tree, targets: list[Target]) -> None:
     ]
     aliases, libraries = [], []
     for target in targets:
-        name, defines = target.name, target.defines()
-        includes = target.includes(tree.source_root)
+        name, defines, includes = target.name, target.defines(), target.includes(tree.source_root)
         lines = [
             f"defines = {defines}\ninclude_dirs = {includes}\ncflags = {FLAGS}\n"
             f"label_name = {name}\ntarget_out_dir = obj/{target.folder}\n\n"

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <climits>
@@ -97,7 +98,7 @@ Result<> Directory::Replace(std::string_view path, std::string_view contents) co
 }
 
 Result<> Directory::Replace(std::string_view path, std::span<const std::string_view> pieces) const {
-  const std::string temporary = Concat(path, ".tmp", ::gettid());
+  const std::string temporary = Concat(path, ".tmp", ::syscall(SYS_gettid));
   const auto write_and_rename = [&]() -> Result<> {
     ASSIGN_OR_RETURN(const Fd file, OpenFile(temporary, O_WRONLY | O_CREAT | O_TRUNC));
     for (const std::string_view piece : pieces) RETURN_IF_ERROR(WriteAll(file.get(), piece));

@@ -89,7 +89,7 @@ class FileParser {
     lexer_.Unread();
     ASSIGN_OR_RETURN(const Binding binding, ParseBinding());
     builder_.SetVariable(scope_, binding.key, binding.value);
-    if (binding.key != Key::kRequiredVersion) return {};
+    if (binding.key != Key::kRequiredVersion) return CheckGraphSize();
     return CheckRequiredVersion(tables_.View(binding.value));
   }
 
@@ -102,7 +102,7 @@ class FileParser {
                  ") incompatible with build file ninja_required_version version (", version, ")."),
           /*fatal=*/true};
     }
-    if (required.major < ours.major) {
+    if (required.major_number < ours.major_number) {
       Warn(Concat("ninja executable version (", kNinjaVersion,
                   ") greater than build file ninja_required_version (", version,
                   "); versions may be incompatible."));
@@ -333,12 +333,16 @@ class FileParser {
 
   // Expands with the variables as they stand. The result lasts until the next call.
   Result<std::string_view> ExpandNow(Fragments fragments, Range edge_bindings = {}) {
-    if (fragments.size() == 1 && !fragments.front().is_variable) return fragments.front().text;
+    constexpr size_t kMaxBytes = kMaxValueMiB << 20;
+    if (fragments.size() == 1 && !fragments[0].is_variable &&
+        fragments[0].text.size() <= kMaxBytes) {
+      return fragments[0].text;
+    }
     state_.expanded.clear();
     for (const Fragment& fragment : fragments) {
       state_.expanded +=
           fragment.is_variable ? ValueNow(fragment.text, edge_bindings) : fragment.text;
-      if (state_.expanded.size() > kMaxValueMiB << 20) {
+      if (state_.expanded.size() > kMaxBytes) {
         return lexer_.ErrorHere(Concat("value expands to more than ", kMaxValueMiB, " MiB"));
       }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -16,12 +17,12 @@ inline int LeadingInteger(std::string_view text) {
 // The parts of a version that count.
 struct MajorMinor {
   explicit MajorMinor(std::string_view text)
-      : major(LeadingInteger(TakeUntil(text, '.'))), minor(LeadingInteger(text)) {}
+      : major_number(LeadingInteger(TakeUntil(text, '.'))), minor_number(LeadingInteger(text)) {}
 
   auto operator<=>(const MajorMinor&) const = default;
 
-  int major;
-  int minor;
+  int major_number;
+  int minor_number;
 };
 
 }  // namespace headroom

@@ -88,11 +88,13 @@ BuildLog::BuildLog(const Directory& directory, std::string path)
     : file_(directory, std::move(path), kBuildLogHeader), version_(kBuildLogVersion) {}
 
 Result<> BuildLog::Load(std::vector<std::string>& warnings) {
-  ASSIGN_OR_RETURN(contents_, file_.directory().Read(path()));
-  if (!contents_ || Parse(contents_->text())) return {};
+  ASSIGN_OR_RETURN(const std::optional<FileContents> contents, file_.directory().Read(path()));
+  if (!contents) return {};
+  // A copy, because scripts edit this file in place, and that would show through a mapping.
+  existed_ = Parse(CopyText(text_, contents->text()));
+  if (existed_) return {};
   warnings.push_back(Concat("build log version is too ",
                             version_ > kBuildLogVersion ? "new" : "old", "; starting over"));
-  contents_.reset();
   version_ = kBuildLogVersion;
   (void)file_.directory().Remove(path());  // A read-only folder can still be looked at.
   return {};
@@ -137,7 +139,7 @@ Result<> BuildLog::Record(const Graph& graph, EdgeId edge, const EdgeRun& run) {
                  .mtime = run.mtime,
                  .command_hash = graph.CommandHash(edge)};
   if (run.peak) {
-    entry.notes = CopyText(recorded_text_, FormatNotes(*run.peak, run));
+    entry.notes = CopyText(text_, FormatNotes(*run.peak, run));
   } else if (const LogEntry* last = Find(graph.Path(graph.Outputs(edge).front()))) {
     entry.notes = last->notes;
   }
@@ -149,7 +151,7 @@ Result<> BuildLog::Record(const Graph& graph, EdgeId edge, const EdgeRun& run) {
     if (last_byte != '\n') lines += '\n';  // Or the torn line would take ours with it.
   }
   for (const NodeId output : graph.Outputs(edge)) {
-    entry.output = CopyText(recorded_text_, graph.Path(output));
+    entry.output = CopyText(text_, graph.Path(output));
     AppendLogLine(lines, entry);
     Put(entry);
   }

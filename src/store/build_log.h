@@ -55,7 +55,7 @@ class BuildLog {
   bool Parse(std::string_view text);
 
   const std::string& path() const { return file_.path(); }
-  bool existed() const { return contents_.has_value(); }
+  bool existed() const { return existed_; }
 
   // Null if there is none. Valid until the next Record.
   const LogEntry* Find(std::string_view output) const;
@@ -84,8 +84,8 @@ class BuildLog {
   Result<> Rewrite();
 
   LogFile file_;
-  std::optional<FileContents> contents_;
-  Arena<char> recorded_text_;
+  bool existed_ = false;
+  Arena<char> text_;
   Table<LogEntry> entries_;
   HashIndex<uint32_t> by_output_;
   int version_;
