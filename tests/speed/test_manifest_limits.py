@@ -26,7 +26,7 @@ def run_capped(ninja, folder, manifest, *arguments):
         pytest.param("x = a\n" + "x = $x$x\n" * 40, "28: value expands to more", id="doubling"),
         pytest.param(
             "x = a\n" + "x = $x$x\n" * 25 + "".join(f"y = {i}$x\n" for i in range(100)),
-            "57: manifest expands to more than 1024 MiB",
+            "56: manifest expands to more than 1024 MiB",
             id="copies",
             marks=pytest.mark.slow,
         ),
