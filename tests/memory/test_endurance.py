@@ -61,7 +61,7 @@ def test_the_cuda_files_build_in_700_mib_where_stock_fails_at_j1(new_project, st
     assert done.returncode == 0, done.stderr
     objects = [f"CMakeFiles/app.dir/cuda/{cu.name}.o" for cu in sorted(LOPSIDED.glob("cuda/*.cu"))]
 
-    assert project.spawn([stock, "-j1", *objects]).finish(patience=120).status != 0
+    assert project.finish_unless_thrashing(project.spawn([stock, "-j1", *objects])).status != 0
     project.limit.kill_all()
     for name in objects:
         (project / name).unlink(missing_ok=True)

@@ -141,10 +141,7 @@ def test_tmpfs_counts_as_used(new_project, cleanup, stock):
 def test_jobs_that_would_thrash_their_own_code_finish(new_project, cold_text, stock):
     # Their memory alone would just fit, so the kernel kills nothing and no limit is reached.
     project = new_project(300).jobs(4, True, delay=0.1, size=70, hold=1, text=cold_text(60))
-    stalled = project.start_stock(stock)
-    wait_for(lambda: project.limit.stat()["pgmajfault"] > 5000, "stock Ninja to thrash")
-    assert stalled.process.poll() is None
-    stalled.stop()
+    project.assert_stock_fails(stock)
     assert project.build_unharmed().decided("evict")
 
 

@@ -182,7 +182,7 @@ def test_nvcc_that_cannot_fit_gets_fewer_threads_and_so_do_its_siblings(new_proj
     # Once outside the limit, so that the compilers' code is cached at another's expense.
     warm_up = ["nvcc", "-c", "a.cu", "-o", "/dev/null"]
     subprocess.run(warm_up, cwd=project.directory, env={**os.environ, **env}, check=True)
-    project.assert_stock_fails(stock, "-j1", env=env, patience=60)
+    project.assert_stock_fails(stock, "-j1", env=env)
 
     outcome = project.build(env={**env, "TMPDIR": str(project / "tmp")})
     assert "redefinition" not in outcome.text

@@ -185,11 +185,21 @@ class Project(Manifest):
         self.write()
         return self.spawn([*under, stock, "-j64", *arguments], env)
 
-    def run_stock(self, stock, *arguments, patience=PATIENCE, **options):
+    def finish_unless_thrashing(self, build):
+        def faults():
+            return self.limit.stat()["pgmajfault"] if self.limit else 0
+
+        hopeless = faults() + 20_000
+        wait_for(
+            lambda: build.process.poll() is not None or faults() > hopeless, "an end or a stall"
+        )
+        return build.finish(patience=0)
+
+    def run_stock(self, stock, *arguments, **options):
         """Runs stock Ninja, and then puts the folder back as it was."""
         self.write()
         before = set(self.directory.iterdir())
-        outcome = self.start_stock(stock, *arguments, **options).finish(patience)
+        outcome = self.finish_unless_thrashing(self.start_stock(stock, *arguments, **options))
         if self.limit:
             wait_for(lambda: self.limit.kill_all() or not self.limit.pids(), "its jobs to end")
         for path in set(self.directory.iterdir()) - before:
