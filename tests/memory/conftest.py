@@ -1,6 +1,5 @@
 import contextlib
 import itertools
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.cgroups import Cgroup, why_no_cgroups
-from support.projects import Project
+from support.projects import Project, write_uncached
 
 ROOMY_MIB = 8192
 
@@ -72,15 +71,6 @@ def sabotage(tmp_path_factory, need):
 
 @pytest.fixture
 def cold_text(tmp_path):
-    """Makes a file to stand for a compiler's code. It is not cached, so its readers pay for it."""
-
-    def make(mib):
-        path = tmp_path / "text"
-        with path.open("wb") as file:
-            file.write(b"\x90" * (mib << 20))
-            file.flush()
-            os.fsync(file.fileno())
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        return path
-
-    return make
+    if subprocess.check_output(["stat", "-fc%T", tmp_path], text=True).strip() == "tmpfs":
+        pytest.skip("files under a tmpfs cannot be evicted; give --basetemp a place on a disk")
+    return lambda mib: write_uncached(tmp_path / "text", mib)

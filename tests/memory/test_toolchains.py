@@ -173,11 +173,10 @@ def test_nvcc_that_cannot_fit_gets_fewer_threads_and_so_do_its_siblings(new_proj
     project = with_sources(new_project(230))
     (project / "tmp").mkdir()
     (project / "a.cu").write_text("__global__ void Scale(float* x) { *x *= FACTOR; }\n")
-    for name in ("a.o", "b.o"):
+    for name, order in (("a.o", ""), ("b.o", "|| a.o")):
+        command = f"nvcc --threads 4 {NVCC_TARGETS} -c a.cu -o {name}"
         # A wrong declaration, or else it would foresee the need for fewer threads.
-        project.edge(
-            name, f"nvcc --threads 4 {NVCC_TARGETS} -c a.cu -o {name}", ninja_memory="150M"
-        )
+        project.edge(name, command, order, ninja_memory="150M")
     env = {"NVCC_APPEND_FLAGS": "-DFACTOR=2"}  # It does not compile without the user's flags.
     # Once outside the limit, so that the compilers' code is cached at another's expense.
     warm_up = ["nvcc", "-c", "a.cu", "-o", "/dev/null"]

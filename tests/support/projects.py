@@ -32,6 +32,16 @@ def process_state(pid):
     return None
 
 
+def write_uncached(path, mib):
+    """Makes a file to stand for a compiler's code. Its first reader is charged for the cache."""
+    with path.open("wb") as file:
+        file.write(b"\x90" * (mib << 20))
+        file.flush()
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return path
+
+
 def hog_command(output, tool="g++", **options):
     """Runs support/hog.cc under the name `tool`; see there for the options."""
     flags = [f"--{k}" if v is True else f"--{k} {v}" for k, v in options.items() if v is not False]
@@ -189,7 +199,7 @@ class Project(Manifest):
         def faults():
             return self.limit.stat()["pgmajfault"] if self.limit else 0
 
-        hopeless = faults() + 20_000
+        hopeless = faults() + 8000
         wait_for(
             lambda: build.process.poll() is not None or faults() > hopeless, "an end or a stall"
         )
