@@ -3,7 +3,6 @@
 To look into one seed, or to run many: python3 test_random_graphs.py OURS STOCK FIRST [COUNT]
 """
 
-import collections
 import contextlib
 import os
 import random
@@ -11,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -19,6 +19,7 @@ from random_graph import Project
 
 ROUNDS = 6
 FAST_PATHS = ("off", "force", "auto")
+LOST_DEPENDENCIES = r"explain: (?:deps for|depfile|stored deps .*?) '(e\d+)"
 pytestmark = pytest.mark.usefixtures("in_memory")
 
 
@@ -89,27 +90,41 @@ def left_work_undone(project, stock_folder, arguments, expected, ours):
     if not skipped or not any(edge.makes_dyndep for edge in project.edges):
         return False
     reasons = stock_folder.run([*arguments, "-n", "-d", "explain"])[2]
-    still_unknown = re.findall(r"explain: (?:deps for|depfile|stored deps .*?) '(e\d+)", reasons)
+    still_unknown = re.findall(LOST_DEPENDENCIES, reasons)
     return skipped.intersection(still_unknown) or skipped <= set(stock_folder.run(arguments)[1])
+
+
+def only_pool_order_differs(project, expected, ours):
+    """Stock's memory addresses decide which edge enters a pool first when a dyndep file loads."""
+    ran = [edge for edge in project.edges if edge.name in expected[1]]
+    pools = [edge.bindings["pool"] for edge in ran if "pool" in edge.bindings]
+    contested = len(set(pools)) < len(pools) and any(edge.makes_dyndep for edge in project.edges)
+    return contested and ours[1] != expected[1] and sorted(ours[1]) == sorted(expected[1])
+
+
+def essential_reasons(match):
+    """An edge that is judged again repeats its reasons, and stock then adds needless ones."""
+    reasons = set(match[0].splitlines())
+    if re.search(LOST_DEPENDENCIES, match[0]):
+        reasons = {r for r in reasons if re.search(f"{LOST_DEPENDENCIES}| is dirty", r)}
+    return str(sorted(reasons))
 
 
 def comparable(outcome, arguments):
     status, commands, output = outcome
     if "-j4" in arguments:
         return status, sorted(commands)
-    # An edge that is judged again gives its reasons again; how often is of no consequence.
-    reasons = re.compile("(ninja explain: .*\n)+")
-    return status, commands, reasons.sub(lambda run: str(sorted({*run[0].split("\n")})), output)
+    return status, commands, re.sub("(ninja explain: .*\n)+", essential_reasons, output)
 
 
 def compare(seed, stock, contestants, narrate=lambda *_: None):
-    """Returns how many commands ran, or None if stock went wrong and ours did not.
+    """Returns a tally. A story ends early if stock is no guide, and the tally says why.
 
     Each contestant is a list of programs to take turns, and a fast-path setting.
     """
     project = Project(seed)
     parallel = project.chance(0.2)
-    count = 0
+    tally = Counter()
     with tempfile.TemporaryDirectory() as root:
         folders = [Folder(Path(root, "stock"), [stock])]
         folders += [Folder(Path(root, f"{seed}-{n}"), *each) for n, each in enumerate(contestants)]
@@ -125,25 +140,30 @@ def compare(seed, stock, contestants, narrate=lambda *_: None):
             where = f"seed {seed}, round {number}: {arguments}"
             assert not went_wrong(project, outcomes[0]), where
             if went_wrong(project, expected):
-                return None
+                return tally + Counter(["stock crashed or broke the order"])
             if left_work_undone(project, folders[0], arguments, expected, outcomes[0]):
-                return None
+                return tally + Counter(["stock left work undone"])
+            if not parallel and only_pool_order_differs(project, expected, outcomes[0]):
+                return tally + Counter(["another order in a pool"])
             for outcome in outcomes:
                 assert comparable(outcome, arguments) == comparable(expected, arguments), where
-            count += len(expected[1])
+            tally["commands"] += len(expected[1])
         expected, *states = (folder.final_state(clock, parallel) for folder in folders)
         for state in states:
             different = {p for p in {*state, *expected} if state.get(p) != expected.get(p)}
             assert not different, (
                 f"seed {seed}: {[(p, expected.get(p), state.get(p)) for p in different]}"
             )
-    return count
+    return tally + Counter(["alike"])
 
 
 @pytest.mark.parametrize("first", range(0, 120, 20))
 def test_with_fast_paths_off_and_forced_and_taking_turns(first, ninja, stock):
     contestants = [([ninja], "off"), ([ninja], "force"), ([ninja, stock], "force")]
-    assert sum(compare(seed, stock, contestants) or 0 for seed in range(first, first + 20)) > 100
+    tallies = (compare(seed, stock, contestants) for seed in range(first, first + 20))
+    tally = sum(tallies, Counter())
+    assert tally["alike"] >= 17
+    assert tally["commands"] > 100
 
 
 @pytest.mark.slow
@@ -181,17 +201,14 @@ def print_round(changes, arguments, outcomes):
 
 def main(ours, stock, first, count=None):
     narrate = (lambda *_: None) if count else print_round
-    totals = collections.Counter()
+    totals = Counter()
     for seed in range(int(first), int(first) + int(count or 1)):
         contestants = [([os.path.abspath(ours)], FAST_PATHS[seed % 3])]
         try:
-            commands = compare(seed, stock, contestants, narrate)
+            totals += compare(seed, stock, contestants, narrate)
         except AssertionError as mismatch:
             totals["mismatches"] += 1
             print(mismatch, flush=True)
-        else:
-            totals["graphs alike" if commands is not None else "graphs that broke stock"] += 1
-            totals["commands"] += commands or 0
     print(dict(totals))
     return "mismatches" in totals
 
