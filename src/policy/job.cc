@@ -38,8 +38,9 @@ void Attempt::Update(const Usage& now, Bytes shared, Seconds elapsed, double spe
   // A loop that polls for a file computes now and then, so effort only winds the clock back.
   const Seconds effort = now.in_io || runnable > 0 ? 4 * elapsed : 10 * (now.cpu - before.cpu);
   idle_for = rose ? 0s : std::clamp<Seconds>(idle_for + elapsed - effort, 0s, 2 * kIdleAfter);
+  // A job that gets an eighth of a core is slow, but stock Ninja would let it finish.
   const Seconds computed = now.user_cpu - before.user_cpu;
-  stuck_for = std::max<Seconds>(stuck_for + (stalled ? elapsed : -elapsed) - 3 * computed, 0s);
+  stuck_for = std::max<Seconds>(stuck_for + (stalled ? elapsed : -elapsed) - 8 * computed, 0s);
 }
 
 Footprint Attempt::footprint() const {

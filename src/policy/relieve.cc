@@ -12,7 +12,7 @@ constexpr Seconds kLongestPause = 10s;
 // Tuned in the simulator: the share of a victim's work that pauses may cost before it is evicted.
 constexpr double kPatience = 0.3;
 constexpr Bytes kSmallestVictim = 4_MiB;
-constexpr Seconds kHopelessStall = 9s;
+constexpr Seconds kHopelessStall = 8s;
 
 Bytes Surge(const Attempt& job) { return job.growth * (kReactionTime / 1s); }
 
@@ -121,7 +121,7 @@ const Attempt* Obstacle(const Snapshot& now) {
   bool guessed = false;
   for (const Attempt& job : now.running) {
     paused += job.paused ? 1 : 0;
-    guessed |= job.estimate.is_guess();
+    guessed |= job.estimate.is_guess() && job.size > now.room.reserve / 4;
   }
   if (paused < 2 || !guessed) return nullptr;
   const Attempt* const victim = Cheapest(now, [](const Attempt& job) {
