@@ -120,8 +120,9 @@ class Bench:
         self.compare("Its C++ files, 1.5 GiB", work, 64, (2, 1))
 
     def simulated(self) -> None:
-        command = [self.ninja.with_name("simulate"), ROOT / "tests/workloads/traces.tsv", "1", ""]
-        table = subprocess.check_output([*command, "16,32,64,128,256"], text=True)
+        simulate = self.ninja.with_name("simulate")
+        traces = ROOT / "tests/workloads/traces.tsv"
+        table = subprocess.check_output([simulate, traces, "1", "", "16,32,64,128,256"], text=True)
         rows = list(csv.DictReader(table.splitlines(), delimiter="\t"))
         for shape in [*dict.fromkeys(row["shape"] for row in rows), "all shapes"]:
             chosen = [row for row in rows if shape in (row["shape"], "all shapes")]
@@ -193,7 +194,7 @@ class Bench:
 
 
 def place_compilers(inside: bool) -> None:
-    """A page is charged to whoever reads it first: drop the compilers from the cache, or read them."""
+    """A page is charged to its first reader: drop the compilers from the cache, or read them."""
     cuda = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
     cc1plus = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
     for program in [Path(cc1plus), *cuda.glob("bin/*"), *cuda.glob("nvvm/bin/*")]:

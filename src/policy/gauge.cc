@@ -41,7 +41,10 @@ Room Gauge::Read(Seconds now, const Supply& supply, Bytes used, Bytes budget) {
   heed(hidden_limit_ - used, ReserveUnder(hidden_limit_, /*group_kill=*/true));
   heed(thrash_ceiling_ - used, Bytes());
   room.capacity = room.free + used;
-  room.stalled = thrashing_ && !supply.can_swap && supply.headroom < room.reserve * 1.5;
+  if (thrashing_ && !supply.can_swap && supply.headroom < supply.limit / 3) {
+    // Stock Ninja lets a slow job finish. Further from the limit it may only be reading its input.
+    room.stuck_below = supply.headroom < room.reserve * 1.5 ? 1.0 / 8 : 1.0 / 30;
+  }
   return room;
 }
 

@@ -31,7 +31,9 @@ struct Room {
   Bytes reserve;
   bool group_kill = false;
   bool thrashing = false;
-  bool stalled = false;  // Thrashing right at a real limit, with no swap to help.
+  // While thrashing at a real limit with no swap to help: the share of a core below which a job
+  // is stuck. Otherwise zero.
+  double stuck_below = 0;
 
   bool is_short() const { return thrashing || headroom < reserve * 2; }
 };

@@ -11,7 +11,8 @@ double Freshness(Seconds elapsed, Seconds memory) { return 1 - std::exp(-(elapse
 
 }  // namespace
 
-void Attempt::Update(const Usage& now, Bytes shared, Seconds elapsed, double speed, bool stalled) {
+void Attempt::Update(const Usage& now, Bytes shared, Seconds elapsed, double speed,
+                     double stuck_below) {
   const Usage before = usage;
   const Bytes gained = now.size + shared - size;
   usage = now;
@@ -38,9 +39,9 @@ void Attempt::Update(const Usage& now, Bytes shared, Seconds elapsed, double spe
   // A loop that polls for a file computes now and then, so effort only winds the clock back.
   const Seconds effort = now.in_io || runnable > 0 ? 4 * elapsed : 10 * (now.cpu - before.cpu);
   idle_for = rose ? 0s : std::clamp<Seconds>(idle_for + elapsed - effort, 0s, 2 * kIdleAfter);
-  // A job that gets an eighth of a core is slow, but stock Ninja would let it finish.
-  const Seconds computed = now.user_cpu - before.user_cpu;
-  stuck_for = std::max<Seconds>(stuck_for + (stalled ? elapsed : -elapsed) - 8 * computed, 0s);
+  const Seconds wasted =
+      stuck_below > 0 ? elapsed - (now.user_cpu - before.user_cpu) / stuck_below : -elapsed;
+  stuck_for = std::max<Seconds>(stuck_for + wasted, 0s);
 }
 
 Footprint Attempt::footprint() const {

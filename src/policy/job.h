@@ -90,7 +90,7 @@ struct Attempt {
 
   // Takes in a sample that is `elapsed` after the last. `shared` is memory used on its behalf
   // outside its tree; `speed` is the share of a core that each runnable thread got.
-  void Update(const Usage& now, Bytes shared, Seconds elapsed, double speed, bool stalled);
+  void Update(const Usage& now, Bytes shared, Seconds elapsed, double speed, double stuck_below);
 
   Footprint footprint() const;
   Bytes yet_to_grow() const;

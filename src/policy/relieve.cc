@@ -46,6 +46,10 @@ Pacing SafePacing(const Snapshot& now, std::vector<const Attempt*>& by_need) {
   const Attempt* const leader = Leader(now);
   Bytes free = now.room.free - (leader == nullptr ? now.others.yet_to_grow : Bytes());
   const double horizon = std::clamp<Seconds>(now.since_last * 1.5, kReactionTime, 1s) / 1s;
+  // Resuming asks for more room than going on does, so that a job on the edge does not flutter.
+  const auto surge = [horizon](const Attempt& job) {
+    return job.growth * (job.paused ? 3 * horizon : horizon);
+  };
   Bytes needs;
   Bytes surges;
   by_need.clear();
@@ -55,7 +59,7 @@ Pacing SafePacing(const Snapshot& now, std::vector<const Attempt*>& by_need) {
     } else if (job.working()) {
       by_need.push_back(&job);
       needs += job.yet_to_grow();
-      surges += job.growth * horizon;
+      surges += surge(job);
     }
   }
   if (needs <= free) return {.pacemaker = leader};
@@ -69,7 +73,7 @@ Pacing SafePacing(const Snapshot& now, std::vector<const Attempt*>& by_need) {
     if (need > free + (now.room.margin - now.room.free)) return pacing;
     pacing.greatest_need = need;
     if (job == by_need.front() && leader != nullptr && !leader->alone) pacing.pacemaker = job;
-    surges -= job->growth * horizon;
+    surges -= surge(*job);
     if (need > free - surges) return pacing;
     free += job->size;
   }

@@ -55,7 +55,7 @@ void Scheduler::UpdateAttempts(const Observation& observation, Seconds elapsed) 
     Attempt& job = running[i];
     const bool served = job.facts->traits.venue == Venue::kLocalServer;
     job.Update(observation.jobs[i], served ? server_share : Bytes(),
-               std::min(elapsed, observation.now - job.started), speed, snapshot_.room.stalled);
+               std::min(elapsed, observation.now - job.started), speed, snapshot_.room.stuck_below);
     job.had_company |= observation.others.working > 0;
     paused += job.paused ? 1 : 0;
   }
