@@ -54,6 +54,12 @@ const limit = samples.length > 0 ? samples[samples.length - 1].limit : 0;
 const lanes = most(jobs, (job) => job.lane) + 1;
 const laneHeight = Math.max(2, Math.min(22, Math.floor(480 / lanes)));
 samples.forEach((sample, i) => { sample.until = samples[i + 1]?.time ?? length; });
+// A process that is exiting still holds its memory but no longer counts as a job's, so for an
+// instant less seems available. Only a dip that lasts is worth drawing.
+samples.forEach((sample, i) => {
+  const best = (from, to) => most(samples.slice(Math.max(from, 0), to), (near) => near.budget);
+  sample.steadyBudget = Math.min(best(i - 3, i + 1), best(i, i + 4));
+});
 // Where bars share a pixel, the one drawn last shows: so setbacks and heavy jobs come last.
 jobs.sort((a, b) => (a.ending !== "done") - (b.ending !== "done") || a.peak - b.peak);
 
@@ -194,7 +200,7 @@ function drawMemory() {
   };
   const level = (field) => samples.filter((sample) => sample[field] > 0).flatMap((sample, i) =>
     [[i === 0 ? 0 : sample.time, sample[field]], [sample.until, sample[field]]]);
-  stroke(level("budget"), "faint", [2, 3]);
+  stroke(level("steadyBudget"), "faint", [2, 3]);
   stroke(level("limit"), "died");
   stroke([[0, 0], ...samples.map((sample) => [sample.time, sample.used]), [length, 0]], "used");
   pen.fillStyle = colour("light");
