@@ -56,7 +56,7 @@ const Candidate* FindFiller(const Snapshot& now, std::span<const Candidate> rest
         estimate.peak >= smallest_misfit.peak &&
         (estimate.duration >= smallest_misfit.duration || estimate.duration <= 0s);
     if (job.alone || no_better || !FitsPool(now, job, pools)) continue;
-    if (forecast.SpareWith(Course::Of(estimate, now.room)) >= Bytes()) return &job;
+    if (forecast.SpareWith(Course::Of(estimate, now)) >= Bytes()) return &job;
     smallest_misfit = estimate;
     if (estimate.duration <= 0s) smallest_misfit.duration = Seconds::max();
   }
@@ -114,10 +114,10 @@ Admission Admit(const Snapshot& now, std::span<const Candidate> ready,
   for (const Attempt& job : now.running) {
     // What has begun comes first, and freed memory is believed only when it is seen.
     if (job.ending || now.room.thrashing || job.paused) return {Hold::kMemory, head};
-    forecast.Add(Course::Of(job, now.room));
+    forecast.Add(Course::Of(job, now));
   }
 
-  const Course course = Course::Of(head->estimate, now.room);
+  const Course course = Course::Of(head->estimate, now);
   if (forecast.SpareWith(course) >= Bytes()) return {Hold::kNone, head};
   const Seconds latest =
       now.promise.edge == head->edge ? now.promise.due - now.now : Seconds::max();

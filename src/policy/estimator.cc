@@ -46,7 +46,9 @@ Footprint WithThreads(const Footprint& seen, int threads) {
 }
 
 void Estimator::NoteFinished(EdgeId edge, const JobFacts& facts, const Footprint& seen) {
-  kinds_[facts.traits.kind].samples[edge] = {.seen = WithThreads(seen, 1), .complete = true};
+  Kind& kind = kinds_[facts.traits.kind];
+  const Sample& sample = kind.samples[edge] = {.seen = WithThreads(seen, 1), .complete = true};
+  kind.largest_finished = std::max(kind.largest_finished, sample.seen.peak);
 }
 
 void Estimator::NoteUnfinished(const Attempt& attempt) {
@@ -106,8 +108,13 @@ Estimate Estimator::Above(Footprint floor, EdgeId edge, const JobFacts& facts,
 
   const Bytes one_thread_floor = WithThreads(floor, 1).peak;
   siblings_.clear();
-  if (kind != kinds_.end()) CollectSiblings(kind->second, edge, one_thread_floor);
-  const Bytes prior = std::min(PriorFor(facts.traits), std::max(capacity / 3, 1_MiB));
+  Bytes prior = std::min(PriorFor(facts.traits), std::max(capacity / 3, 1_MiB));
+  if (kind != kinds_.end()) {
+    CollectSiblings(kind->second, edge, one_thread_floor);
+    // The prior is for when this build has shown nothing better.
+    const Bytes largest = kind->second.largest_finished;
+    if (largest > Bytes()) prior = std::min(prior, std::max(largest, one_thread_floor));
+  }
   Estimate guess = FromSiblings(prior, one_thread_floor * kOutgrowth);
 
   const Footprint scaled =

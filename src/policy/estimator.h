@@ -33,6 +33,7 @@ class Estimator {
     // Edges that are near in the manifest come from one directory, and tend to be alike.
     std::map<EdgeId, Sample> samples;
     double cores = 1;
+    Bytes largest_finished;
   };
 
   Estimate Above(Footprint floor, EdgeId edge, const JobFacts& facts, Bytes capacity) const;

@@ -9,16 +9,19 @@ namespace {
 constexpr Seconds kUnknownLength = 1e7s;
 
 // These were tuned in the simulator. The plateau and the climb are multiples of a job's mean share.
-// A guess is overbooked more, since evicting a young job is cheap, and caution is paid for by all.
+// A guess is overbooked more, since evicting a young job is cheap, and caution is paid for by all;
+// but only while little of the work has had to be redone.
 constexpr double kPlateau = 1.6;
-constexpr double kGuessDiscount = 0.13;
+constexpr double kGuessDiscount = 0.15;
+constexpr double kAffordableLoss = 0.11;
 constexpr double kSlowestClimb = 1.5;
 constexpr double kLateness = 1.05;
 
 // The level to plan for. Jobs that are mostly far below their peaks seldom reach them together,
 // and when they do, pausing one costs less than always leaving room would.
-Bytes Plateau(const Estimate& estimate) {
-  const double share = estimate.mean_share * kPlateau - (estimate.is_guess() ? kGuessDiscount : 0);
+Bytes Plateau(const Estimate& estimate, const Snapshot& now) {
+  const bool bold = estimate.is_guess() && now.work_lost < now.work_done * kAffordableLoss;
+  const double share = estimate.mean_share * kPlateau - (bold ? kGuessDiscount : 0);
   return estimate.peak * std::clamp(share, estimate.mean_share, 1.0);
 }
 
@@ -36,7 +39,7 @@ bool IsTooFastToPace(const Estimate& estimate, const Room& room) {
 
 }  // namespace
 
-Course Course::Of(const Attempt& attempt, const Room& room) {
+Course Course::Of(const Attempt& attempt, const Snapshot& now) {
   const Estimate& estimate = attempt.estimate;
   Course course{.size = attempt.size, .rise = attempt.yet_to_grow()};
   if (estimate.duration <= 0s || !attempt.working()) {
@@ -46,9 +49,9 @@ Course Course::Of(const Attempt& attempt, const Room& room) {
   const Seconds left = estimate.duration * kLateness - attempt.work;
   // One that is overdue is not about to end just because it is overdue.
   course.end = std::max({left, -left, estimate.duration / 32});
-  if (IsTooFastToPace(estimate, room)) return course;
+  if (IsTooFastToPace(estimate, now.room)) return course;
 
-  const Bytes plateau = Plateau(estimate);
+  const Bytes plateau = Plateau(estimate, now);
   course.rise = std::clamp(plateau - attempt.size, Bytes(), course.rise);
   // A job that is ahead of its course keeps the pace; one that is behind catches up.
   const Seconds climb = ClimbTime(estimate);
@@ -57,8 +60,8 @@ Course Course::Of(const Attempt& attempt, const Room& room) {
   return course;
 }
 
-Course Course::Of(const Estimate& estimate, const Room& room) {
-  return Of(Attempt{.estimate = estimate}, room);
+Course Course::Of(const Estimate& estimate, const Snapshot& now) {
+  return Of(Attempt{.estimate = estimate}, now);
 }
 
 Bytes Course::AddedAt(Seconds time) const {

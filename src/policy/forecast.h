@@ -4,8 +4,7 @@
 
 #include <vector>
 
-#include "policy/gauge.h"
-#include "policy/job.h"
+#include "policy/snapshot.h"
 
 namespace headroom {
 
@@ -18,8 +17,8 @@ struct Course {
   Seconds climb{};
   Seconds end{};
 
-  static Course Of(const Attempt& attempt, const Room& room);
-  static Course Of(const Estimate& estimate, const Room& room);  // Of a job that starts now.
+  static Course Of(const Attempt& attempt, const Snapshot& now);
+  static Course Of(const Estimate& estimate, const Snapshot& now);  // Of a job that starts now.
 
   // How much more than now it holds at `time`; negative once it has ended.
   Bytes AddedAt(Seconds time) const;

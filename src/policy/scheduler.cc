@@ -53,11 +53,13 @@ void Scheduler::UpdateAttempts(const Observation& observation, Seconds elapsed) 
 
   for (size_t i = 0; i < running.size(); ++i) {
     Attempt& job = running[i];
+    const Seconds work_before = job.work;
     const bool served = job.facts->traits.venue == Venue::kLocalServer;
     job.Update(observation.jobs[i], served ? server_share : Bytes(),
                std::min(elapsed, observation.now - job.started), speed, snapshot_.room.stuck_below);
     job.had_company |= observation.others.working > 0;
     paused += job.paused ? 1 : 0;
+    snapshot_.work_done += job.work - work_before;
   }
   snapshot_.lost_to_pauses =
       std::max<Seconds>(snapshot_.lost_to_pauses + elapsed * (paused - 1), 0s);
@@ -225,6 +227,7 @@ Attempt Scheduler::Requeue(EdgeId edge, Bytes lower_bound) {
   job.peak = std::max({job.peak, lower_bound, before.peak});
   entry.facts.at_least = Footprint{.peak = job.peak, .threads = job.threads};
   backlog_.PutBack(edge);
+  snapshot_.work_lost += job.work;
   return job;
 }
 

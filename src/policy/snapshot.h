@@ -40,6 +40,8 @@ struct Snapshot {
   Claim others;                          // The other instances, taken together.
   std::optional<Seconds> waiting_since;  // Since when we have held a job back.
   Promise promise;
+  Seconds work_done{};       // By all attempts so far.
+  Seconds work_lost{};       // By those that did not count.
   Seconds pressed_for{};     // How long the margin has been used up.
   Seconds lost_to_pauses{};  // Summed over jobs, lately, and since the last eviction.
 };
