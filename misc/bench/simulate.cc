@@ -26,7 +26,7 @@ constexpr std::array kShapes = {Shape{"alike-cuda", AlikeCudaFiles}, Shape{"alik
 
 // Cores and GiB. In each, memory binds: stock Ninja dies at its default -j.
 constexpr std::array<std::pair<int, int>, 7> kMachines = {
-    {{2, 16}, {8, 16}, {16, 32}, {32, 64}, {64, 64}, {128, 128}, {256, 128}}};
+    {{2, 16}, {8, 16}, {16, 32}, {32, 64}, {64, 64}, {128, 128}, {256, 160}}};
 
 struct Best {
   int width = 0;

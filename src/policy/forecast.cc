@@ -12,7 +12,7 @@ constexpr Seconds kUnknownLength = 1e7s;
 // A guess is overbooked more, since evicting a young job is cheap, and caution is paid for by all;
 // but only while little of the work has had to be redone.
 constexpr double kPlateau = 1.6;
-constexpr double kGuessDiscount = 0.15;
+constexpr double kGuessDiscount = 0.2;
 constexpr double kAffordableLoss = 0.11;
 constexpr double kSlowestClimb = 1.5;
 constexpr double kLateness = 1.05;
@@ -28,7 +28,7 @@ Bytes Plateau(const Estimate& estimate, const Snapshot& now) {
 // A job that stays near its peak must have climbed fast. So must a spiky one, to its first spike.
 Seconds ClimbTime(const Estimate& estimate) {
   return estimate.duration *
-         std::min(2 * (1 - estimate.mean_share), kSlowestClimb * estimate.mean_share);
+         std::min(3 * (1 - estimate.mean_share), kSlowestClimb * estimate.mean_share);
 }
 
 // Overbooking relies on pausing a job in time. One that can cross the whole reserve between two
@@ -57,6 +57,8 @@ Course Course::Of(const Attempt& attempt, const Snapshot& now) {
   const Seconds climb = ClimbTime(estimate);
   const double share_left = course.rise / std::max(plateau, 1_KiB);
   course.climb = std::clamp<Seconds>(climb - attempt.work, 0s, climb * share_left);
+  // Compilers grow fastest at first. Without evictions to clear a jam, that must be allowed for.
+  course.bulge = estimate.is_guess() ? 0 : share_left;
   return course;
 }
 
@@ -67,7 +69,9 @@ Course Course::Of(const Estimate& estimate, const Snapshot& now) {
 Bytes Course::AddedAt(Seconds time) const {
   if (time < start) return {};
   if (time > end) return Bytes() - size;
-  return time - start >= climb ? rise : rise * ((time - start) / climb);
+  if (time - start >= climb) return rise;
+  const double way = (time - start) / climb;
+  return rise * (way + bulge * way * (1 - way));
 }
 
 void Forecast::Add(const Course& course) {

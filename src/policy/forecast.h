@@ -8,7 +8,7 @@
 
 namespace headroom {
 
-// The path that a job's size is expected to take: a straight climb, a plateau, and the end.
+// The path that a job's size is expected to take: a climb, a plateau, and the end.
 // Times count from now.
 struct Course {
   Bytes size;  // Already held, and given back at the end.
@@ -16,6 +16,7 @@ struct Course {
   Seconds start{};
   Seconds climb{};
   Seconds end{};
+  double bulge = 0;  // From 0, a straight climb, to 1, one that starts twice as steeply.
 
   static Course Of(const Attempt& attempt, const Snapshot& now);
   static Course Of(const Estimate& estimate, const Snapshot& now);  // Of a job that starts now.

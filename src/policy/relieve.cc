@@ -10,7 +10,7 @@ constexpr Seconds kReactionTime = 40ms;
 constexpr Seconds kLongestPause = 10s;
 
 // Tuned in the simulator: the share of a victim's work that pauses may cost before it is evicted.
-constexpr double kPatience = 0.3;
+constexpr double kPatience = 0.15;
 constexpr Bytes kSmallestVictim = 4_MiB;
 constexpr Seconds kHopelessStall = 8s;
 
@@ -119,7 +119,7 @@ const Attempt* Cheapest(const Snapshot& now, const Predicate& eligible) {
 }
 
 // After a wrong guess, many half-grown jobs can sit paused while one runs. Such a jam is slow to
-// clear, so once it has cost a good part of what redoing one of them would, that one makes way.
+// clear, so once it has cost a little of what redoing one of them would, that one makes way.
 const Attempt* Obstacle(const Snapshot& now) {
   int paused = 0;
   bool guessed = false;
