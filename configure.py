@@ -84,7 +84,8 @@ def bootstrap(toolchain: Toolchain, modules: dict[Path, list[Path]], jobs: int) 
         print(f"Compiling {module}\n", end="", flush=True)
         unit = Path(scratch, f"{module.name}.cc")
         unit.write_text("".join(f'#include "{module.name}/{s.name}"\n' for s in modules[module]))
-        subprocess.run([*toolchain.compile, str(unit), "-o", f"{unit}.o"], check=True)
+        # No warnings: g++ takes the included sources for headers, and objects to them as such.
+        subprocess.run([*toolchain.compile, "-w", str(unit), "-o", f"{unit}.o"], check=True)
         return f"{unit}.o"
 
     largest_first = sorted(modules, key=lambda m: -sum(s.stat().st_size for s in modules[m]))
