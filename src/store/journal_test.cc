@@ -1,5 +1,6 @@
 #include "store/journal.h"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/wait.h>
@@ -44,7 +45,7 @@ TEST_F(JournalTest, OpensVersion1) {
 
 TEST_F(JournalTest, NotesCountOnlyOnceTheirRunIsOver) {
   std::array<int, 2> release{};
-  ASSERT_EQ(pipe(release.data()), 0);
+  ASSERT_EQ(pipe2(release.data(), O_CLOEXEC), 0);
   const Fd reader(release[0]);
   Fd writer(release[1]);
   const pid_t run = fork();
