@@ -139,15 +139,24 @@ TEST(Scheduling, RecordedCurvesBuildFasterThanAtTheWidestSurvivingWidth) {
   text << std::ifstream(HEADROOM_SOURCE_DIR "/tests/workloads/traces.tsv").rdbuf();
   const Result<Traces> traces = ParseTraces(text.str());
   ASSERT_TRUE(traces.ok());
-  const std::vector<Job> jobs = AlikeFiles(*traces, 1);
-  Machine machine{.cores = 16, .memory = 32_GiB, .max_jobs = 18};
-  Log log;
-  const Tally first = BuildWithPolicy(machine, jobs, log);
-  const Tally learned = BuildWithPolicy(machine, Jittered(jobs, 1), log);
-  EXPECT_EQ(first.kernel_kills + learned.kernel_kills + learned.evictions, 0);
-  while (!BuildAtFixedWidth(machine, jobs).finished) --machine.max_jobs;
-  EXPECT_LT(first.time, BuildAtFixedWidth(machine, jobs).time);
-  EXPECT_LT(learned.time, BuildAtFixedWidth(machine, jobs).time * 0.9);
+  // In a single build a fixed width can be lucky.
+  Seconds stock{};
+  Seconds cold{};
+  Seconds warm{};
+  for (uint32_t seed = 1; seed <= 3; ++seed) {
+    const std::vector<Job> jobs = AlikeFiles(*traces, seed);
+    Machine machine{.cores = 16, .memory = 32_GiB, .max_jobs = 18};
+    Log log;
+    const Tally first = BuildWithPolicy(machine, jobs, log);
+    const Tally learned = BuildWithPolicy(machine, Jittered(jobs, seed), log);
+    EXPECT_EQ(first.kernel_kills + learned.kernel_kills + learned.evictions, 0);
+    while (!BuildAtFixedWidth(machine, jobs).finished) --machine.max_jobs;
+    stock += BuildAtFixedWidth(machine, jobs).time;
+    cold += first.time;
+    warm += learned.time;
+  }
+  EXPECT_LT(cold, stock);
+  EXPECT_LT(warm, stock * 0.9);
 }
 
 int Draw(int low, int high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
