@@ -1,6 +1,7 @@
 """How real compilers report dying, and failures that only look like that."""
 
 import os
+import re
 import signal
 import subprocess
 
@@ -170,13 +171,13 @@ def test_gcc_speaks_german_here(need):
 
 def test_nvcc_that_cannot_fit_gets_fewer_threads_and_so_do_its_siblings(new_project, stock, need):
     need("nvcc")
-    project = with_sources(new_project(230))
+    project = with_sources(new_project(140))
     (project / "tmp").mkdir()
     (project / "a.cu").write_text("__global__ void Scale(float* x) { *x *= FACTOR; }\n")
     for name, order in (("a.o", ""), ("b.o", "|| a.o")):
         command = f"nvcc --threads 4 {NVCC_TARGETS} -c a.cu -o {name}"
         # A wrong declaration, or else it would foresee the need for fewer threads.
-        project.edge(name, command, order, ninja_memory="150M")
+        project.edge(name, command, order, ninja_memory="100M")
     env = {"NVCC_APPEND_FLAGS": "-DFACTOR=2"}  # It does not compile without the user's flags.
     # Once outside the limit, so that the compilers' code is cached at another's expense.
     warm_up = ["nvcc", "-c", "a.cu", "-o", "/dev/null"]
@@ -186,7 +187,7 @@ def test_nvcc_that_cannot_fit_gets_fewer_threads_and_so_do_its_siblings(new_proj
     outcome = project.build(env={**env, "TMPDIR": str(project / "tmp")})
     assert "redefinition" not in outcome.text
     assert "--threads" in outcome.reruns("a.o")[-1], outcome
-    assert outcome.reruns("b.o") == []
+    assert not re.search("start b.o: .*4 threads", outcome.log), outcome
     assert list((project / "tmp").iterdir()) == []
     assert "no work to do" in project.run_stock(stock).text
 
