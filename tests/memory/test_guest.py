@@ -34,7 +34,7 @@ def rarer(tmp_path_factory, ninja, stock, hog):
     guest.compare("ancestor", crowd(), HIDDEN, view="shared")
     guest.compare("high", crowd(), "echo 128M >$leaf/memory.high")
     lower = f"(until [ -e runs.log ]; do sleep 0.05; done; {LIMIT}) &"
-    guest.compare("falling", Manifest().jobs(8, size=36, rate=100, delay=1, hold=0.4), lower)
+    guest.compare("falling", Manifest().jobs(8, size=36, rate=15, delay=1, hold=0.4), lower)
     fill = "enter shared $leaf fallocate -l 64M /dev/shm/filler"
     guest.compare("tmpfs", crowd(3), f"{LIMIT}; chmod 1777 /dev/shm; {fill}")
     guest.compare("hidden", crowd(16), HIDDEN)

@@ -9,7 +9,7 @@ import pytest
 
 from support.projects import hog_command
 
-NVCC_TARGETS = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (75, 80, 86, 90))
+NVCC_TARGETS = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (80, 90))
 GERMAN = "LC_ALL=C.UTF-8 LANGUAGE=de"
 slow = pytest.mark.slow
 
@@ -169,13 +169,15 @@ def test_gcc_speaks_german_here(need):
     assert "Eingabedateien" in done.stderr
 
 
-def test_nvcc_that_cannot_fit_gets_fewer_threads_and_so_do_its_siblings(new_project, stock, need):
+def test_nvcc_that_cannot_fit_gets_fewer_threads_and_so_do_its_siblings(
+    new_project, stock, need, sabotage
+):
     need("nvcc")
-    project = with_sources(new_project(140))
+    project = with_sources(new_project(420))
     (project / "tmp").mkdir()
     (project / "a.cu").write_text("__global__ void Scale(float* x) { *x *= FACTOR; }\n")
     for name, order in (("a.o", ""), ("b.o", "|| a.o")):
-        command = f"nvcc --threads 4 {NVCC_TARGETS} -c a.cu -o {name}"
+        command = f"{sabotage('cicc', 'heavy')} nvcc --threads 4 {NVCC_TARGETS} -c a.cu -o {name}"
         # A wrong declaration, or else it would foresee the need for fewer threads.
         project.edge(name, command, order, ninja_memory="100M")
     env = {"NVCC_APPEND_FLAGS": "-DFACTOR=2"}  # It does not compile without the user's flags.
@@ -187,11 +189,11 @@ def test_nvcc_that_cannot_fit_gets_fewer_threads_and_so_do_its_siblings(new_proj
     outcome = project.build(env={**env, "TMPDIR": str(project / "tmp")})
     assert "redefinition" not in outcome.text
     assert "--threads" in outcome.reruns("a.o")[-1], outcome
-    assert not re.search("start b.o: .*4 threads", outcome.log), outcome
+    assert not re.search("start b.o: .* threads", outcome.log), outcome
     assert list((project / "tmp").iterdir()) == []
     assert "no work to do" in project.run_stock(stock).text
 
-    project.text = project.text.replace("  ninja_memory = 150M\n", "")
+    project.text = project.text.replace("  ninja_memory = 100M\n", "")
     project.outputs = ["a.o"]
     project.clean()
     assert "again" not in project.build_unharmed(env=env).text

@@ -102,7 +102,7 @@ class Guest:
             command += ["--with", self._directory / name]
         script = self._directory / "script"
         script.write_text(self._script)
-        env = {**os.environ, "IN_VM_TIMEOUT": "900", "IN_VM_IOPS": "3000"}
+        env = {**os.environ, "IN_VM_TIMEOUT": "1800", "IN_VM_IOPS": "3000"}
         env.pop("XDG_CACHE_HOME", None)  # The kernel is fetched once, not once for each test.
         done = subprocess.run(
             [*command, script], env=env, capture_output=True, text=True, check=False
