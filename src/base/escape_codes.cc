@@ -11,7 +11,8 @@ bool IsAsciiLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 
 
 // The length of the colour sequence that `text` starts with, or zero.
 size_t ColourSequenceLength(std::string_view text) {
-  if (!text.starts_with("\x1B[")) return 0;
+  // Ninja takes a bare reset for text when it ends the line.
+  if (!text.starts_with("\x1B[") || text == "\x1B[m") return 0;
   const size_t end = text.find_first_not_of("0123456789;", 2);
   return end != std::string_view::npos && text[end] == 'm' ? end + 1 : 0;
 }
