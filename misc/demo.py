@@ -18,7 +18,7 @@ from support.cgroups import Cgroup, why_no_cgroups  # noqa: E402
 
 LIMIT_MIB = 768
 FILES = 10
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 45
 BUILD = [str(ROOT / "ninja"), "-j64"]
 
 # Ordinary C++ that takes a compiler a few seconds and a few hundred MiB.
