@@ -62,7 +62,8 @@ bool FileContents::Map(int fd) {
   void* const area = ::mmap(nullptr, size + 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (area == MAP_FAILED) return false;
   bytes_ = {static_cast<char*>(area), Release{size + 1}};
-  if (::mmap(area, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED) return false;
+  constexpr int kFlags = MAP_PRIVATE | MAP_FIXED | MAP_POPULATE;  // Callers read all of it.
+  if (::mmap(area, size, PROT_READ, kFlags, fd, 0) == MAP_FAILED) return false;
   const size_t tail = size % static_cast<size_t>(::sysconf(_SC_PAGESIZE));
   if (::mprotect(bytes_.get() + size - tail, tail + 1, PROT_READ | PROT_WRITE) != 0) return false;
   bytes_.get()[size] = '\0';

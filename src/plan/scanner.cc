@@ -61,6 +61,7 @@ Result<bool> Scanner::Enter(NodeId node) {
   if (visit == Visit::kUnderWay) return CycleThrough(node);
   visit = Visit::kUnderWay;
   stack_.push_back({node, edge});
+  workspace_.build_log().Prefetch(graph_.Path(node));
   const std::span<const NodeId> validations = graph_.Validations(edge);
   roots_.insert(roots_.end(), validations.begin(), validations.end());
   return false;

@@ -107,11 +107,21 @@ bool BuildLog::Parse(std::string_view text) {
   version_ = TakeNumber<int>(number);
   if (version_ < kOldestBuildLogVersion || version_ > kBuildLogVersion) return false;
   text = text.substr(0, text.rfind('\n') + 1);  // A last line without its end is torn.
-  while (!text.empty()) {
-    if (const std::optional<LogEntry> entry = ParseLogLine(TakeUntil(text, '\n'))) Put(*entry);
+  // In batches, so that the index's slots have been fetched by the time they are needed.
+  constexpr size_t kLinesPerBatch = 32;
+  for (std::vector<LogEntry> batch; !text.empty(); batch.clear()) {
+    while (!text.empty() && batch.size() < kLinesPerBatch) {
+      if (const std::optional<LogEntry> entry = ParseLogLine(TakeUntil(text, '\n'))) {
+        Prefetch(entry->output);
+        batch.push_back(*entry);
+      }
+    }
+    for (const LogEntry& entry : batch) Put(entry);
   }
   return true;
 }
+
+void BuildLog::Prefetch(std::string_view output) const { by_output_.Prefetch(Hash(output)); }
 
 void BuildLog::Put(const LogEntry& entry) {
   ++line_count_;

@@ -59,6 +59,8 @@ class BuildLog {
 
   // Null if there is none. Valid until the next Record.
   const LogEntry* Find(std::string_view output) const;
+  // Makes a Find that comes a little later faster.
+  void Prefetch(std::string_view output) const;
   // One for each output, in order of first appearance.
   std::span<const LogEntry> entries() const { return {entries_.begin(), entries_.end()}; }
 

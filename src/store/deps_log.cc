@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/hash.h"
+
 namespace headroom {
 namespace {
 
@@ -13,7 +15,30 @@ static_assert(std::endian::native == std::endian::little, "the header holds a na
 constexpr size_t kWord = sizeof(uint32_t);
 constexpr uint32_t kDepsRecordBit = 1U << 31;
 constexpr uint32_t kMaxPayloadBytes = (1U << 19) - 1;
+constexpr size_t kWordsAroundPath = 2;    // Kind and size, and the id's complement.
 constexpr size_t kWordsBeforeInputs = 4;  // Kind and size, output, and two of mtime.
+
+using Words = std::span<const uint32_t>;
+
+bool IsPathRecord(Words record) { return (record.front() & kDepsRecordBit) == 0; }
+
+// The record that `words` begin with; empty if it is cut short or its size cannot be right.
+Words FirstRecord(Words words) {
+  if (words.empty()) return {};
+  const uint32_t payload_bytes = words.front() & ~kDepsRecordBit;
+  const size_t size = 1 + payload_bytes / kWord;
+  const bool is_possible =
+      payload_bytes <= kMaxPayloadBytes && payload_bytes % kWord == 0 &&
+      size >= (IsPathRecord(words) ? kWordsAroundPath + 1 : kWordsBeforeInputs);
+  return is_possible && size <= words.size() ? words.first(size) : Words();
+}
+
+std::string_view PathIn(Words record) {
+  std::string_view path(reinterpret_cast<const char*>(&record[1]),
+                        (record.size() - kWordsAroundPath) * kWord);
+  for (size_t i = 1; i < kWord && path.ends_with('\0'); ++i) path.remove_suffix(1);
+  return path;
+}
 
 // Encodes records, numbering each path as it first appears.
 class DepsEncoder {
@@ -104,30 +129,26 @@ Result<> DepsLog::Load(std::vector<std::string>& warnings) {
 }
 
 size_t DepsLog::Parse(std::string_view bytes) {
-  const std::span words(reinterpret_cast<const uint32_t*>(bytes.data()), bytes.size() / kWord);
-  size_t next = 0;
-  while (next < words.size()) {
-    const uint32_t payload_bytes = words[next] & ~kDepsRecordBit;
-    const size_t size = 1 + payload_bytes / kWord;
-    if (payload_bytes > kMaxPayloadBytes || payload_bytes % kWord != 0 ||
-        size > words.size() - next)
-      break;
-    const std::span<const uint32_t> record = words.subspan(next, size);
-    if (!((record[0] & kDepsRecordBit) != 0 ? ParseDeps(record) : ParsePath(record.subspan(1))))
-      break;
-    next += size;
+  constexpr size_t kWordsOfLookahead = 2048;
+  const Words all(reinterpret_cast<const uint32_t*>(bytes.data()), bytes.size() / kWord);
+  Words rest = all;
+  Words ahead = all;
+  for (Words record; !(record = FirstRecord(rest)).empty(); rest = rest.subspan(record.size())) {
+    for (Words later;
+         rest.size() - ahead.size() < kWordsOfLookahead && !(later = FirstRecord(ahead)).empty();
+         ahead = ahead.subspan(later.size())) {
+      if (IsPathRecord(later)) graph_->tables().nodes_by_path.Prefetch(Hash(PathIn(later)));
+    }
+    if (!(IsPathRecord(record) ? ParsePath(record) : ParseDeps(record))) break;
   }
-  return next * kWord;
+  return (all.size() - rest.size()) * kWord;
 }
 
-bool DepsLog::ParsePath(std::span<const uint32_t> payload) {
+bool DepsLog::ParsePath(std::span<const uint32_t> record) {
   Numbering& log = numbering();
   const uint32_t id = log.nodes.size();
-  if (payload.size() < 2 || payload.back() != ~id) return false;
-  std::string_view path(reinterpret_cast<const char*>(payload.data()),
-                        payload.size_bytes() - kWord);
-  for (size_t i = 1; i < kWord && path.ends_with('\0'); ++i) path.remove_suffix(1);
-  const NodeId node = graph_->Intern(path);
+  if (record.back() != ~id) return false;
+  const NodeId node = graph_->Intern(PathIn(record));
   log.ids.GrowTo(graph_->node_count(), kNone<uint32_t>);
   if (log.ids[node] < id) return false;  // Seen twice: two writers were at work.
   log.ids[node] = id;
@@ -138,7 +159,7 @@ bool DepsLog::ParsePath(std::span<const uint32_t> payload) {
 
 bool DepsLog::ParseDeps(std::span<const uint32_t> record) {
   Numbering& log = numbering();
-  if (record.size() < kWordsBeforeInputs || !log.nodes.Has(record[1]) ||
+  if (!log.nodes.Has(record[1]) ||
       !AreAllBelow(record.subspan(kWordsBeforeInputs), log.nodes.size())) {
     return false;
   }

@@ -92,7 +92,7 @@ class DepsLog {
 
   Numbering& numbering() { return numberings_.back(); }
   const Numbering& numbering() const { return numberings_.back(); }
-  bool ParsePath(std::span<const uint32_t> payload);
+  bool ParsePath(std::span<const uint32_t> record);
   bool ParseDeps(std::span<const uint32_t> record);
   size_t ParseCopy(std::string_view bytes);
   Result<> CatchUp();
