@@ -177,6 +177,7 @@ def play(case, programs, run, environment):
             before, state = state, describe_folder(folder, clock)
             text += f"status {status}\n{changes(before, state)}"
             text = re.sub(r"\b\d{19}\b", lambda number: clock.name(int(number[0])), text)
+            text = re.sub(r"\.git\.kitware[\w.-]*", "", text)  # The version of PyPI's Ninja.
             transcript.append(text.replace(str(root), "<root>"))
             clock.next_step()
         return transcript
