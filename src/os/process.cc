@@ -129,6 +129,9 @@ void Lifeline::Untie() {
 }
 
 int Process::Spawn(const std::string& command, const SpawnOptions& options) {
+  // The kernel's limit on one argument. Where vfork is really fork, as under qemu-user and
+  // ThreadSanitizer, the child could not report it.
+  if (command.size() >= 32 * static_cast<size_t>(::getpagesize())) return E2BIG;
   Fd childs_end;
   if (!options.console && !OpenPipe(output_, childs_end)) return errno;
   lifeline_.Open();
