@@ -206,6 +206,9 @@ class Project:
             needs.update(dict.fromkeys(outputs, needed | {edge.name}))
         return False
 
+    def makes_dyndep_files(self):
+        return any(edge.makes_dyndep for edge in self.edges)
+
     def fails(self, name):
         return f"{name}.fail" in self.switches
 

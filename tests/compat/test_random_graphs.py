@@ -87,7 +87,7 @@ def went_wrong(project, outcome):
 def left_work_undone(project, stock_folder, arguments, expected, ours):
     """Whether stock, having loaded dyndep files, skipped commands that it then finds are due."""
     skipped = set(ours[1]) - set(expected[1])
-    if not skipped or not any(edge.makes_dyndep for edge in project.edges):
+    if not skipped or not project.makes_dyndep_files():
         return False
     reasons = stock_folder.run([*arguments, "-n", "-d", "explain"])[2]
     still_unknown = re.findall(LOST_DEPENDENCIES, reasons)
@@ -98,8 +98,15 @@ def only_pool_order_differs(project, expected, ours):
     """Stock's memory addresses decide which edge enters a pool first when a dyndep file loads."""
     ran = [edge for edge in project.edges if edge.name in expected[1]]
     pools = [edge.bindings["pool"] for edge in ran if "pool" in edge.bindings]
-    contested = len(set(pools)) < len(pools) and any(edge.makes_dyndep for edge in project.edges)
+    contested = len(set(pools)) < len(pools) and project.makes_dyndep_files()
     return contested and ours[1] != expected[1] and sorted(ours[1]) == sorted(expected[1])
+
+
+def only_early_totals_differ(expected, ours):
+    """Stock may drop an edge whose dependencies are lost, and take it up at the next load."""
+    early_total = re.compile(r"/\d+\](?=.*/\d+\])", re.DOTALL)
+    masked = [(*form[:2], early_total.sub("]", form[2])) for form in (expected, ours)]
+    return expected != ours and masked[0] == masked[1]
 
 
 def essential_reasons(match):
@@ -123,7 +130,8 @@ def compare(seed, stock, contestants, narrate=lambda *_: None):
     Each contestant is a list of programs to take turns, and a fast-path setting.
     """
     project = Project(seed)
-    parallel = project.chance(0.2)
+    # Which of its faults with dyndep files stock shows in a parallel build depends on timing.
+    parallel = project.chance(0.2) and not project.makes_dyndep_files()
     tally = Counter()
     with tempfile.TemporaryDirectory() as root:
         folders = [Folder(Path(root, "stock"), [stock])]
@@ -143,10 +151,13 @@ def compare(seed, stock, contestants, narrate=lambda *_: None):
                 return tally + Counter(["stock crashed or broke the order"])
             if left_work_undone(project, folders[0], arguments, expected, outcomes[0]):
                 return tally + Counter(["stock left work undone"])
-            if not parallel and only_pool_order_differs(project, expected, outcomes[0]):
+            if only_pool_order_differs(project, expected, outcomes[0]):
                 return tally + Counter(["another order in a pool"])
-            for outcome in outcomes:
-                assert comparable(outcome, arguments) == comparable(expected, arguments), where
+            forms = [comparable(outcome, arguments) for outcome in (expected, *outcomes)]
+            if project.makes_dyndep_files() and only_early_totals_differ(*forms[:2]):
+                return tally + Counter(["stock miscounted for a while"])
+            for form in forms[1:]:
+                assert form == forms[0], where
             tally["commands"] += len(expected[1])
         expected, *states = (folder.final_state(clock, parallel) for folder in folders)
         for state in states:
