@@ -12,6 +12,9 @@ constexpr double kThrashingStallShare = 0.6;
 constexpr double kThrashingRefaultsPerSecond = 5000;
 // Reading files again refaults too, but only running from evicted code faults this often.
 constexpr double kThrashingMajorFaultsPerSecond = 200;
+// A slow disk keeps all of those rates low. Less of each will do when both are seen together.
+constexpr double kCrawlingStallShare = 0.25;
+constexpr double kCrawlingMajorFaultsPerSecond = 80;
 // What thrashing taught is forgotten slowly, in case a stranger caused it.
 constexpr Seconds kLessonHalfLife = 120s;
 
@@ -60,13 +63,16 @@ void Gauge::WatchForThrashing(Seconds now, const Supply& supply, Bytes used) {
     return (static_cast<double>(supply.*counter) - static_cast<double>(before.*counter)) /
            span.count();
   };
-  const bool stalling =
-      supply.stalled_is_ours && (supply.stalled - before.stalled) / span > kThrashingStallShare;
+  const double stall_share = supply.stalled_is_ours ? (supply.stalled - before.stalled) / span : 0;
+  const bool stalling = stall_share > kThrashingStallShare;
+  const bool crawling = stall_share > kCrawlingStallShare &&
+                        per_second(&Supply::major_faults) > kCrawlingMajorFaultsPerSecond;
   const bool refaulting = per_second(&Supply::refaults) > kThrashingRefaultsPerSecond &&
                           per_second(&Supply::major_faults) > kThrashingMajorFaultsPerSecond;
   const bool near_limit = std::max(supply.headroom, before.headroom) < supply.limit / 3;
   const bool far_from_limit = std::min(supply.headroom, before.headroom) >= supply.limit / 3;
-  thrashing_ = near_limit ? stalling || refaulting : far_from_limit && stalling && used > 32_MiB;
+  thrashing_ =
+      near_limit ? stalling || refaulting || crawling : far_from_limit && stalling && used > 32_MiB;
 
   if (!thrashing_) {
     const double kept = std::exp2(-(span / kLessonHalfLife));
