@@ -5,6 +5,10 @@ endif()
 if(HEADROOM_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
+if(CMAKE_UNITY_BUILD)
+  # g++ takes the sources that a unit includes for headers, and objects to them as such.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 
 # Declares the module in src/NAME. It can include the headers of the modules it USES and no
 # others, because each module's include directory holds nothing but a link to that module.
