@@ -96,7 +96,7 @@ def left_work_undone(project, stock_folder, arguments, expected, ours):
 
 def only_pool_order_differs(project, expected, ours):
     """Stock's memory addresses decide which edge enters a pool first when a dyndep file loads."""
-    ran = [edge for edge in project.edges if edge.name in expected[1]]
+    ran = [edge for edge in project.edges if edge.phony or edge.name in expected[1]]
     pools = [edge.bindings["pool"] for edge in ran if "pool" in edge.bindings]
     contested = len(set(pools)) < len(pools) and project.makes_dyndep_files()
     return contested and ours[1] != expected[1] and sorted(ours[1]) == sorted(expected[1])
