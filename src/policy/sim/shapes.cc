@@ -120,7 +120,7 @@ std::vector<Job> HeavyLinks(const Traces& traces, uint32_t seed) {
                     .inputs = Range(first, jobs.size())});
   }
   for (int i = 0; i < 60; ++i) {
-    const auto needed = static_cast<ptrdiff_t>(35 + dice.Below(16));
+    const auto needed = 35 + static_cast<ptrdiff_t>(dice.Below(16));
     jobs.push_back(Link(traces, dice, 1_GiB * dice.Between(3, 10),
                         {libraries.begin(), libraries.begin() + needed}));
   }
