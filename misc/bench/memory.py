@@ -116,8 +116,9 @@ class Bench:
         self.compare("The lopsided project, 2 GiB", Work(self.project(), 2048), 64, (3, 2, 1))
 
     def cpp(self) -> None:
-        work = Work(self.project(), 1536, self.objects("*/*.cpp"))
-        self.compare("Its C++ files, 1.5 GiB", work, 64, (2, 1))
+        # No limit that has room for typetree.cpp is tight enough to kill stock at -j2.
+        objects = [name for name in self.objects("*/*.cpp") if "typetree" not in name]
+        self.compare("Its C++ files, 768 MiB", Work(self.project(), 768, objects), 64, (2, 1))
 
     def simulated(self) -> None:
         simulate = self.ninja.with_name("simulate")
