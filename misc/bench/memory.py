@@ -11,6 +11,7 @@ import argparse
 import csv
 import os
 import random
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -115,10 +116,20 @@ class Bench:
     def lopsided(self) -> None:
         self.compare("The lopsided project, 2 GiB", Work(self.project(), 2048), 64, (3, 2, 1))
 
-    def cpp(self) -> None:
-        # No limit that has room for typetree.cpp is tight enough to kill stock at -j2.
+    def giants(self) -> None:
+        """The C++ files, with the largest twice: most can share the limit, but two cannot."""
+        sources = sorted([*LOPSIDED.glob("*/*.cpp"), LOPSIDED / "heavy/typetree.cpp"])
+        compile_ = "c++ -std=c++17 -g -I/usr/include/eigen3 -c {} -o"
+        commands = [compile_.format(shlex.quote(str(source))) for source in sources]
+        work = Work(self.manifest("giants", commands), 2048)
+        self.compare("Real C++, two giants, 2 GiB", work, 64, (2, 1))
+
+    def tight(self) -> None:
+        """The C++ files without the largest, in a limit that holds only one heavy file's peak."""
         objects = [name for name in self.objects("*/*.cpp") if "typetree" not in name]
-        self.compare("Its C++ files, 768 MiB", Work(self.project(), 768, objects), 64, (2, 1))
+        self.compare(
+            "Real C++, four heavy files, 768 MiB", Work(self.project(), 768, objects), 64, (2, 1)
+        )
 
     def simulated(self) -> None:
         simulate = self.ninja.with_name("simulate")
@@ -212,7 +223,8 @@ TABLE: list[Callable[[Bench], None]] = [
     Bench.mixed,
     Bench.alike,
     Bench.lopsided,
-    Bench.cpp,
+    Bench.giants,
+    Bench.tight,
     Bench.simulated,
     Bench.spare,
     Bench.watching,
