@@ -46,6 +46,13 @@ bool ShouldOutwaitIdleJobs(const Snapshot& now, const Candidate& job) {
   return job.estimate.peak > now.room.free && held > std::min(now.room.reserve / 4, 16_MiB);
 }
 
+// What killed a job may outlive it, as a server's compiler outlives its client. A rerun straight
+// into that would be killed too, and it is the last.
+bool ShouldOutwaitShortage(const Snapshot& now, const Candidate& job) {
+  return job.alone && now.room.headroom < now.room.reserve / 2 &&
+         now.now - now.waiting_since.value_or(now.now) < Attempt::kIdleAfter;
+}
+
 // Looks for a job that fits beside the room kept for the most urgent one.
 const Candidate* FindFiller(const Snapshot& now, std::span<const Candidate> rest,
                             std::span<const Quota> pools, const Forecast& forecast) {
@@ -103,7 +110,8 @@ Admission Admit(const Snapshot& now, std::span<const Candidate> ready,
 
   // With nothing at work one job always starts, whatever its size, or the build would never end.
   if (!HasOwnWork(now) && now.others.working == 0) {
-    if (ShouldOutwaitIdleJobs(now, *head)) return {Hold::kMemory, head};
+    if (ShouldOutwaitIdleJobs(now, *head) || ShouldOutwaitShortage(now, *head))
+      return {Hold::kMemory, head};
     return {OthersGoFirst(now) ? Hold::kOthers : Hold::kNone, head};
   }
   const bool needs_others_gone = IsContested(now) || head->estimate.peak > now.room.capacity / 4;

@@ -90,6 +90,13 @@ TEST_F(Pressure, AnIdleJobDoesNotLeadAndIsNotWaitedForLong) {
   EXPECT_EQ(HoldOf({.alone = true}), Hold::kAlone);
 }
 
+TEST_F(Pressure, ARerunWaitsAWhileForMemoryToComeBack) {
+  Leave(1_MiB);
+  EXPECT_EQ(HoldOf({.alone = true}), Hold::kMemory);
+  now_.waiting_since = now_.now - 11s;
+  EXPECT_EQ(HoldOf({.alone = true}), Hold::kNone);
+}
+
 TEST_F(Pressure, APauseEndsWhenTheLeaderMayBeWaitingForIt) {
   Add("g++ -c a.cc", 4_GiB).still_for = 11s;
   Attempt& paused = Add("./holds-the-lock", 3_GiB);
