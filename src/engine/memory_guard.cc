@@ -14,6 +14,7 @@ namespace headroom {
 namespace {
 
 constexpr Seconds kTimeToTidyUp = 1s;
+constexpr Seconds kFreshSample = 4ms;
 // nvcc goes on for some seconds after one of its children is killed.
 constexpr Seconds kShortageEcho = 5s;
 constexpr std::string_view kBudgetVariable = "NINJA_MEMORY";
@@ -50,6 +51,8 @@ MemoryGuard::MemoryGuard(const Workspace& workspace, const Plan& plan,
       report_(scheduler_, catalog_, listener, settings.explain) {}
 
 Result<std::optional<EdgeId>> MemoryGuard::Choose() {
+  // A whole wave may be about to start, and must not do so on a limit that has since fallen.
+  if (wards_.empty() && MonotonicNow() - scheduler_.snapshot().now > kFreshSample) Sample();
   const EdgeId first = plan_.ready().front();
   std::optional<Candidate> job = scheduler_.ChooseFreely(first);
   if (!job) {
