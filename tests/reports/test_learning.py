@@ -32,7 +32,7 @@ def test_a_job_is_known_in_a_new_random_folder_but_not_in_another_project(folder
 def test_a_cmake_project_with_an_outside_source_is_known_in_a_new_folder(folder):
     def configure():
         outside, project, build = (folder.at(folder.path / uuid.uuid4().hex[:8]) for _ in range(3))
-        (outside.path / "a.cc").write_text("#include <map>\n#include <string>\n")
+        (outside.path / "a.cc").write_text("#include <regex>\n")  # Large enough to be stored.
         (project.path / "CMakeLists.txt").write_text(
             "cmake_minimum_required(VERSION 3.16)\nset(CMAKE_CXX_COMPILER_WORKS 1)\n"
             f"project(p CXX)\nadd_library(p OBJECT {outside.path}/a.cc)\n"
