@@ -53,8 +53,9 @@ int StatAll(const char* list) {
   const auto work = [&] {
     struct stat status;
     for (size_t first; (first = next.fetch_add(kBatch)) < paths.size();) {
-      for (size_t i = first; i < first + kBatch && i < paths.size(); ++i)
+      for (size_t i = first; i < first + kBatch && i < paths.size(); ++i) {
         stat(paths[i].c_str(), &status);
+      }
     }
   };
   const int64_t start = Now();

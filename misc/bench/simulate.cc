@@ -72,8 +72,9 @@ int Simulate(const std::vector<std::string_view>& arguments) {
     if (arguments.size() > 2 && !std::string_view(shape.name).starts_with(arguments[2])) continue;
     for (const auto& [cores, gib] : kMachines) {
       if (arguments.size() > 3 &&
-          !Contains(Concat(",", arguments[3], ","), Concat(",", cores, ",")))
+          !Contains(Concat(",", arguments[3], ","), Concat(",", cores, ","))) {
         continue;
+      }
       const Machine machine{.cores = cores, .memory = 1_GiB * gib, .max_jobs = cores + 2};
       for (uint32_t seed = 1; seed <= *seeds; ++seed) {
         const std::vector<Job> jobs = shape.make(*traces, seed);

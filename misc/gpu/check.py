@@ -28,7 +28,10 @@ NAME = "headroom_check"
 # Enough for any one job with one thread, but neither for all jobs nor for nvcc's four threads.
 LIMIT_MIB = 900
 ARCHITECTURES = "7.5;8.0;8.9;9.0+PTX"
-SETBACKS = {"an eviction": r"\d+ stopped to make room", "a thread cut": r"with nvcc --threads \d"}
+SETBACKS = {
+    "an eviction of nvcc": r"evict \w+\.cuda\.o: ",
+    "a thread cut": r"start \w+\.cuda\.o: .* cut to \d thread",
+}
 
 
 def build(folder: Path, ninja: Path) -> None:
@@ -39,7 +42,7 @@ def build(folder: Path, ninja: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, Cgroup(LIMIT_MIB) as limit:
         # torch runs whatever `ninja` is on PATH. This one enters the limit, and keeps a log.
         wrapper = Path(scratch, "ninja")
-        command = shlex.join(limit.wrap([ninja]))
+        command = shlex.join(limit.wrap([ninja, "-d", "memory"]))
         wrapper.write_text(f'#!/bin/sh\nexec {command} "$@" >>{shlex.quote(str(log))} 2>&1\n')
         wrapper.chmod(0o755)
         os.environ.update(
@@ -63,11 +66,12 @@ def build(folder: Path, ninja: Path) -> None:
 
 
 def check_setbacks(folder: Path) -> None:
-    remarks = "".join(re.findall(r"(?m)^ninja: .*\n", (folder / "build.log").read_text()))
-    print(remarks, end="")
+    log = (folder / "build.log").read_text()
     for setback, pattern in SETBACKS.items():
-        if not re.search(pattern, remarks):
+        lines = re.findall(f"(?m)^ninja memory: ({pattern}.*)", log)
+        if not lines:
             sys.exit(f"the build did not go through {setback}, so it proves nothing")
+        print(*lines, sep="\n")
 
 
 def verify(folder: Path) -> None:

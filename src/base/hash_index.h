@@ -33,8 +33,9 @@ class HashIndex {
   // In a large index nearly all of a search is spent waiting for memory. A caller that knows its
   // keys ahead of time can start that early.
   void Prefetch(uint64_t hash) const {
-    if (!slots_.empty())
+    if (!slots_.empty()) {
       __builtin_prefetch(&slots_[static_cast<uint32_t>(hash) & (slots_.size() - 1)]);
+    }
   }
 
   // The key must not be there yet.

@@ -13,6 +13,12 @@ std::string Fixed(double value, int decimals) {
       std::to_chars(first, first + digits.size(), value, std::chars_format::fixed, decimals).ptr};
 }
 
+std::string PercentEscape(char byte) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  const auto value = static_cast<unsigned char>(byte);
+  return {'%', kDigits[value >> 4], kDigits[value & 15]};
+}
+
 std::string_view Trim(std::string_view text) {
   constexpr std::string_view kBlank = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kBlank), text.size()));

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <concepts>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,12 @@ std::string Concat(const Pieces&... pieces) {
 
 // `value` with exactly `decimals` digits after the point.
 std::string Fixed(double value, int decimals);
+
+// At least two digits, as a clock shows them.
+inline std::string TwoDigits(int64_t number) { return Concat(number < 10 ? "0" : "", number); }
+
+// "%2F", as URLs and profiles spell a byte.
+std::string PercentEscape(char byte);
 
 // Without the spaces, tabs and line ends at either end.
 std::string_view Trim(std::string_view text);

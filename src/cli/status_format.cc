@@ -45,9 +45,8 @@ std::string PaddedPercent(int percent) {
 
 std::string ClockTime(double time, bool with_hours) {
   const auto seconds = static_cast<int64_t>(time);
-  const auto two_digits = [](int64_t n) { return Concat(n < 10 ? "0" : "", n); };
-  return Concat(with_hours ? Concat(seconds / 3600, ':') : "", two_digits(seconds / 60 % 60), ':',
-                two_digits(seconds % 60));
+  return Concat(with_hours ? Concat(seconds / 3600, ':') : "", TwoDigits(seconds / 60 % 60), ':',
+                TwoDigits(seconds % 60));
 }
 
 std::string TimeValue(char letter, const BuildProgress& progress) {

@@ -59,8 +59,12 @@ Result<> BuildLoop::Supervise(bool regenerating) {
   timeline_.emplace(directory.fd(), workspace_.StatePath(kTimelineFileName), context_.listener);
   MemorySettings settings = context_.options.memory;
   if (regenerating) settings.pools.clear();  // The manifest may not declare them yet.
-  ASSIGN_OR_RETURN(supervisor_, Supervisor::Create(workspace_, directory, plan_, settings,
-                                                   slots_.max_jobs(), *timeline_));
+  std::unique_ptr<MemoryGuard> guard;
+  if (settings.enabled) {
+    ASSIGN_OR_RETURN(
+        guard, MemoryGuard::Create(workspace_, plan_, settings, slots_.max_jobs(), *timeline_));
+  }
+  supervisor_.emplace(directory, plan_, std::move(guard));
   return {};
 }
 

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <deque>
-#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -82,7 +81,7 @@ class BuildLoop {
 
   // A dry run has no supervisor or timeline. Its commands "end" in the order they started.
   std::optional<TimelineRecorder> timeline_;
-  std::unique_ptr<Supervisor> supervisor_;
+  std::optional<Supervisor> supervisor_;
   std::deque<EdgeId> pretended_;
 
   std::unordered_map<EdgeId, Attempt> attempts_;

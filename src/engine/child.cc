@@ -1,14 +1,6 @@
 #include "engine/child.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <algorithm>
 #include <csignal>
-#include <cstdlib>
-#include <ctime>
-#include <memory>
 
 #include "base/text.h"
 
@@ -17,13 +9,6 @@ namespace {
 
 // Of a command that prints without end, this much of the start and of the end is kept.
 constexpr size_t kKeptOutput = size_t{16} << 20;
-
-// nvcc names its files "tmpxft_", its pid in eight hex digits, and more.
-std::optional<pid_t> NvccOwner(std::string_view name) {
-  constexpr std::string_view kPrefix = "tmpxft_";
-  if (!name.starts_with(kPrefix)) return std::nullopt;
-  return ParseInteger<pid_t>(name.substr(kPrefix.size(), 8), 16);
-}
 
 }  // namespace
 
@@ -76,24 +61,6 @@ bool Child::IsGone(Seconds now, bool hurry) {
   // A server that the job started may hold the pipe for good.
   if (meter_->available()) process_.CloseOutput();
   return process_.TryReap().has_value();
-}
-
-void Child::RemoveNvccTemporaries() const {
-  const char* const setting = std::getenv("TMPDIR");
-  const auto close = [](DIR* open) { ::closedir(open); };
-  const std::unique_ptr<DIR, decltype(close)> listing(
-      ::opendir(setting != nullptr && *setting != '\0' ? setting : "/tmp"), close);
-  if (!listing) return;
-  const int directory = ::dirfd(listing.get());
-  while (const dirent* const entry = ::readdir(listing.get())) {
-    const std::optional<pid_t> owner = NvccOwner(entry->d_name);
-    struct stat file {};
-    if (std::count(pids_when_ended_.begin(), pids_when_ended_.end(), owner) > 0 &&
-        ::fstatat(directory, entry->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
-        file.st_uid == ::geteuid() && file.st_mtime + 1 >= spawned_at_) {
-      ::unlinkat(directory, entry->d_name, 0);
-    }
-  }
 }
 
 }  // namespace headroom

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,6 +30,7 @@ class Child {
   EdgeId edge() const { return edge_; }
   const std::string& command() const { return command_; }
   TreeId tree() const { return tree_.value_or(TreeId{}); }
+  time_t spawned_at() const { return spawned_at_; }
   int event_fd() const { return process_.event_fd(); }
 
   void ReadOutput();
@@ -44,9 +47,7 @@ class Child {
   bool ending() const { return deadline_.has_value(); }
   // Whether End has left none alive, so that nothing can still write to the outputs.
   bool IsGone(Seconds now, bool hurry);
-
-  // nvcc leaves files behind when it is ended.
-  void RemoveNvccTemporaries() const;
+  std::span<const pid_t> pids_when_ended() const { return pids_when_ended_; }
 
  private:
   EdgeId edge_;

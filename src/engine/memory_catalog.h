@@ -9,8 +9,7 @@
 #include "engine/memory_events.h"
 #include "plan/plan.h"
 #include "policy/backlog.h"
-#include "store/history.h"
-#include "store/profile.h"
+#include "store/known_sizes.h"
 
 namespace headroom {
 
@@ -20,7 +19,8 @@ Result<std::vector<Quota>> PoolQuotas(const Workspace& workspace,
 
 class MemoryCatalog final : public Catalog {
  public:
-  MemoryCatalog(const Workspace& workspace, const Plan& plan, Profile profile);
+  MemoryCatalog(const Graph& graph, const Plan& plan, KnownSizes sizes)
+      : graph_(graph), plan_(plan), sizes_(std::move(sizes)) {}
 
   JobFacts Describe(EdgeId edge) override;
   std::vector<EdgeId> Dependents(EdgeId edge) override { return plan_.Dependents(edge); }
@@ -32,20 +32,14 @@ class MemoryCatalog final : public Catalog {
 
   std::string_view OutputOf(EdgeId edge) const { return graph_.Path(graph_.Outputs(edge)[0]); }
 
-  // Tells the per-user store. The build log is told by the build loop.
   void Remember(EdgeId edge, std::string_view command, const JobRecord& record);
 
  private:
   std::string Variable(EdgeId edge, Key key) const;
 
-  std::optional<Footprint> FromLog(EdgeId edge) const;
-
   const Graph& graph_;
-  const BuildLog& log_;
   const Plan& plan_;
-  Profile profile_;
-  History history_;
-  std::string build_directory_;
+  KnownSizes sizes_;
   std::optional<Error> error_;
 };
 

@@ -1,29 +1,29 @@
-// Joins the policy to real processes: samples them, carries out its measures, and settles what
-// each attempt's end means.
+// Joins the policy to real processes: asks it what may start, samples what runs, and carries out
+// its measures.
 #pragma once
 
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "engine/child.h"
-#include "engine/memory_catalog.h"
-#include "engine/memory_report.h"
-#include "engine/memory_watch.h"
-#include "engine/supervisor.h"
-#include "policy/judge.h"
+#include "engine/assessor.h"
 
 namespace headroom {
 
 class MemoryGuard {
  public:
+  // Fails on settings that do not fit the manifest, such as an unknown pool. `max_jobs` is only for
+  // reports and planning: the caller enforces it.
   static Result<std::unique_ptr<MemoryGuard>> Create(const Workspace& workspace, const Plan& plan,
                                                      const MemorySettings& settings, int max_jobs,
                                                      MemoryListener& listener);
 
   Meter& meter() { return watch_.meter(); }
 
-  // As Supervisor::Choose.
+  // The ready edge that should start next, or nothing if memory holds them all back. While memory
+  // is plentiful it is the plan's first, which may be phony. Asking commits to nothing. Fails on
+  // a bad `ninja_memory`. It can be nothing even with no job running, while another ninja
+  // takes its turn.
   Result<std::optional<EdgeId>> Choose();
   bool is_holding() const { return scheduler_.hold() != Hold::kNone; }
   void StopHolding() { scheduler_.StopWaiting(); }
@@ -48,30 +48,11 @@ class MemoryGuard {
   MemorySummary Summary() const;
 
  private:
-  struct Ward {
-    Child* child;
-    std::optional<uint64_t> oom_kills_at_start;
-    bool threads_changed = false;
-    Seconds waited{};
-    Bytes remembered;  // The lower bound that the per-user store has.
-    bool hosted_ninja = false;
-    std::optional<Measure::Kind> ended_by;
-    Bytes peak;  // Set when it ends by itself, with the verdict.
-    Verdict verdict;
-  };
-
   MemoryGuard(const Workspace& workspace, const Plan& plan, const MemorySettings& settings,
-              SchedulerSettings scheduling, Profile profile, MemoryListener& listener);
+              SchedulerSettings scheduling, KnownSizes sizes, MemoryListener& listener);
 
   std::vector<Ward>::iterator WardOf(EdgeId edge);
   void Apply(const Measure& measure);
-  void NoteGrowth(Ward& ward, const Attempt& job);
-  void Remember(const Ward& ward, const Attempt& job, const Footprint& seen, bool lower_bound);
-  Bytes PeakOf(const Ward& ward, const Attempt& job, const ExitStatus& status);
-  void LearnFromKernelKill(const Attempt& job);
-  void SettleFinished(const Ward& ward, const Attempt& job, Outcome& outcome);
-  void SettleDeath(const Ward& ward, const Attempt& job, Outcome& outcome);
-  MemoryLimit HiddenOr(MemoryLimit visible) const;
 
   const Plan& plan_;
   int max_jobs_;
@@ -80,15 +61,12 @@ class MemoryGuard {
   MemoryWatch watch_;
   Scheduler scheduler_;
   MemoryReport report_;
+  Assessor assessor_;
 
   std::vector<Ward> wards_;  // In the order of the scheduler's running jobs.
   std::vector<TreeId> trees_;
   Candidate chosen_;
-  bool sample_is_stale_ = false;
-  std::optional<Seconds> short_at_;
-  std::optional<Seconds> limit_learned_at_;
-  Bytes recent_use_;     // The most that jobs held lately.
-  Bytes recent_others_;  // What everything else held at that time.
+  bool sample_is_stale_ = false;  // A job has ended since.
 };
 
 }  // namespace headroom

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "base/wording.h"
 
 namespace headroom {
 namespace {
@@ -55,12 +56,14 @@ void MemoryReport::Sampled(int startable, Bytes limit) {
                             .running = running_});
 }
 
-void MemoryReport::Started(const Candidate& job) {
+void MemoryReport::Started(const Candidate& job, bool threads_cut) {
   if (!explain_) return;
   explained_hold_ = {};
-  Explain("start", job.edge,
-          Concat(Expectation(job.estimate), job.alone ? ", alone" : "",
-                 job.threads > 1 ? Concat(", ", job.threads, " threads") : ""));
+  std::string detail = Concat(Expectation(job.estimate), job.alone ? ", alone" : "");
+  if (threads_cut || job.threads > 1) {
+    detail += Concat(threads_cut ? ", cut to " : ", ", Counted(job.threads, "thread"));
+  }
+  Explain("start", job.edge, detail);
 }
 
 void MemoryReport::Held() {

@@ -18,7 +18,7 @@ class MemoryReport {
 
   // `startable` is how many jobs -j alone would start now.
   void Sampled(int startable, Bytes limit);
-  void Started(const Candidate& job);
+  void Started(const Candidate& job, bool threads_cut);
   void Held();
   void Applied(const Measure& measure);
   void Finished(EdgeId edge, Bytes peak);

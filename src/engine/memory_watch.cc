@@ -11,27 +11,6 @@ namespace {
 // An instance that has been silent this long is suspended, and nobody should wait for it.
 constexpr Seconds kStaleClaim = 3s;
 
-template <class T>
-void KeepLeast(std::optional<T>& least, const std::optional<T>& other) {
-  if (other && (!least || *other < *least)) least = other;
-}
-
-void AddClaim(Claim& sum, const PeerState& peer) {
-  sum.used += peer.used;
-  sum.yet_to_grow += peer.yet_to_grow;
-  sum.working += peer.working_jobs;
-  sum.busy += peer.busy_cores;
-  sum.running_alone |= peer.running_alone;
-  sum.evicting |= peer.evicting;
-  KeepLeast(sum.oldest_start, peer.oldest_job_start);
-  KeepLeast(sum.victim_cost, peer.victim_score);
-  KeepLeast(sum.waiting_since, peer.waiting_since);
-  if (peer.waiting_since && sum.waiting_since == peer.waiting_since) {
-    sum.waiting_size = peer.waiting_size;
-    sum.wants_alone = peer.wants_alone;
-  }
-}
-
 Supply SupplyOf(const MemoryReading& reading) {
   return {.headroom = reading.headroom,
           .limit = reading.limit,
@@ -104,29 +83,16 @@ void MemoryWatch::AddPeers(Observation& observation, std::span<const TreeId> job
     }
     if (observation.now - peer.published > kStaleClaim) continue;
     // Builds share a budget if they were given the same one. Others matter only at the real limit.
-    if (budget_ != Quota{} && peer.state.budget != budget()) {
-      if (reading_.headroom - peer.state.yet_to_grow > budget() * 1.25) continue;
-      observation.budget += peer.state.used + peer.state.yet_to_grow;
+    if (budget_ != Quota{} && peer.budget != budget()) {
+      if (reading_.headroom - peer.claim.yet_to_grow > budget() * 1.25) continue;
+      observation.budget += peer.claim.used + peer.claim.yet_to_grow;
     }
-    AddClaim(observation.others, peer.state);
+    observation.others.Add(peer.claim);
   }
 }
 
 void MemoryWatch::Publish(const Claim& claim) {
-  if (!peers_) return;
-  PeerState state{.used = claim.used,
-                  .yet_to_grow = claim.yet_to_grow,
-                  .working_jobs = claim.working,
-                  .busy_cores = claim.busy,
-                  .oldest_job_start = claim.oldest_start,
-                  .waiting_since = claim.waiting_since,
-                  .waiting_size = claim.waiting_size,
-                  .wants_alone = claim.wants_alone,
-                  .running_alone = claim.running_alone,
-                  .victim_score = claim.victim_cost,
-                  .evicting = claim.evicting};
-  state.budget = budget_ != Quota{} ? budget() : Bytes();
-  peers_->Publish(state);
+  if (peers_) peers_->Publish(claim, budget_ != Quota{} ? budget() : Bytes());
 }
 
 std::optional<Bytes> MemoryWatch::HiddenLimit(Bytes used) const {

@@ -2,15 +2,9 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <climits>
-#include <csignal>
-#include <cstring>
-#include <deque>
 
 #include "base/text.h"
-#include "engine/child.h"
-#include "engine/memory_guard.h"
-#include "os/poller.h"
+#include "os/clock.h"
 
 namespace headroom {
 namespace {
@@ -32,160 +26,102 @@ bool IsOutOfResources(int error) {
 
 }  // namespace
 
-class Supervisor::State {
- public:
-  State(const Directory& directory, const Plan& plan, std::unique_ptr<MemoryGuard> guard)
-      : directory_(directory), plan_(plan), guard_(std::move(guard)) {}
-
-  Result<std::optional<EdgeId>> Choose() {
-    asked_ = true;
-    if (plan_.ready().empty() || exhausted_) {
-      if (guard_) guard_->StopHolding();
-      return std::optional<EdgeId>();
-    }
-    if (!guard_) return std::optional(plan_.ready().front());
-    return guard_->Choose();
+Result<std::optional<EdgeId>> Supervisor::Choose() {
+  asked_ = true;
+  if (exhausted_) {
+    if (guard_) guard_->StopHolding();
+    return std::optional<EdgeId>();
   }
+  if (!guard_) return std::optional(plan_.ready().front());
+  return guard_->Choose();
+}
 
-  Result<> Start(EdgeId edge, const std::string& command, bool console) {
-    if (!handled_signals_) handled_signals_ = HandledSignals();
-    SpawnOptions options{
-        .directory = directory_.fd(), .console = console, .handled_signals = *handled_signals_};
-    if (guard_) guard_->Prepare(options);
-    auto child = std::make_unique<Child>(edge, command, guard_ ? &guard_->meter() : nullptr);
-    if (const int error = child->Spawn(options); error != 0) {
-      if (!IsOutOfResources(error) || slots_.empty()) {
-        return Error{Concat("posix_spawn: ", std::strerror(error)), /*fatal=*/true};
-      }
-      exhausted_ = true;
-      outcomes_.push_back({.edge = edge, .withdrawn = true});
-      return {};
+Result<> Supervisor::Start(EdgeId edge, const std::string& command, bool console) {
+  if (!handled_signals_) handled_signals_ = HandledSignals();
+  SpawnOptions options{
+      .directory = directory_.fd(), .console = console, .handled_signals = *handled_signals_};
+  if (guard_) guard_->Prepare(options);
+  auto child = std::make_unique<Child>(edge, command, guard_ ? &guard_->meter() : nullptr);
+  if (const int error = child->Spawn(options); error != 0) {
+    if (!IsOutOfResources(error) || slots_.empty()) {
+      return Error{Concat("posix_spawn: ", ErrnoText(error)), /*fatal=*/true};
     }
-    if (guard_) guard_->Started(*child);
-    slots_.push_back({.child = std::move(child), .outcome = {.edge = edge}});
+    exhausted_ = true;
+    outcomes_.push_back({.edge = edge, .withdrawn = true});
     return {};
   }
-
-  std::optional<Outcome> Wait(std::span<const int> wakers) {
-    if (guard_ && !std::exchange(asked_, false)) guard_->StopHolding();
-    const Seconds deadline = MonotonicNow() + kLongestWait;
-    while (outcomes_.empty()) {
-      const bool woken = Poll(wakers, deadline);
-      const Seconds now = MonotonicNow();
-      const bool sample_due = guard_ && now >= guard_->next_sample();
-      if (sample_due) guard_->Sample();
-      if (woken || now >= deadline || (sample_due && guard_->is_holding())) break;
-    }
-    if (outcomes_.empty()) return std::nullopt;
-    Outcome outcome = std::move(outcomes_.front());
-    outcomes_.pop_front();
-    return outcome;
-  }
-
-  std::vector<EdgeId> Abort(int signal) {
-    std::vector<EdgeId> edges;
-    for (const Outcome& outcome : outcomes_) edges.push_back(outcome.edge);
-    for (const Slot& slot : slots_) {
-      if (signal != 0) slot.child->Signal(signal);
-      if (slot.child->ending()) slot.child->Signal(SIGKILL);
-      if (guard_) guard_->Drop(*slot.child);
-    }
-    for (const Slot& slot : slots_) {
-      slot.child->Reap();
-      edges.push_back(slot.child->edge());
-    }
-    outcomes_.clear();
-    slots_.clear();
-    return edges;
-  }
-
-  int running() const { return static_cast<int>(slots_.size() + outcomes_.size()); }
-  MemorySummary Summary() const { return guard_ ? guard_->Summary() : MemorySummary(); }
-
- private:
-  struct Slot {
-    std::unique_ptr<Child> child;
-    Outcome outcome;
-  };
-
-  // Waits for something to happen and attends to the children. True if the caller is wanted.
-  bool Poll(std::span<const int> wakers, Seconds deadline) {
-    const Seconds now = MonotonicNow();
-    if (guard_) deadline = std::min(deadline, guard_->next_sample());
-    poller_.Clear();
-    for (const Slot& slot : slots_) {
-      const int fd = slot.child->event_fd();
-      poller_.Add(fd);
-      if (fd < 0 || slot.child->ending()) deadline = std::min(deadline, now + kLookAgain);
-    }
-    for (const int waker : wakers) poller_.Add(waker);
-    if (!poller_.Wait(deadline - now)) return true;
-
-    bool woken = false;
-    for (size_t i = 0; i < wakers.size(); ++i) woken |= poller_.ready(slots_.size() + i);
-    for (size_t i = 0; i < slots_.size(); ++i) {
-      if (poller_.ready(i)) slots_[i].child->ReadOutput();
-      if (IsOver(slots_[i])) Retire(slots_[i]);
-    }
-    std::erase_if(slots_, [](const Slot& slot) { return slot.child == nullptr; });
-    return woken;
-  }
-
-  bool IsOver(Slot& slot) {
-    Child& child = *slot.child;
-    if (!child.ending()) {
-      const std::optional<ExitStatus> status = child.TryReap();
-      if (!status) return false;
-      slot.outcome.code = CodeOf(*status);
-      slot.outcome.output = child.TakeOutput();
-      if (!guard_ || guard_->Accept(child, *status, slot.outcome.output)) return true;
-    }
-    return child.IsGone(MonotonicNow(), guard_->MustHurry(child));
-  }
-
-  void Retire(Slot& slot) {
-    if (guard_) guard_->Settle(*slot.child, slot.outcome);
-    outcomes_.push_back(std::move(slot.outcome));
-    slot.child.reset();
-    exhausted_ = false;
-  }
-
-  const Directory& directory_;
-  const Plan& plan_;
-  std::unique_ptr<MemoryGuard> guard_;  // Null when memory is not watched.
-  std::vector<Slot> slots_;
-  std::deque<Outcome> outcomes_;
-  Poller poller_;
-  std::optional<std::vector<int>> handled_signals_;  // As of the first command.
-  bool asked_ = false;                               // Choose was called since the last Wait.
-  bool exhausted_ = false;  // The system will start no more until a job ends.
-};
-
-Result<std::unique_ptr<Supervisor>> Supervisor::Create(const Workspace& workspace,
-                                                       const Directory& directory, const Plan& plan,
-                                                       const MemorySettings& settings, int max_jobs,
-                                                       MemoryListener& listener) {
-  std::unique_ptr<MemoryGuard> guard;
-  if (settings.enabled) {
-    ASSIGN_OR_RETURN(guard, MemoryGuard::Create(workspace, plan, settings,
-                                                max_jobs > 0 ? max_jobs : INT_MAX, listener));
-  }
-  return std::unique_ptr<Supervisor>(
-      new Supervisor(std::make_unique<State>(directory, plan, std::move(guard))));
+  if (guard_) guard_->Started(*child);
+  slots_.push_back({.child = std::move(child), .outcome = {.edge = edge}});
+  return {};
 }
 
-Supervisor::Supervisor(std::unique_ptr<State> state) : state_(std::move(state)) {}
-Supervisor::~Supervisor() { state_->Abort(SIGKILL); }
-
-Result<std::optional<EdgeId>> Supervisor::Choose() { return state_->Choose(); }
-Result<> Supervisor::Start(EdgeId edge, const std::string& command, bool console) {
-  return state_->Start(edge, command, console);
-}
 std::optional<Outcome> Supervisor::Wait(std::span<const int> wakers) {
-  return state_->Wait(wakers);
+  if (guard_ && !std::exchange(asked_, false)) guard_->StopHolding();
+  const Seconds deadline = MonotonicNow() + kLongestWait;
+  while (outcomes_.empty()) {
+    const bool woken = Poll(wakers, deadline);
+    const Seconds now = MonotonicNow();
+    const bool sample_due = guard_ && now >= guard_->next_sample();
+    if (sample_due) guard_->Sample();
+    if (woken || now >= deadline || (sample_due && guard_->is_holding())) break;
+  }
+  if (outcomes_.empty()) return std::nullopt;
+  Outcome outcome = std::move(outcomes_.front());
+  outcomes_.pop_front();
+  return outcome;
 }
-std::vector<EdgeId> Supervisor::Abort(int signal) { return state_->Abort(signal); }
-int Supervisor::running() const { return state_->running(); }
-MemorySummary Supervisor::Summary() const { return state_->Summary(); }
+
+void Supervisor::Abort(int signal) {
+  for (const Slot& slot : slots_) {
+    if (signal != 0) slot.child->Signal(signal);
+    if (slot.child->ending()) slot.child->Signal(SIGKILL);
+    if (guard_) guard_->Drop(*slot.child);
+  }
+  for (const Slot& slot : slots_) slot.child->Reap();
+  outcomes_.clear();
+  slots_.clear();
+}
+
+// Waits for something to happen and attends to the children. True if the caller is wanted.
+bool Supervisor::Poll(std::span<const int> wakers, Seconds deadline) {
+  const Seconds now = MonotonicNow();
+  if (guard_) deadline = std::min(deadline, guard_->next_sample());
+  poller_.Clear();
+  for (const Slot& slot : slots_) {
+    const int fd = slot.child->event_fd();
+    poller_.Add(fd);
+    if (fd < 0 || slot.child->ending()) deadline = std::min(deadline, now + kLookAgain);
+  }
+  for (const int waker : wakers) poller_.Add(waker);
+  if (!poller_.Wait(deadline - now)) return true;
+
+  bool woken = false;
+  for (size_t i = 0; i < wakers.size(); ++i) woken |= poller_.ready(slots_.size() + i);
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (poller_.ready(i)) slots_[i].child->ReadOutput();
+    if (IsOver(slots_[i])) Retire(slots_[i]);
+  }
+  std::erase_if(slots_, [](const Slot& slot) { return slot.child == nullptr; });
+  return woken;
+}
+
+bool Supervisor::IsOver(Slot& slot) {
+  Child& child = *slot.child;
+  if (!child.ending()) {
+    const std::optional<ExitStatus> status = child.TryReap();
+    if (!status) return false;
+    slot.outcome.code = CodeOf(*status);
+    slot.outcome.output = child.TakeOutput();
+    if (!guard_ || guard_->Accept(child, *status, slot.outcome.output)) return true;
+  }
+  return child.IsGone(MonotonicNow(), guard_->MustHurry(child));
+}
+
+void Supervisor::Retire(Slot& slot) {
+  if (guard_) guard_->Settle(*slot.child, slot.outcome);
+  outcomes_.push_back(std::move(slot.outcome));
+  slot.child.reset();
+  exhausted_ = false;
+}
 
 }  // namespace headroom

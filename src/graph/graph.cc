@@ -82,8 +82,9 @@ Result<std::vector<NodeId>> Graph::Roots() const {
       if (!consumed[Index(output)]) roots.push_back(output);
     }
   }
-  if (roots.empty() && edge_count() > 0)
+  if (roots.empty() && edge_count() > 0) {
     return Error{"could not determine root nodes of build graph"};
+  }
   return roots;
 }
 

@@ -226,13 +226,14 @@ TEST_F(Ledger, OnlyInstancesUnderOneLimitSeeEachOther) {
   const auto a = Join();
   const auto b = Join();
   const auto stranger = Join(2);
-  const PeerState state{1_GiB, 2_GiB, 3, 4.5, 5.1s, 0s, 6_MiB, true, false, -7.5, true, 8_GiB};
-  a->Publish(state);
+  const Claim claim{1_GiB, 2_GiB, 3, 4.5, 5.1s, 0s, 6_MiB, true, false, -7.5, true};
+  a->Publish(claim, 8_GiB);
   ASSERT_EQ(b->Others().size(), 1);
-  EXPECT_EQ(b->Others()[0].state, state);
+  EXPECT_EQ(b->Others()[0].claim, claim);
+  EXPECT_EQ(b->Others()[0].budget, 8_GiB);
   EXPECT_EQ(b->Others()[0].pid, ::getpid());
   ASSERT_EQ(a->Others().size(), 1);
-  EXPECT_EQ(a->Others()[0].state, PeerState{});
+  EXPECT_EQ(a->Others()[0].claim, Claim{});
   EXPECT_TRUE(stranger->Others().empty());
 }
 

@@ -11,6 +11,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
 #include "os/kernel_file.h"
 
 namespace headroom {
@@ -23,22 +25,13 @@ constexpr size_t kMaxSlots = 256;
 // slot N, and one beyond those for each limit's admission.
 uint64_t AdmissionByte(uint64_t limit) { return kMaxSlots + limit % (1U << 30); }
 
-struct flock OneByte(uint64_t byte, int type) {
-  struct flock range {};
-  range.l_type = static_cast<int16_t>(type);
-  range.l_whence = SEEK_SET;
-  range.l_start = static_cast<off_t>(byte);
-  range.l_len = 1;
-  return range;
-}
-
 bool SetByteLock(const Fd& file, uint64_t byte, int type) {
-  struct flock range = OneByte(byte, type);
+  struct flock range = LockRange(type, static_cast<off_t>(byte), 1);
   return ::fcntl(file.get(), F_OFD_SETLK, &range) == 0;
 }
 
 bool IsLockedByAnother(const Fd& file, uint64_t byte) {
-  struct flock range = OneByte(byte, F_WRLCK);
+  struct flock range = LockRange(F_WRLCK, static_cast<off_t>(byte), 1);
   return ::fcntl(file.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
@@ -72,8 +65,8 @@ std::optional<T> UnlessAbsent(double value) {
 struct Peers::Slot {
   Scope scope;
   int64_t used, yet_to_grow, waiting_size, budget;
-  double published, busy_cores, oldest_job_start, waiting_since, victim_score;
-  int32_t pid, working_jobs;
+  double published, busy, oldest_start, waiting_since, victim_cost;
+  int32_t pid, working;
   uint8_t wants_alone, running_alone, evicting;
   std::array<uint8_t, 5> unused;
   uint64_t checksum;  // A read that overlaps a write can see part of each.
@@ -85,18 +78,18 @@ struct Peers::Slot {
   Peer ToPeer() const {
     return {.pid = pid,
             .published = Seconds(published),
-            .state = {.used = Bytes(used),
+            .claim = {.used = Bytes(used),
                       .yet_to_grow = Bytes(yet_to_grow),
-                      .working_jobs = working_jobs,
-                      .busy_cores = busy_cores,
-                      .oldest_job_start = UnlessAbsent<Seconds>(oldest_job_start),
+                      .working = working,
+                      .busy = busy,
+                      .oldest_start = UnlessAbsent<Seconds>(oldest_start),
                       .waiting_since = UnlessAbsent<Seconds>(waiting_since),
                       .waiting_size = Bytes(waiting_size),
                       .wants_alone = wants_alone != 0,
                       .running_alone = running_alone != 0,
-                      .victim_score = UnlessAbsent<double>(victim_score),
-                      .evicting = evicting != 0,
-                      .budget = Bytes(budget)}};
+                      .victim_cost = UnlessAbsent<double>(victim_cost),
+                      .evicting = evicting != 0},
+            .budget = Bytes(budget)};
   }
 };
 
@@ -111,7 +104,7 @@ std::unique_ptr<Peers> Peers::Join(uint64_t limit_identity, const std::string& r
     for (size_t slot = 0; file.valid() && slot < kMaxSlots; ++slot) {
       if (!SetByteLock(file, slot, F_WRLCK)) continue;
       std::unique_ptr<Peers> peers(new Peers(std::move(file), slot, scope));
-      peers->Publish({});  // Over whatever a dead instance left in the slot.
+      peers->Publish({}, Bytes());  // Over whatever a dead instance left in the slot.
       return peers;
     }
   }
@@ -125,22 +118,22 @@ Peers::Peers(Fd file, size_t slot, const Scope& scope)
 
 Peers::~Peers() = default;
 
-void Peers::Publish(const PeerState& state) {
+void Peers::Publish(const Claim& claim, Bytes budget) {
   Slot slot{.scope = scope_,
-            .used = state.used.count(),
-            .yet_to_grow = state.yet_to_grow.count(),
-            .waiting_size = state.waiting_size.count(),
-            .budget = state.budget.count(),
-            .published = Seconds(std::chrono::steady_clock::now().time_since_epoch()).count(),
-            .busy_cores = state.busy_cores,
-            .oldest_job_start = state.oldest_job_start.value_or(Seconds(kAbsent)).count(),
-            .waiting_since = state.waiting_since.value_or(Seconds(kAbsent)).count(),
-            .victim_score = state.victim_score.value_or(kAbsent),
+            .used = claim.used.count(),
+            .yet_to_grow = claim.yet_to_grow.count(),
+            .waiting_size = claim.waiting_size.count(),
+            .budget = budget.count(),
+            .published = MonotonicNow().count(),
+            .busy = claim.busy,
+            .oldest_start = claim.oldest_start.value_or(Seconds(kAbsent)).count(),
+            .waiting_since = claim.waiting_since.value_or(Seconds(kAbsent)).count(),
+            .victim_cost = claim.victim_cost.value_or(kAbsent),
             .pid = ::getpid(),
-            .working_jobs = state.working_jobs,
-            .wants_alone = state.wants_alone,
-            .running_alone = state.running_alone,
-            .evicting = state.evicting};
+            .working = claim.working,
+            .wants_alone = claim.wants_alone,
+            .running_alone = claim.running_alone,
+            .evicting = claim.evicting};
   slot.checksum = slot.Checksum();
   // On a full disk the others do not see us, and go by what is free.
   std::ignore = ::pwrite(file_.get(), &slot, sizeof slot, static_cast<off_t>(slot_ * sizeof slot));

@@ -5,7 +5,6 @@
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,31 +12,15 @@
 #include "base/bytes.h"
 #include "base/duration.h"
 #include "os/fd.h"
+#include "policy/claim.h"
 
 namespace headroom {
-
-// What one instance tells the others. Moments are CLOCK_MONOTONIC, as is std::chrono::steady_clock.
-struct PeerState {
-  Bytes used;         // By its jobs.
-  Bytes yet_to_grow;  // What its jobs are expected to add.
-  int working_jobs = 0;
-  double busy_cores = 0;
-  std::optional<Seconds> oldest_job_start;  // Among the working ones.
-  std::optional<Seconds> waiting_since;     // Since when a job has been held back.
-  Bytes waiting_size;                       // That job's estimate.
-  bool wants_alone = false;                 // That job must run with nothing beside it.
-  bool running_alone = false;
-  std::optional<double> victim_score;  // Of the job that it would evict first.
-  bool evicting = false;
-  Bytes budget;  // The user's, or zero.
-
-  bool operator==(const PeerState&) const = default;
-};
 
 struct Peer {
   pid_t pid = 0;
   Seconds published{};  // Falls behind when the instance is suspended.
-  PeerState state;
+  Claim claim;
+  Bytes budget;  // The user's, or zero.
 };
 
 // The ledger through which the instances under one limit, nested or unrelated, share it. It is a
@@ -63,7 +46,7 @@ class Peers {
   static std::unique_ptr<Peers> Join(uint64_t limit_identity, const std::string& root = "");
   ~Peers();
 
-  void Publish(const PeerState& state);
+  void Publish(const Claim& claim, Bytes budget);
 
   // The other live instances. Valid until the next call.
   std::span<const Peer> Others();

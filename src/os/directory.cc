@@ -7,6 +7,7 @@
 #include <array>
 #include <climits>
 #include <cstdio>
+#include <tuple>
 #include <vector>
 
 #include "base/path.h"
@@ -104,10 +105,11 @@ Result<> Directory::Replace(std::string_view path, std::span<const std::string_v
     for (const std::string_view piece : pieces) RETURN_IF_ERROR(WriteAll(file.get(), piece));
     // Otherwise `sudo ninja install` would leave logs that the user cannot append to.
     if (struct stat old; ::fstatat(fd(), CPath(path).get(), &old, 0) == 0) {
-      [[maybe_unused]] const int refused = ::fchown(file.get(), old.st_uid, old.st_gid);
+      std::ignore = ::fchown(file.get(), old.st_uid, old.st_gid);
     }
-    if (::renameat(fd(), temporary.c_str(), fd(), CPath(path).get()) != 0)
+    if (::renameat(fd(), temporary.c_str(), fd(), CPath(path).get()) != 0) {
       return Error{ErrnoText()};
+    }
     return {};
   };
   Result<> result = write_and_rename();

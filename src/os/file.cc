@@ -93,6 +93,15 @@ Result<> FileContents::Copy(int fd) {
   return {};
 }
 
+struct flock LockRange(int type, off_t start, off_t length) {
+  struct flock range {};
+  range.l_type = static_cast<int16_t>(type);
+  range.l_whence = SEEK_SET;
+  range.l_start = start;
+  range.l_len = length;
+  return range;
+}
+
 std::string ErrnoText(int number) { return std::generic_category().message(number); }
 
 Result<> WriteAll(int fd, std::string_view bytes) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fcntl.h>
+
 #include <cerrno>
 #include <cstdint>
 #include <memory>
@@ -52,6 +54,9 @@ class FileContents {
   size_t size_ = 0;
   FileInfo info_;
 };
+
+// For fcntl's record locks. A length of zero reaches to the end of the file, however it grows.
+struct flock LockRange(int type, off_t start, off_t length);
 
 // The system's words for an error number, such as "No such file or directory".
 std::string ErrnoText(int number = errno);

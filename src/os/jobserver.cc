@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <tuple>
 
 #include "base/text.h"
 
@@ -102,7 +103,7 @@ bool Jobserver::GrowTo(size_t jobs) {
 void Jobserver::ShrinkTo(size_t jobs) {
   while (!tokens_.empty() && tokens_.size() + 1 > jobs) {
     // The pipe held this byte before, and we keep a reader open, so the write cannot fail.
-    [[maybe_unused]] const ssize_t written = write(write_.get(), &tokens_.back(), 1);
+    std::ignore = write(write_.get(), &tokens_.back(), 1);
     tokens_.pop_back();
   }
 }

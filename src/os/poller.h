@@ -8,9 +8,6 @@
 
 namespace headroom {
 
-// The time on a clock that all processes share and that never jumps.
-inline Seconds MonotonicNow() { return std::chrono::steady_clock::now().time_since_epoch(); }
-
 // Waits for any of some descriptors to become readable.
 class Poller {
  public:

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace headroom {
@@ -64,8 +65,7 @@ bool LeaveTerminal(const Launch& launch) {
 
 void VolunteerToDie() {
   const int score = ::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-  if (score >= 0) [[maybe_unused]]
-    const ssize_t ignored = ::write(score, "1000", 4);
+  if (score >= 0) std::ignore = ::write(score, "1000", 4);
 }
 
 [[noreturn]] void BecomeCommand(Launch& launch) {

@@ -15,8 +15,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   for (const std::string& prerequisite : depfile->prerequisites) {
     const std::string path = CanonicalPath(prerequisite);
     // The added component keeps the shortcut for canonical paths from being taken.
-    if (path.empty() || path != CanonicalPath(prerequisite + "/.") || path != CanonicalPath(path))
+    if (path.empty() || path != CanonicalPath(prerequisite + "/.") || path != CanonicalPath(path)) {
       std::abort();
+    }
   }
   return 0;
 }

@@ -60,11 +60,13 @@ class DyndepParser {
     ASSIGN_OR_RETURN(addition.edge, ParseSubject());
     RETURN_IF_ERROR(ParseImplicitPaths("explicit outputs not supported", outputs));
     RETURN_IF_ERROR(lexer_.Expect(Token::kColon));
-    if (lexer_.ReadName() != "dyndep")
+    if (lexer_.ReadName() != "dyndep") {
       return lexer_.ErrorHere("expected build command name 'dyndep'");
+    }
     RETURN_IF_ERROR(ParseImplicitPaths("explicit inputs not supported", inputs));
-    if (lexer_.Accept(Token::kDoublePipe))
+    if (lexer_.Accept(Token::kDoublePipe)) {
       return lexer_.ErrorHere("order-only inputs not supported");
+    }
     RETURN_IF_ERROR(lexer_.Expect(Token::kNewline));
     if (lexer_.Accept(Token::kIndent)) {
       ASSIGN_OR_RETURN(const std::string_view name, lexer_.ReadAssignment(fragments_));
@@ -83,10 +85,12 @@ class DyndepParser {
     if (path.empty()) return lexer_.ErrorHere("empty path");
     const NodeId node = graph_.Find(path);
     const EdgeId edge = node == kNone<NodeId> ? kNone<EdgeId> : graph_.Producer(node);
-    if (edge == kNone<EdgeId>)
+    if (edge == kNone<EdgeId>) {
       return lexer_.ErrorHere(Concat("no build statement exists for '", path, '\''));
-    if (!seen_.insert(edge).second)
+    }
+    if (!seen_.insert(edge).second) {
       return lexer_.ErrorHere(Concat("multiple statements for '", path, '\''));
+    }
     return edge;
   }
 

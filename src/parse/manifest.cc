@@ -114,8 +114,9 @@ class FileParser {
     const std::string_view name = lexer_.ReadName();
     if (name.empty()) return lexer_.ErrorHere("expected rule name");
     RETURN_IF_ERROR(lexer_.Expect(Token::kNewline));
-    if (builder_.FindOwnRule(scope_, name) != kNone<RuleId>)
+    if (builder_.FindOwnRule(scope_, name) != kNone<RuleId>) {
       return ErrorAbout("duplicate rule", name);
+    }
     // In Ninja every rule sets these two, if only to nothing, and so hides a file's variables.
     RuleRow rule{.name = builder_.InternText(name),
                  .scope = scope_,
@@ -249,10 +250,12 @@ class FileParser {
       tables_.links.Add(node);
       if (i >= output_count) continue;
       EdgeId& producer = tables_.nodes[node].producer;
-      if (producer == id)
+      if (producer == id) {
         return lexer_.ErrorHere(Concat(path, " is defined as an output multiple times"));
-      if (producer != kNone<EdgeId>)
+      }
+      if (producer != kNone<EdgeId>) {
         return lexer_.ErrorHere(Concat("multiple rules generate ", path));
+      }
       producer = id;
     }
     edge.counts = counts;
@@ -262,8 +265,9 @@ class FileParser {
   // Old versions of CMake wrote `build a: phony a`.
   void DropSelfInputs(EdgeRow& edge) {
     LinkCounts& counts = edge.counts;
-    if (counts.explicit_outputs != 1 || counts.implicit_outputs + counts.implicit_inputs != 0)
+    if (counts.explicit_outputs != 1 || counts.implicit_outputs + counts.implicit_inputs != 0) {
       return;
+    }
     const NodeId output = tables_.links[edge.first_link];
     NodeId* const inputs = &tables_.links[edge.first_link] + 1;
     NodeId* const validations = inputs + counts.explicit_inputs + counts.order_only_inputs;

@@ -135,8 +135,9 @@ void Plan::RegisterWaits(std::span<const EdgeId> edges) {
 void Plan::RegisterWait(NodeId input, EdgeId edge) {
   const EdgeId producer = graph_.Producer(input);
   // A dyndep file may yet give a source an edge.
-  if (producer == kNone<EdgeId> ? graph_.UsesDyndep() : IsUnfinished(producer))
+  if (producer == kNone<EdgeId> ? graph_.UsesDyndep() : IsUnfinished(producer)) {
     waiters_.Add(input, edge);
+  }
 }
 
 // An edge's priority is the most commands on any chain from it up to a target.
@@ -216,8 +217,9 @@ Result<> Plan::Advance(std::vector<EdgeId> candidates, PlanChange& change) {
     const EdgeId edge = candidates.back();
     candidates.pop_back();
     Item& item = items_[edge];
-    if ((item.stage != Stage::kWanted && item.stage != Stage::kRelaying) || !AreInputsMade(edge))
+    if ((item.stage != Stage::kWanted && item.stage != Stage::kRelaying) || !AreInputsMade(edge)) {
       continue;
+    }
     if (item.stage == Stage::kRelaying) {
       RETURN_IF_ERROR(Complete(edge, candidates, change));
     } else {

@@ -24,8 +24,9 @@ std::vector<std::string> Scanner::Explanations(EdgeId edge) const {
   std::vector<std::string> lines;
   for (const NodeId output : graph_.Outputs(edge)) {
     const auto found = explanations_.find(output);
-    if (found != explanations_.end())
+    if (found != explanations_.end()) {
       lines.insert(lines.end(), found->second.begin(), found->second.end());
+    }
   }
   return lines;
 }

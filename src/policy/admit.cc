@@ -110,13 +110,15 @@ Admission Admit(const Snapshot& now, std::span<const Candidate> ready,
 
   // With nothing at work one job always starts, whatever its size, or the build would never end.
   if (!HasOwnWork(now) && now.others.working == 0) {
-    if (ShouldOutwaitIdleJobs(now, *head) || ShouldOutwaitShortage(now, *head))
+    if (ShouldOutwaitIdleJobs(now, *head) || ShouldOutwaitShortage(now, *head)) {
       return {Hold::kMemory, head};
+    }
     return {OthersGoFirst(now) ? Hold::kOthers : Hold::kNone, head};
   }
   const bool needs_others_gone = IsContested(now) || head->estimate.peak > now.room.capacity / 4;
-  if (MustKeepClear(now) || (head->alone && (HasOwnWork(now) || needs_others_gone)))
+  if (MustKeepClear(now) || (head->alone && (HasOwnWork(now) || needs_others_gone))) {
     return {Hold::kAlone, head};
+  }
 
   Forecast forecast(Unclaimed(now));
   for (const Attempt& job : now.running) {

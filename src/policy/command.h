@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "base/duration.h"
-
 namespace headroom {
 
 enum class Role : uint8_t {
@@ -42,13 +40,5 @@ struct CommandTraits {
 
 // Looks past `cd x &&`, assignments, `env`, `cmake -E env` and launchers such as ccache.
 CommandTraits ReadCommand(std::string_view command);
-
-// Limits that a command puts on itself. Hitting one looks much like running out of memory.
-struct OwnLimits {
-  Seconds time{};       // From `timeout`; zero if there is none.
-  bool memory = false;  // From `ulimit -v` or `prlimit`.
-};
-
-OwnLimits ReadOwnLimits(std::string_view command);
 
 }  // namespace headroom

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "policy/judge_output.h"
+#include "policy/own_limits.h"
 
 namespace headroom {
 namespace {

@@ -205,7 +205,9 @@ TEST(SchedulingProperty, EveryBuildThatFitsEndsWithBoundedRetriesAndWithinItsWid
       RC_ASSERT(tally.finished);
       RC_ASSERT(tally.most_running <= machine.max_jobs);
       // Three evictions, the run alone, and one more if the kernel ends that.
-      for (const JobTally& job : tally.jobs) RC_ASSERT(job.attempts <= 5);
+      for (const JobTally& job : tally.jobs) {
+        RC_ASSERT(job.attempts <= 5);
+      }
     }
   }));
 }

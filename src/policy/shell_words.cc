@@ -6,6 +6,8 @@
 namespace headroom {
 namespace {
 
+constexpr int kMaxShellNesting = 3;
+
 constexpr bool EndsStep(char c) {
   return c == '&' || c == '|' || c == ';' || c == '(' || c == ')' || c == '\n';
 }
@@ -36,8 +38,6 @@ std::string_view Unquoted(std::string_view word) {
   return quoted ? word.substr(1, word.size() - 2) : word;
 }
 
-}  // namespace
-
 std::vector<ShellStep> SplitShellSteps(std::string_view command) {
   std::vector<ShellStep> steps;
   ShellStep step;
@@ -63,6 +63,41 @@ std::vector<ShellStep> SplitShellSteps(std::string_view command) {
     command.remove_prefix(length);
   }
   end_step();
+  return steps;
+}
+
+void CollectSteps(std::string_view command, int nesting, std::vector<ShellStep>& steps) {
+  for (ShellStep& step : SplitShellSteps(command)) {
+    const Words words = step.words;
+    if (nesting < kMaxShellNesting && words.size() == 3 && words[1] == "-c" && !step.appends &&
+        IsOneOf(ProgramName(words[0]), {"sh", "bash", "dash"})) {
+      CollectSteps(words[2], nesting + 1, steps);
+    } else {
+      steps.push_back(std::move(step));
+    }
+  }
+}
+
+}  // namespace
+
+bool IsOneOf(std::string_view word, std::initializer_list<std::string_view> choices) {
+  return std::find(choices.begin(), choices.end(), word) != choices.end();
+}
+
+bool HasWord(Words words, std::string_view word) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+std::string_view ProgramName(std::string_view path) {
+  std::string_view name = path.substr(path.rfind('/') + 1);
+  if (name.ends_with("-posix")) name.remove_suffix(6);
+  const size_t stem = name.find_last_not_of("0123456789.-") + 1;
+  return stem > 0 ? name.substr(0, stem) : name;
+}
+
+std::vector<ShellStep> ShellSteps(std::string_view command) {
+  std::vector<ShellStep> steps;
+  CollectSteps(command, 0, steps);
   return steps;
 }
 

@@ -4,25 +4,11 @@
 #include <optional>
 #include <vector>
 
+#include "policy/claim.h"
 #include "policy/gauge.h"
 #include "policy/job.h"
 
 namespace headroom {
-
-// What one or more instances of us have under the limit that we share.
-struct Claim {
-  Bytes used;
-  Bytes yet_to_grow;
-  int working = 0;
-  double busy = 0;
-  std::optional<Seconds> oldest_start;   // Among the working jobs.
-  std::optional<Seconds> waiting_since;  // Of the job that has been held back longest.
-  Bytes waiting_size;
-  bool wants_alone = false;
-  bool running_alone = false;
-  std::optional<double> victim_cost;  // Of the cheapest eviction.
-  bool evicting = false;
-};
 
 // When room is being kept for a job that waits. That moment is never put off, or a stream of small
 // jobs that each overrun a little could starve it.

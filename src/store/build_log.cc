@@ -20,7 +20,7 @@ constexpr int kOldestBuildLogVersion = 5;
 
 // Removes the number that `text` begins with, and returns it, or zero if there is none.
 template <class T>
-T TakeNumber(std::string_view& text, int base = 10) {
+T TakeLeading(std::string_view& text, int base = 10) {
   T value = 0;
   text.remove_prefix(std::from_chars(text.data(), text.data() + text.size(), value, base).ptr -
                      text.data());
@@ -36,10 +36,10 @@ std::optional<LogEntry> ParseLogLine(std::string_view line) {
     line.remove_prefix(tab + 1);
   }
   LogEntry entry{.output = fields[3],
-                 .start_ms = TakeNumber<int32_t>(fields[0]),
-                 .end_ms = TakeNumber<int32_t>(fields[1]),
-                 .mtime = TakeNumber<Timestamp>(fields[2]),
-                 .command_hash = TakeNumber<uint64_t>(line, 16)};
+                 .start_ms = TakeLeading<int32_t>(fields[0]),
+                 .end_ms = TakeLeading<int32_t>(fields[1]),
+                 .mtime = TakeLeading<Timestamp>(fields[2]),
+                 .command_hash = TakeLeading<uint64_t>(line, 16)};
   if (line.starts_with(' ')) entry.notes = Trim(TakeUntil(line, '\t'));
   return entry;
 }
@@ -104,7 +104,7 @@ bool BuildLog::Parse(std::string_view text) {
   if (text.empty()) return true;
   std::string_view number =
       text.starts_with(kVersionPrefix) ? text.substr(kVersionPrefix.size()) : "";
-  version_ = TakeNumber<int>(number);
+  version_ = TakeLeading<int>(number);
   if (version_ < kOldestBuildLogVersion || version_ > kBuildLogVersion) return false;
   text = text.substr(0, text.rfind('\n') + 1);  // A last line without its end is torn.
   // In batches, so that the index's slots have been fetched by the time they are needed.

@@ -139,8 +139,9 @@ Result<LoadedGraph> LoadGraph(const Directory& directory, const WorkspaceOptions
                               std::vector<std::string>& warnings) {
   if (options.fast_paths != FastPaths::kOff) {
     if (std::optional<LoadedGraph> graph = LoadFromSnapshot(directory, options)) {
-      for (const Text warning : graph->tables.warnings)
+      for (const Text warning : graph->tables.warnings) {
         warnings.emplace_back(graph->tables.View(warning));
+      }
       return *std::move(graph);
     }
   }

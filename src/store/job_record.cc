@@ -12,7 +12,6 @@
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "graph/graph.h"
 #include "os/directory.h"
 
 namespace headroom {
@@ -129,13 +128,6 @@ std::string AbsolutePathOf(const Directory& directory) {
   const std::string link = Concat("/proc/self/fd/", directory.fd());
   path.resize(std::max<ssize_t>(0, ::readlink(link.c_str(), path.data(), path.size())));
   return path;
-}
-
-JobIdentity IdentifyJob(const Graph& graph, EdgeId edge, std::string_view build_directory,
-                        std::string_view command) {
-  const Graph::Nodes inputs = graph.Inputs(edge);
-  return {build_directory, graph.Path(graph.Outputs(edge)[0]),
-          inputs.empty() ? "" : graph.Path(inputs[0]), command};
 }
 
 std::string PortableName(const JobIdentity& job) {

@@ -8,13 +8,11 @@
 
 #include "base/bytes.h"
 #include "base/duration.h"
-#include "base/ids.h"
 #include "base/result.h"
 
 namespace headroom {
 
 class Directory;
-class Graph;
 
 struct JobRecord {
   Bytes peak;
@@ -36,9 +34,6 @@ struct JobIdentity {
 
 // Where an open directory is; empty without /proc.
 std::string AbsolutePathOf(const Directory& directory);
-
-JobIdentity IdentifyJob(const Graph& graph, EdgeId edge, std::string_view build_directory,
-                        std::string_view command);
 
 // The output's name, with "*" in place of any part that says where the build or its sources are.
 std::string PortableName(const JobIdentity& job);

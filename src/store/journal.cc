@@ -21,18 +21,8 @@ std::string StrikeLine(std::string_view output, uint32_t run) {
   return Concat('-', run, ' ', output, '\n');
 }
 
-// A length of zero covers the whole file.
-struct flock WriteLock(off_t start, off_t length) {
-  struct flock lock {};
-  lock.l_type = F_WRLCK;
-  lock.l_whence = SEEK_SET;
-  lock.l_start = start;
-  lock.l_len = length;
-  return lock;
-}
-
 bool IsRunAlive(const Fd& file, uint32_t run) {
-  struct flock lock = WriteLock(run, 1);
+  struct flock lock = LockRange(F_WRLCK, run, 1);
   // A lock on the whole file is someone tidying up, which happens only when no run is alive.
   return fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == 1;
 }
@@ -94,7 +84,7 @@ void Journal::Close() {
   if (!std::exchange(exists_, false)) return;
   const Result<Fd> file = directory_.OpenFile(path_, O_RDWR);
   if (!file.ok()) return;
-  struct flock everything = WriteLock(0, 0);
+  struct flock everything = LockRange(F_WRLCK, 0, 0);
   const bool in_use =
       fcntl(file->get(), F_SETLK, &everything) != 0 && (errno == EAGAIN || errno == EACCES);
   if (in_use || !IsStillNamed(*file)) return;
@@ -120,7 +110,7 @@ Result<> Journal::Join() {
   Fd file;
   do {  // A run that is leaving may remove the file while we wait for the lock.
     ASSIGN_OR_RETURN(file, directory_.OpenFile(path_, O_WRONLY | O_APPEND | O_CREAT));
-    struct flock lock = WriteLock(run_, 1);
+    struct flock lock = LockRange(F_WRLCK, run_, 1);
     // Where locks do not work we look dead to a nested build, which errs on the safe side.
     while (fcntl(file.get(), F_SETLKW, &lock) != 0 && errno == EINTR) {
     }

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <tuple>
+
 namespace headroom {
 
 Result<> LogFile::Open() {
@@ -23,8 +25,7 @@ Result<> LogFile::Write(std::string_view bytes) {
   const off_t old_size = ::lseek(fd_.get(), 0, SEEK_END);
   Result<> written = WriteAll(fd_.get(), bytes);
   // Should this fail too, the next reader cuts the torn record off.
-  if (!written.ok() && old_size >= 0) [[maybe_unused]]
-    const int failed = ::ftruncate(fd_.get(), old_size);
+  if (!written.ok() && old_size >= 0) std::ignore = ::ftruncate(fd_.get(), old_size);
   return written;
 }
 
@@ -35,8 +36,9 @@ bool LogFile::IsOrphaned() const {
 
 Result<char> LogFile::LastByte() const {
   char byte = 0;
-  if (::pread(fd_.get(), &byte, 1, ::lseek(fd_.get(), 0, SEEK_END) - 1) < 0)
+  if (::pread(fd_.get(), &byte, 1, ::lseek(fd_.get(), 0, SEEK_END) - 1) < 0) {
     return Error{ErrnoText()};
+  }
   return byte;
 }
 

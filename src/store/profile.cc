@@ -19,14 +19,13 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Spells as %XX the bytes that mean something else in a profile. Records are kept in this form.
 std::string SpelledName(const JobIdentity& job) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
   const std::string name = PortableName(job);
   std::string spelled;
   for (size_t i = 0; i < name.size(); ++i) {
     const auto byte = static_cast<unsigned char>(name[i]);
     const bool outer_blank = byte == ' ' && (i == 0 || i + 1 == name.size());
     if (byte < ' ' || byte == '#' || byte == '=' || byte == '%' || outer_blank) {
-      spelled += Concat('%', kDigits[byte >> 4], kDigits[byte & 15]);
+      spelled += PercentEscape(name[i]);
     } else {
       spelled += name[i];
     }

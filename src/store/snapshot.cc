@@ -79,8 +79,9 @@ std::optional<GraphSnapshot> DecodeUncheckedSnapshot(std::string_view bytes) {
     fits = bytes.substr(size).starts_with(Padding(size));
     bytes.remove_prefix(size + Padding(size).size());
   });
-  if (!fits || !bytes.empty() || snapshot.sources.empty() || !snapshot.tables.IsSound())
+  if (!fits || !bytes.empty() || snapshot.sources.empty() || !snapshot.tables.IsSound()) {
     return std::nullopt;
+  }
   for (const SourceFile& source : snapshot.sources) {
     if (!snapshot.tables.text.Has(source.path)) return std::nullopt;
   }

@@ -110,14 +110,13 @@ Error HttpServer::Serve(const Handler& handler) const {
 }
 
 std::string PercentEncoded(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
   std::string encoded;
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
     if (std::isalnum(byte) != 0 || Contains("-._/", {&c, 1})) {
       encoded += c;
     } else {
-      encoded += Concat('%', kDigits[byte / 16], kDigits[byte % 16]);
+      encoded += PercentEscape(c);
     }
   }
   return encoded;

@@ -91,8 +91,9 @@ std::string DescribeNeeds(const MemorySurvey& survey) {
 
 std::string SurveyAsText(const MemorySurvey& survey, const MemorySettings& settings) {
   const std::string limit = DescribeLimit(survey, settings);
-  if (survey.edges.empty())
+  if (survey.edges.empty()) {
     return Concat(limit, "\nNo sizes are known yet.\n", kHowToMeasure, '\n');
+  }
   return limit + DescribeJobs(survey) + DescribeNeeds(survey);
 }
 

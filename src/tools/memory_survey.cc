@@ -11,7 +11,7 @@
 #include "memory/sensor.h"
 #include "os/cpus.h"
 #include "policy/command.h"
-#include "store/history.h"
+#include "store/known_sizes.h"
 
 namespace headroom {
 namespace {
@@ -33,17 +33,6 @@ void SurveyLimit(const MemorySettings& settings, MemorySurvey& survey) {
     survey.available = std::clamp(reading.headroom, Bytes(), budget);
     survey.limit_source = settings.budget_origin;
   }
-}
-
-std::optional<JobRecord> RecordFromLog(const LogEntry* entry) {
-  const std::optional<Bytes> peak = entry != nullptr ? entry->peak() : std::nullopt;
-  if (!peak || *peak <= Bytes()) return std::nullopt;
-  JobRecord record{.peak = *peak};
-  record.duration = std::max<Seconds>(0s, 1ms * (int64_t{entry->end_ms} - entry->start_ms));
-  if (const auto work_ms = entry->work_ms()) record.duration = 1ms * *work_ms;
-  if (const auto mean = entry->mean()) record.mean_share = *mean / *peak;
-  record.nvcc_threads = entry->threads().value_or(0);
-  return record;
 }
 
 std::vector<KindTotal> TotalsByKind(std::span<const MeasuredEdge> heaviest_first) {
@@ -112,36 +101,23 @@ Bytes PeakOfReplay(const Graph& graph, std::span<const MeasuredEdge> measured, i
 Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const EdgeId> edges,
                                   const MemorySettings& settings) {
   const Graph& graph = workspace.graph();
-  const std::string directory = AbsolutePathOf(workspace.directory());
-  History history = History::ForThisUser();
-  Profile given;
-  if (!settings.profile.empty()) {
-    ASSIGN_OR_RETURN(given, Profile::Load(workspace.directory().fd(), settings.profile));
-  }
+  ASSIGN_OR_RETURN(KnownSizes sizes, KnownSizes::Load(workspace, settings.profile));
 
   MemorySurvey survey;
   SurveyLimit(settings, survey);
   for (const EdgeId edge : edges) {
     if (graph.IsPhony(edge)) continue;
     ASSIGN_OR_RETURN(const std::string command, graph.Evaluate(edge, Key::kCommand));
-    const JobIdentity job = IdentifyJob(graph, edge, directory, command);
-    std::string_view source = "log";
-    std::optional<JobRecord> record = RecordFromLog(workspace.build_log().Find(job.output));
-    if (!record) {
-      source = "profile";
-      record = given.Find(job);
-    }
-    if (!record) {
-      source = "history";
-      record = history.Find(job);
-    }
-    if (!record) {
+    const JobIdentity job = sizes.Identify(edge, command);
+    const std::optional<KnownSize> known = sizes.Find(job);
+    if (!known) {
       ++survey.unmeasured_edges;
       continue;
     }
-    survey.edges.push_back({edge, job.output, ReadCommand(command).kind, *record, source});
-    survey.profile.Add(job, *record);
-    survey.least = std::max(survey.least, record->peak);
+    survey.edges.push_back(
+        {edge, job.output, ReadCommand(command).kind, known->record, known->source});
+    survey.profile.Add(job, known->record);
+    survey.least = std::max(survey.least, known->record.peak);
   }
   std::stable_sort(
       survey.edges.begin(), survey.edges.end(),

@@ -94,8 +94,9 @@ class World final : public Catalog {
     Seconds step = std::min(until - tally.time, kLongestStep);
     for (const Task& task : tasks) {
       if (task.dies_at) step = std::min(step, *task.dies_at - tally.time);
-      if (task.active())
+      if (task.active()) {
         step = std::min(step, task.truth.duration * (1 - task.progress) / pace(task));
+      }
     }
     step = std::max<Seconds>(step, 1us);
     tally.time += step;
@@ -213,8 +214,9 @@ class Driver {
                                  [&](const Task& other) { return other.edge == measure.edge; });
       task.paused = measure.kind == Measure::Kind::kPause;
       task.abandoned = measure.kind == Measure::Kind::kAbandon;
-      if (task.abandoned || measure.kind == Measure::Kind::kEvict)
+      if (task.abandoned || measure.kind == Measure::Kind::kEvict) {
         task.dies_at = now() + kTimeToDie;
+      }
       world_.tally.jobs[Index(task.edge)].was_paused |= task.paused;
     }
     sample_is_stale_ = false;

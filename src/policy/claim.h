@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "base/bytes.h"
+#include "base/duration.h"
+
+namespace headroom {
+
+// What one or more instances of us have under the limit that we share. Moments are on the
+// monotonic clock, which they all read alike.
+struct Claim {
+  Bytes used;
+  Bytes yet_to_grow;
+  int working = 0;
+  double busy = 0;
+  std::optional<Seconds> oldest_start;   // Among the working jobs.
+  std::optional<Seconds> waiting_since;  // Of the job that has been held back longest.
+  Bytes waiting_size;
+  bool wants_alone = false;
+  bool running_alone = false;
+  std::optional<double> victim_cost;  // Of the cheapest eviction.
+  bool evicting = false;
+
+  // Makes this the claim of both together.
+  void Add(const Claim& other);
+  bool operator==(const Claim&) const = default;
+};
+
+}  // namespace headroom
