@@ -72,9 +72,9 @@ const Candidate* FindFiller(const Snapshot& now, std::span<const Candidate> rest
 
 }  // namespace
 
-bool IsPlentiful(const Snapshot& now, const Candidate& job) {
+bool IsPlentiful(const Snapshot& now, const Candidate& job, int copies) {
   if (job.alone || MustKeepClear(now)) return false;
-  Bytes left = Unclaimed(now) - job.estimate.worst;
+  Bytes left = Unclaimed(now) - job.estimate.worst * copies;
   for (const Attempt& other : now.running) {
     if (other.working()) left -= std::max(other.estimate.worst - other.size, Bytes());
   }

@@ -33,8 +33,8 @@ struct Admission {
   Promise promise{};
 };
 
-// Whether `job` fits even if it and every running job turn out as large as they might.
-bool IsPlentiful(const Snapshot& now, const Candidate& job);
+// Whether `copies` of `job` fit even if they and every running job turn out as large as they might.
+bool IsPlentiful(const Snapshot& now, const Candidate& job, int copies);
 
 bool FitsPool(const Snapshot& now, const Candidate& job, std::span<const Quota> pools);
 

@@ -52,6 +52,7 @@ class Backlog {
   // `edge` as it would start now, with as many nvcc threads as it asks for and can have.
   Candidate Consider(const Snapshot& now, EdgeId edge, int most_threads = INT_MAX);
 
+  size_t CountReady() { return catalog_.CountReady(); }
   // The ready jobs, most urgent first. Valid until the next call.
   std::span<const Candidate> Rank(const Snapshot& now);
 

@@ -107,10 +107,20 @@ void Scheduler::Survey(std::span<const EdgeId> edges) {
   binds_ = backlog_.WouldOverfill(snapshot_, edges) && settings_.max_jobs > 1;
 }
 
+// Compilers beyond the cores gain nothing, and are the first to be evicted if the guess was low. So
+// they start only if the whole wave that -j allows would fit.
+bool Scheduler::IsPlentifulFor(const Candidate& job) {
+  const CommandTraits& traits = backlog_[job.edge].facts.traits;
+  const bool compiles_here = traits.role == Role::kCompile && traits.venue == Venue::kOwnTree;
+  const int slots = settings_.max_jobs - static_cast<int>(snapshot_.running.size());
+  const int wave = std::min(slots, static_cast<int>(backlog_.CountReady()));
+  return IsPlentiful(snapshot_, job, compiles_here && job.estimate.is_guess() ? wave : 1);
+}
+
 std::optional<Candidate> Scheduler::ChooseFreely(EdgeId first) {
   if (binds_) return std::nullopt;
   const Candidate job = backlog_.Consider(snapshot_, first);
-  if (!IsPlentiful(snapshot_, job) || !FitsPool(snapshot_, job, settings_.pools)) {
+  if (!IsPlentifulFor(job) || !FitsPool(snapshot_, job, settings_.pools)) {
     return std::nullopt;
   }
   StopWaiting();
@@ -120,7 +130,7 @@ std::optional<Candidate> Scheduler::ChooseFreely(EdgeId first) {
 std::optional<Candidate> Scheduler::Choose(EdgeId first) {
   if (std::optional<Candidate> job = ChooseFreely(first)) return job;
   const Candidate ninjas_choice = backlog_.Consider(snapshot_, first);
-  const bool plentiful = IsPlentiful(snapshot_, ninjas_choice);
+  const bool plentiful = IsPlentifulFor(ninjas_choice);
 
   Admission admission{Hold::kCores, &ninjas_choice};
   if ((plentiful && !binds_) || !CoresAreBusy(snapshot_)) {

@@ -81,6 +81,7 @@ class Scheduler {
   Claim OwnClaim() const;
 
  private:
+  bool IsPlentifulFor(const Candidate& job);
   Attempt& Find(EdgeId edge);
   Attempt Remove(EdgeId edge);
   Attempt Requeue(EdgeId edge, Bytes lower_bound);

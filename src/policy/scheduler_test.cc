@@ -100,6 +100,14 @@ TEST(Scheduling, ShortOfMemoryNoMoreJobsRunThanKeepTheCoresBusy) {
   EXPECT_EQ(tally.most_running, 2);
 }
 
+TEST(Scheduling, AWaveOfUnknownCompilersThatMayNotFitKeepsToTheCores) {
+  // Three would fit at four times the first guess, but not all four.
+  const Job kernel{.command = "nvcc -c a.cu", .peak = 3500_MiB, .duration = 100s};
+  const Tally tally = BuildCold({.memory = 8_GiB, .max_jobs = 64}, Copies(4, kernel));
+  EXPECT_EQ(tally.most_running, 2);
+  EXPECT_EQ(tally.evictions, 0);
+}
+
 TEST(Scheduling, ALargeJobStartsEarlyAndSmallOnesFillTheGap) {
   std::vector<Job> jobs = Copies(40, {.peak = 100_MiB, .duration = 1s});
   jobs.resize(42, {.peak = 3_GiB, .duration = 10s, .curve = {1, 1}, .declared = 3_GiB});
