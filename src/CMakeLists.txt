@@ -1,5 +1,6 @@
 if(HEADROOM_SANITIZE OR HEADROOM_FUZZ)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  # The vptr check opens a pipe, and so cries wolf in the tests that use up the descriptors.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(HEADROOM_FUZZ)
