@@ -76,7 +76,8 @@ Result<std::optional<EdgeId>> MemoryGuard::Choose() {
 }
 
 void MemoryGuard::Prepare(SpawnOptions& options) {
-  options.first_to_die = true;
+  // Killing a server's client would free nothing, and leave its compiler to run beside the rerun.
+  options.first_to_die = scheduler_.entry(chosen_.edge).facts.traits.venue != Venue::kLocalServer;
   options.cgroup_procs = watch_.cgroup_procs();
   // A ninja that the job runs must keep to the same budget.
   if (passes_budget_on_ && watch_.budget() < Bytes::Unlimited()) {

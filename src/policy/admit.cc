@@ -46,8 +46,8 @@ bool ShouldOutwaitIdleJobs(const Snapshot& now, const Candidate& job) {
   return job.estimate.peak > now.room.free && held > std::min(now.room.reserve / 4, 16_MiB);
 }
 
-// What killed a job may outlive it, as a server's compiler outlives its client. A rerun straight
-// into that would be killed too, and it is the last.
+// What a job was killed for, such as a server's compiler, may outlive it. A rerun straight into
+// that would be killed too, and it is the last.
 bool ShouldOutwaitShortage(const Snapshot& now, const Candidate& job) {
   return job.alone && now.room.headroom < now.room.reserve / 2 &&
          now.now - now.waiting_since.value_or(now.now) < Attempt::kIdleAfter;

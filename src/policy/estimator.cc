@@ -89,6 +89,9 @@ Estimate Estimator::Above(Footprint floor, EdgeId edge, const JobFacts& facts,
                           Bytes capacity) const {
   const auto kind = kinds_.find(facts.traits.kind);
   const double cores = (kind == kinds_.end() ? 1 : kind->second.cores) * floor.threads;
+  // What a server does can be neither paused nor taken back. So its jobs are given no length, which
+  // keeps the forecast from overbooking them, and a guess for them is a high one.
+  const bool served = facts.traits.venue == Venue::kLocalServer;
   if (facts.declared > Bytes()) {
     const Bytes peak = std::max(facts.declared, floor.peak);
     return {.peak = peak, .worst = peak, .cores = cores, .basis = Basis::kDeclared};
@@ -99,7 +102,7 @@ Estimate Estimator::Above(Footprint floor, EdgeId edge, const JobFacts& facts,
       const Bytes peak = std::max(learned.peak, floor.peak) * kLearnedAllowance;
       return {.peak = peak,
               .worst = peak,
-              .duration = learned.duration,
+              .duration = served ? 0s : learned.duration,
               .mean_share = learned.mean_share > 0 ? learned.mean_share : kUsualMeanShare,
               .cores = cores,
               .basis = Basis::kLearned};
@@ -120,9 +123,8 @@ Estimate Estimator::Above(Footprint floor, EdgeId edge, const JobFacts& facts,
   const Footprint scaled =
       WithThreads({.peak = guess.peak, .duration = guess.duration}, floor.threads);
   guess.worst = WithThreads({.peak = guess.worst}, floor.threads).peak;
-  // A wrong guess cannot be taken back from a server.
-  guess.peak = facts.traits.venue == Venue::kLocalServer ? guess.worst * 0.6 : scaled.peak;
-  guess.duration = scaled.duration;
+  guess.peak = served ? guess.worst * 0.6 : scaled.peak;
+  guess.duration = served ? 0s : scaled.duration;
   guess.cores = cores;
   return guess;
 }

@@ -94,6 +94,13 @@ TEST(Scheduling, JobsThatOnlyWaitRunAtFullWidth) {
   EXPECT_LT(tally.time, 11s);
 }
 
+TEST(Scheduling, AServersClientsAreNotOverbookedSinceTheyCannotBePaused) {
+  const auto jobs =
+      Copies(6, {.command = "sccache g++ -c a.cpp", .peak = 2200_MiB, .duration = 9s});
+  Log log(jobs.size(), Footprint{.peak = 2200_MiB, .duration = 9s, .mean_share = 0.6});
+  EXPECT_EQ(BuildWithPolicy({.memory = 4_GiB}, jobs, log).most_running, 1);
+}
+
 TEST(Scheduling, ShortOfMemoryNoMoreJobsRunThanKeepTheCoresBusy) {
   const Tally tally =
       BuildCold({.memory = 1_GiB, .max_jobs = 64}, Copies(10, {.peak = 300_MiB, .duration = 5s}));

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -73,6 +74,17 @@ def test_a_build_through_sccache_finishes_and_learns_no_clients_size(new_project
         [project.ninja, "-t", "memory", "--json"], cwd=project.directory
     )
     assert json.loads(report)["unmeasured_edges"] == 5, report
+
+
+def test_a_client_is_not_offered_to_the_kernel_in_place_of_its_compiler(new_project):
+    project = new_project()
+    for name in ("sccache", "ccache"):
+        (project / name).write_text("#!/bin/sh\ncat /proc/self/oom_score_adj\n")
+        (project / name).chmod(0o755)
+        project.edge(f"{name}.o", f"./{name} gcc -c a.c >{name}.o")
+    project.build()
+    assert (project / "sccache.o").read_text() == Path("/proc/self/oom_score_adj").read_text()
+    assert (project / "ccache.o").read_text() == "1000\n"
 
 
 def test_a_kernel_kill_under_sccaches_server_is_known(new_project, sccache, sabotage, stock):
