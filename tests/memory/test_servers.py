@@ -100,6 +100,10 @@ def test_distcc_jobs_run_at_full_width_while_local_links_stay_guarded(
     new_project, need, cleanup, width
 ):
     need("distcc", "distccd", "gcc")
+    # As root, distccd would turn into a user who cannot reach the test's folder.
+    as_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+    if subprocess.run([*as_user, "true"], check=False).returncode:
+        pytest.skip("root needs a user namespace to run distccd, and they are not allowed")
     project = new_project(400 + 2 * width)
     # No compile ends until all have arrived. The server stands for other machines, so it runs
     # outside the limit.
@@ -116,8 +120,6 @@ def test_distcc_jobs_run_at_full_width_while_local_links_stay_guarded(
         project.edge(f"app{i}", link, objects)
 
     port = free_port()
-    # As root, distccd would turn into a user who cannot reach the test's folder.
-    as_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
     options = f"--daemon --no-detach --listen 127.0.0.1 --allow 127.0.0.1 --port {port}"
     (project / "allowed").write_text(f"{compiler}\n")
     server = subprocess.Popen(
