@@ -43,3 +43,6 @@ def private_environment(monkeypatch, tmp_path_factory):
         if name.startswith(("NINJA_", "NVCC_")) or name in ("MAKEFLAGS", "CLICOLOR_FORCE"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    # Left to choose, Meson would use any sccache that is installed, and leave its server running.
+    monkeypatch.setenv("CC", os.environ.get("CC", "cc"))
+    monkeypatch.setenv("CXX", os.environ.get("CXX", "c++"))
