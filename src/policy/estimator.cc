@@ -75,6 +75,8 @@ Estimate Estimator::ForRunning(const Attempt& attempt, Bytes capacity) const {
   const bool outgrown = !estimate.is_guess() && floor.peak >= estimate.peak;
   if (outgrown) estimate.peak = estimate.worst = floor.peak * 1.25;
   if (!estimate.is_guess() && !outgrown) return estimate;
+  // One that is still being read from disk has had no chance to grow.
+  if (attempt.usage.in_io && attempt.peak < kTooEarlyToTell) return estimate;
   const Seconds patience = attempt.busy < 0.25 && facts.traits.venue != Venue::kLocalServer
                                ? 30ms + attempt.work / 8
                                : 500ms + attempt.work / 3;

@@ -29,7 +29,10 @@ void Attempt::Update(const Usage& now, Bytes shared, Seconds elapsed, double spe
   const Bytes rate = std::max(gained, Bytes()) * (1s / std::max<Seconds>(elapsed, 10ms));
   growth = std::max(rate, growth + (rate - growth) * Freshness(elapsed, 150ms));
   // A server's compiler is invisible to us, but it is surely on a core.
-  const int runnable = shared > 32_MiB ? std::max(now.runnable, 1) : now.runnable;
+  const bool served = shared > 32_MiB;
+  // A cold compiler will want its core in a moment. Lending it is safe only if sizes are known.
+  const bool loading = now.in_io && estimate.basis == Basis::kPrior;
+  const int runnable = std::max(now.runnable, served || loading ? 1 : 0);
   busy += (runnable - busy) * Freshness(elapsed, std::clamp<Seconds>(work / 4, 10ms, 300ms));
 
   work += elapsed * speed;

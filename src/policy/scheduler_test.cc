@@ -115,6 +115,23 @@ TEST(Scheduling, AWaveOfUnknownCompilersThatMayNotFitKeepsToTheCores) {
   EXPECT_EQ(tally.evictions, 0);
 }
 
+TEST(Scheduling, UnknownCompilersThatWaitForAColdDiskKeepToTheCores) {
+  const Job kernel{.command = "nvcc -c a.cu", .peak = 3500_MiB, .duration = 100s};
+  const Tally tally =
+      BuildCold({.memory = 8_GiB, .max_jobs = 64, .cold_until = 2s}, Copies(4, kernel));
+  EXPECT_EQ(tally.most_running, 2);
+  EXPECT_EQ(tally.evictions, 0);
+}
+
+TEST(Scheduling, KnownJobsThatWaitForTheDiskLeaveTheirCoresToOthers) {
+  const auto jobs = Copies(8, {.peak = 800_MiB, .duration = 5s});
+  Log log(jobs.size(), Footprint{.peak = 800_MiB, .duration = 5s, .mean_share = 0.75});
+  const Tally tally =
+      BuildWithPolicy({.memory = 4_GiB, .max_jobs = 64, .cold_until = 2s}, jobs, log);
+  EXPECT_GT(tally.most_running, 2);
+  EXPECT_EQ(tally.evictions + tally.kernel_kills, 0);
+}
+
 TEST(Scheduling, ALargeJobStartsEarlyAndSmallOnesFillTheGap) {
   std::vector<Job> jobs = Copies(40, {.peak = 100_MiB, .duration = 1s});
   jobs.resize(42, {.peak = 3_GiB, .duration = 10s, .curve = {1, 1}, .declared = 3_GiB});

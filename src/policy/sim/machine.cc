@@ -69,6 +69,7 @@ class World final : public Catalog {
   size_t CountReady() override { return ready_.size(); }
 
   bool Done() const { return ready_.empty() && tasks.empty(); }
+  bool IsCold() const { return tally.time < machine_.cold_until; }
   bool CanStart() const { return !ready_.empty() && std::ssize(tasks) < machine_.max_jobs; }
   EdgeId First() const { return ready_.begin()->second; }
 
@@ -87,6 +88,10 @@ class World final : public Catalog {
 
   // Runs until `until`, or until a task ends if that is sooner.
   void Advance(Seconds until) {
+    if (IsCold()) {
+      tally.time = std::min(until, machine_.cold_until);
+      return;
+    }
     double runnable = 0;
     for (const Task& task : tasks) runnable += task.runnable();
     const double speed = machine_.cores / std::max<double>(runnable, machine_.cores);
@@ -204,8 +209,9 @@ class Driver {
 
   void Sample() {
     usages_.clear();
+    const bool in_io = world_.IsCold();
     for (const Task& task : world_.tasks) {
-      usages_.push_back({task.size(), task.cpu, task.cpu, task.runnable()});
+      usages_.push_back({task.size(), task.cpu, task.cpu, in_io ? 0 : task.runnable(), in_io});
     }
     const Supply supply{.headroom = world_.Headroom(), .limit = machine_.memory};
     for (const Measure& measure :

@@ -34,6 +34,8 @@ struct Machine {
   // Something else takes this much of the memory from `intrusion_at` on.
   Bytes intrusion{};
   Seconds intrusion_at{};
+  // Until then jobs only wait for the disk, as they do for their compiler in a fresh container.
+  Seconds cold_until{};
 };
 
 // What one build leaves for the next, as the log does.
