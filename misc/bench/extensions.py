@@ -75,7 +75,7 @@ class Workload:
 
 
 WORKLOADS = {
-    "causal-conv1d": Workload("1.5.3.post1", 2560, prepare_causal_conv1d),
+    "causal-conv1d": Workload("1.5.3.post1", 2304, prepare_causal_conv1d),
     "flash-attn": Workload("2.8.3.post2", 8192, prepare_flash_attention),
 }
 
