@@ -240,6 +240,7 @@ TEST_F(Ledger, OnlyInstancesUnderOneLimitSeeEachOther) {
 TEST_F(Ledger, AStoppedHolderDelaysOthersAndAKilledOneVanishes) {
   const auto survivor = Join();
   const pid_t child = ::fork();
+  ASSERT_GE(child, 0);
   if (child == 0) {
     const auto doomed = Join();
     const Peers::Guard guard = doomed->Lock();

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <thread>
@@ -21,6 +22,7 @@ void Occupy(Bytes size) {
 // Runs `body` in a child, which then waits to be killed.
 pid_t Spawn(const std::function<void()>& body) {
   const pid_t pid = ::fork();
+  if (pid < 0) std::abort();  // To kill(2), -1 means every process.
   if (pid != 0) return pid;
   ::alarm(60);  // A failed test leaves nothing behind for long.
   body();

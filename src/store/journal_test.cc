@@ -49,6 +49,7 @@ TEST_F(JournalTest, NotesCountOnlyOnceTheirRunIsOver) {
   const Fd reader(release[0]);
   Fd writer(release[1]);
   const pid_t run = fork();
+  ASSERT_GE(run, 0);
   if (run == 0) {
     writer = Fd();
     Journal journal = Open();
