@@ -1,6 +1,7 @@
 """Builds that would not fit at the -j they are given, under each kind of limit."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -142,7 +143,21 @@ def test_jobs_that_would_thrash_their_own_code_finish(new_project, cold_text, st
     # Their memory alone would just fit, so the kernel kills nothing and no limit is reached.
     project = new_project(300).jobs(4, True, delay=0.1, size=70, hold=1, text=cold_text(60))
     project.assert_stock_fails(stock)
-    assert project.build_unharmed().decided("evict")
+    project.build_unharmed()  # By the brake or by an eviction, as the samples happen to fall.
+
+
+def test_thrashing_alone_gets_a_job_evicted(new_project, cold_text):
+    # They leave the reserve untouched, but their code is larger than that. None ends unasked.
+    project = new_project(400).jobs(4, True, size=70, rate=100, until="go", text=cold_text(180))
+    build = project.start()
+    eviction = wait_for(
+        lambda: re.search(r"(?m)^ninja memory: evict .*\n", build.so_far().log), "an eviction"
+    )
+    (project / "go").touch()
+    outcome = build.finish()
+    outcome.assert_succeeded()
+    assert "thrashing" in eviction[0], outcome
+    assert project.limit.oom_kills() == 0, outcome
 
 
 def sandbox(*hidden):
