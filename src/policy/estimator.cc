@@ -71,12 +71,12 @@ Estimate Estimator::ForRunning(const Attempt& attempt, Bytes capacity) const {
   floor.peak = std::max(floor.peak, attempt.peak);
   Estimate estimate = Above(floor, attempt.edge, facts, capacity);
 
-  // A guess fades once the job stops growing: soon if it only waits, slowly if it computes.
-  const bool outgrown = !estimate.is_guess() && floor.peak >= estimate.peak;
-  if (outgrown) estimate.peak = estimate.worst = floor.peak * 1.25;
-  if (!estimate.is_guess() && !outgrown) return estimate;
+  estimate.outgrown = !estimate.is_guess() && floor.peak >= estimate.peak;
+  if (estimate.is_trusted()) return estimate;
+  if (estimate.outgrown) estimate.peak = estimate.worst = floor.peak * kOutgrowth;
   // One that is still being read from disk has had no chance to grow.
   if (attempt.usage.in_io && attempt.peak < kTooEarlyToTell) return estimate;
+  // A guess fades once the job stops growing: soon if it only waits, slowly if it computes.
   const Seconds patience = attempt.busy < 0.25 && facts.traits.venue != Venue::kLocalServer
                                ? 30ms + attempt.work / 8
                                : 500ms + attempt.work / 3;

@@ -41,8 +41,10 @@ struct Estimate {
   double mean_share = 1;  // Mean size over peak.
   double cores = 1;       // How many it keeps busy.
   Basis basis = Basis::kPrior;
+  bool outgrown = false;  // It was no guess, but the job has proved it wrong.
 
   bool is_guess() const { return basis >= Basis::kSiblings; }
+  bool is_trusted() const { return !is_guess() && !outgrown; }
 };
 
 // One sample of a running job.

@@ -7,6 +7,8 @@ namespace {
 
 // How far ahead growth is projected: a few samples, and the time that a signal takes.
 constexpr Seconds kReactionTime = 40ms;
+// How long a job may grow past its known peak before a sample shows it.
+constexpr Seconds kOvershootTime = 10ms;
 constexpr Seconds kLongestPause = 10s;
 
 // Tuned in the simulator: the share of a victim's work that pauses may cost before it is evicted.
@@ -32,6 +34,19 @@ Bytes MarginAhead(const Snapshot& now, const Attempt* leader) {
     if (!job.ending && MustRun(job, leader)) margin -= Surge(job);
   }
   return margin;
+}
+
+// An eviction loses work, so a leader that sprints towards a known peak is expected to stop there.
+// If it does not, it can still be paused while a victim ends. Where one kill would be the last,
+// that is too close a call.
+bool MustMakeRoom(const Snapshot& now, const Attempt* leader) {
+  Bytes margin = MarginAhead(now, leader);
+  if (leader != nullptr && leader->estimate.is_trusted() && leader->can_pause() &&
+      !now.room.group_kill) {
+    const Bytes rest = leader->yet_to_grow() + leader->growth * (kOvershootTime / 1s);
+    margin += std::max(Surge(*leader) - rest, Bytes());
+  }
+  return margin < Bytes();
 }
 
 struct Pacing {
@@ -189,7 +204,7 @@ void Relieve(const Snapshot& now, std::vector<const Attempt*>& scratch,
   }
 
   const Attempt* victim = Obstacle(now);
-  if (MarginAhead(now, leader) < Bytes()) {
+  if (MustMakeRoom(now, leader)) {
     victim = CheapestVictim(now);
     // Another instance with a cheaper victim gets a moment to act.
     const bool theirs_is_cheaper =

@@ -67,6 +67,30 @@ TEST_F(Pressure, BrakesAllButTheLeaderAndEvictsTheCheapest) {
   EXPECT_THAT(Those(Kind::kEvict), IsEmpty());  // Not before that memory is back.
 }
 
+TEST_F(Pressure, ASprintTowardsAKnownPeakEvictsNobody) {
+  Add("g++ -c a.cc", 4_GiB);
+  Add("g++ -c b.cc", 3_GiB).estimate.peak = 5_GiB;
+  Attempt& leader = now_.running[0];
+  leader.growth = 4_GiB;
+  const auto evicted_when = [&](Estimate estimate) {
+    leader.estimate = estimate;
+    return Those(Kind::kEvict);
+  };
+  const Estimate nearly_there{.peak = 4_GiB + 10_MiB, .basis = Basis::kLearned};
+  Leave(240_MiB);
+  EXPECT_THAT(evicted_when(nearly_there), IsEmpty());
+  EXPECT_THAT(Those(Kind::kPause), ElementsAre(1));
+  EXPECT_THAT(evicted_when({.peak = 5_GiB, .basis = Basis::kLearned}), ElementsAre(1));
+  EXPECT_THAT(evicted_when({.peak = nearly_there.peak, .basis = Basis::kSiblings}), ElementsAre(1));
+  EXPECT_THAT(
+      evicted_when({.peak = nearly_there.peak, .basis = Basis::kDeclared, .outgrown = true}),
+      ElementsAre(1));
+  Leave(170_MiB);  // No room for it to overshoot between two samples.
+  EXPECT_THAT(evicted_when(nearly_there), ElementsAre(1));
+  Leave(345_MiB, /*group_kill=*/true);  // The same margin as at first.
+  EXPECT_THAT(evicted_when(nearly_there), ElementsAre(1));
+}
+
 TEST_F(Pressure, NeverEvictsWhatMustNotRunTwiceOrWouldFreeNothing) {
   Add("g++ -c a.cc", 4_GiB);
   Add("g++ -c b.cc", 1_GiB, {.pinned = true});
