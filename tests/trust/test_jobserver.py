@@ -9,10 +9,10 @@ import pytest
 from trust_folder import PATIENCE, finish, wait_until
 
 # Waits until `$crowd` jobs have started, so the build ends only if that many may run at once.
-# Each also notes how many were running when it started.
+# Each first notes how many are running, before its arrival can let the others go.
 GATHERING = """\
 rule gather
-  command = touch started/$out running/$out; ls running | wc -l >> counts; $
+  command = touch running/$out; ls running | wc -l >> counts; touch started/$out; $
       until [ $$(ls started | wc -l) -ge $crowd ]; do sleep 0.01; done; rm running/$out; touch $out
   description = $out
 """
