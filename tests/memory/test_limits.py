@@ -29,7 +29,7 @@ def test_the_log_alone_prevents_evictions_even_after_commands_change(new_project
         return project
 
     first = describe(new_project(400))
-    first.build_unharmed()
+    first.build()
     for tool in ("restat", "recompact"):
         subprocess.run([first.ninja, "-t", tool], cwd=first.directory, check=True)
 

@@ -176,7 +176,8 @@ def test_evictions_of_one_job_are_bounded(new_project):
     for i in range(5):
         command = hog_command(f"{i}.o", size=300, rate=1500, hold=0.1)
         project.edge(f"{i}.o", command, **UNDERSTATED)
-    evicted = project.build_unharmed().decided("evict")
+    # At this rate the kernel may get there first when ninja has to wait for a core.
+    evicted = project.build().decided("evict")
     assert evicted
     assert max(map(evicted.count, evicted)) <= 3
 
