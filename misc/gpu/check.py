@@ -11,8 +11,10 @@ import argparse
 import os
 import re
 import shlex
+import shutil
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
@@ -25,8 +27,9 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support.cgroups import Cgroup, why_no_cgroups  # noqa: E402
 
 NAME = "headroom_check"
-# Enough for any one job with one thread, but neither for all jobs nor for nvcc's four threads.
-LIMIT_MIB = 900
+# Enough for any one job with one thread, but neither for two jobs nor for nvcc's four threads.
+LIMIT_MIB = 700
+TRIES = 10  # About half of the builds get by with the brake alone.
 ARCHITECTURES = "7.5;8.0;8.9;9.0+PTX"
 SETBACKS = {
     "an eviction of nvcc": r"evict \w+\.cuda\.o: ",
@@ -37,6 +40,16 @@ SETBACKS = {
 def build(folder: Path, ninja: Path) -> None:
     if reason := why_no_cgroups():
         sys.exit(reason)
+    for _ in range(TRIES):
+        with ProcessPoolExecutor(1) as fresh:  # torch builds an extension only once in a process.
+            fresh.submit(build_cold, folder, ninja).result()
+        if all(find_setbacks(folder).values()):
+            break
+    check_setbacks(folder)
+
+
+def build_cold(folder: Path, ninja: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     log = folder / "build.log"
     with tempfile.TemporaryDirectory() as scratch, Cgroup(LIMIT_MIB) as limit:
@@ -62,13 +75,18 @@ def build(folder: Path, ninja: Path) -> None:
         except RuntimeError:
             sys.exit(f"the build failed: see {log}")
         print(f"built in {LIMIT_MIB} MiB with {limit.oom_kills()} kills by the kernel")
-    check_setbacks(folder)
+
+
+def find_setbacks(folder: Path) -> dict[str, list[str]]:
+    log = (folder / "build.log").read_text()
+    return {
+        setback: re.findall(f"(?m)^ninja memory: ({pattern}.*)", log)
+        for setback, pattern in SETBACKS.items()
+    }
 
 
 def check_setbacks(folder: Path) -> None:
-    log = (folder / "build.log").read_text()
-    for setback, pattern in SETBACKS.items():
-        lines = re.findall(f"(?m)^ninja memory: ({pattern}.*)", log)
+    for setback, lines in find_setbacks(folder).items():
         if not lines:
             sys.exit(f"the build did not go through {setback}, so it proves nothing")
         print(*lines, sep="\n")
