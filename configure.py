@@ -47,7 +47,7 @@ def choose_toolchain(options: argparse.Namespace) -> Toolchain:
 
 def find_modules() -> dict[Path, list[Path]]:
     modules: dict[Path, list[Path]] = {}
-    for source in sorted(SOURCE.glob("*/*.cc")):
+    for source in sorted(SOURCE.rglob("*.cc")):
         if not source.stem.endswith(("_test", "_fuzz")):
             modules.setdefault(source.parent, []).append(source)
     return modules
@@ -83,7 +83,8 @@ def bootstrap(toolchain: Toolchain, modules: dict[Path, list[Path]], jobs: int) 
     def compile_module(module: Path) -> str:
         print(f"Compiling {module}\n", end="", flush=True)
         unit = Path(scratch, f"{module.name}.cc")
-        unit.write_text("".join(f'#include "{module.name}/{s.name}"\n' for s in modules[module]))
+        names = [source.relative_to(SOURCE) for source in modules[module]]
+        unit.write_text("".join(f'#include "{name}"\n' for name in names))
         # No warnings: g++ takes the included sources for headers, and objects to them as such.
         subprocess.run([*toolchain.compile, "-w", str(unit), "-o", f"{unit}.o"], check=True)
         return f"{unit}.o"

@@ -11,7 +11,7 @@
 #include <sstream>
 
 #include "base/text.h"
-#include "policy/sim/shapes.h"
+#include "simulator/shapes.h"
 
 namespace headroom::sim {
 namespace {

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/memory_options.h"
-#include "tools/messages.h"
+#include "ninja/tools/messages.h"
 
 namespace headroom {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/result.h"
 #include "cli/status_format.h"
 #include "engine/headroom.h"
-#include "tools/tools.h"
+#include "ninja/tools/tools.h"
 
 namespace headroom {
 

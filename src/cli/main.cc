@@ -9,8 +9,8 @@
 #include "cli/command_line.h"
 #include "cli/signals.h"
 #include "cli/status_printer.h"
-#include "os/file.h"
-#include "tools/messages.h"
+#include "ninja/tools/messages.h"
+#include "platform/file.h"
 
 namespace headroom {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/escape_codes.h"
 #include "base/text.h"
-#include "tools/messages.h"
+#include "ninja/tools/messages.h"
 
 namespace headroom {
 namespace {

@@ -1,0 +1,144 @@
+#include "governor/history.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <unordered_map>
+#include <vector>
+
+#include "base/hash.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "platform/directory.h"
+
+// A line is "NAME-HASH:FINGERPRINT FIELDS". One write appends it, so lines from concurrent builds
+// never mix, and no build waits for a lock that a stopped one might hold. At worst a line that is
+// appended while its file is being compacted is lost.
+
+namespace headroom {
+namespace {
+
+// A reader of one format never sees another's files.
+constexpr std::string_view kHistoryFolder = "ninja-headroom/history-v1";
+
+std::string NamePrefix(uint64_t name_hash) { return Concat(name_hash, ':'); }
+
+// Such as a copy, or a hit in ccache, which says nothing of what the compiler would need.
+bool IsTrivialRun(const JobRecord& record) {
+  if (record.peak >= History::kSmallestPeak) return false;
+  return record.lower_bound || record.peak <= Bytes() || record.duration < 500ms;
+}
+
+void FoldRecord(std::optional<JobRecord>& known, const JobRecord& newer) {
+  if (!known || !newer.lower_bound || newer.peak > known->peak ||
+      (known->lower_bound && known->nvcc_threads != newer.nvcc_threads)) {
+    known = newer;
+  }
+}
+
+// The file's whole lines. A last one without its end is still being written, or was cut short.
+std::string_view WholeLines(std::string_view text) { return text.substr(0, text.rfind('\n') + 1); }
+
+std::string ReadShardFile(const std::string& path) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file.valid()) return "";
+  const Result<FileContents> contents = FileContents::Read(file.get());
+  return std::string(contents.ok() ? WholeLines(contents->text()) : "");
+}
+
+Fd OpenShardToAppend(const std::string& path) {
+  constexpr int kFlags = O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC;
+  Fd file(::open(path.c_str(), kFlags, 0600));
+  if (file.valid() || errno != ENOENT) return file;
+  // No higher than the cache folder: a home that does not exist is not ours to make.
+  const std::string_view history = ParentPath(path);
+  const std::string_view ours = ParentPath(history);
+  for (const std::string_view folder : {ParentPath(ours), ours, history}) {
+    ::mkdir(std::string(folder).c_str(), 0700);
+  }
+  return Fd(::open(path.c_str(), kFlags, 0600));
+}
+
+}  // namespace
+
+std::string CompactHistoryShard(std::string_view text) {
+  std::unordered_map<std::string_view, std::optional<JobRecord>> records;
+  std::vector<std::string_view> keys;
+  for (text = WholeLines(text); !text.empty();) {
+    std::string_view line = TakeUntil(text, '\n');
+    const std::string_view key = TakeUntil(line, ' ');
+    if (const Result<JobRecord> record = ParseJobRecord(line); record.ok()) {
+      FoldRecord(records[key], *record);
+      keys.push_back(key);
+    }
+  }
+  std::string kept;
+  for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
+    const std::optional<JobRecord> record = std::exchange(records[*key], std::nullopt);
+    if (!record) continue;
+    const std::string line = Concat(*key, ' ', FormatJobRecord(*record), '\n');
+    if (kept.size() + line.size() > History::kMaxShardBytes / 2) break;
+    kept.insert(0, line);
+  }
+  return kept;
+}
+
+std::string History::DirectoryFor(std::string_view xdg_cache_home, std::string_view home) {
+  // The XDG specification says to ignore a relative path.
+  if (xdg_cache_home.starts_with('/')) return Concat(xdg_cache_home, '/', kHistoryFolder);
+  return home.starts_with('/') ? Concat(home, "/.cache/", kHistoryFolder) : "";
+}
+
+History History::ForThisUser() {
+  const auto variable = [](const char* name) {
+    const char* const value = std::getenv(name);
+    return value != nullptr ? value : "";
+  };
+  return History(DirectoryFor(variable("XDG_CACHE_HOME"), variable("HOME")));
+}
+
+std::optional<JobRecord> History::Find(const JobIdentity& job) {
+  if (directory_.empty()) return std::nullopt;
+  const uint64_t name_hash = Hash(PortableName(job));
+  const std::string_view shard = Shard(name_hash % kShards);
+  std::string key = NamePrefix(name_hash);
+  size_t at = shard.find(key);
+  if (at == std::string_view::npos) return std::nullopt;
+
+  key += Concat(Fingerprint(job), ' ');
+  std::optional<JobRecord> known;
+  while ((at = shard.find(key, at)) != std::string_view::npos) {
+    at += key.size();
+    const Result<JobRecord> record = ParseJobRecord(shard.substr(at, shard.find('\n', at) - at));
+    if (record.ok()) FoldRecord(known, *record);
+  }
+  return known;
+}
+
+void History::Record(const JobIdentity& job, const JobRecord& record) {
+  if (directory_.empty() || IsTrivialRun(record)) return;
+  const uint64_t name_hash = Hash(PortableName(job));
+  const std::string path = ShardPath(name_hash % kShards);
+  const Fd file = OpenShardToAppend(path);
+  if (!file.valid()) return;
+  const std::string line =
+      Concat(NamePrefix(name_hash), Fingerprint(job), ' ', FormatJobRecord(record), '\n');
+  if (!WriteAll(file.get(), line).ok()) return;
+
+  if (::lseek(file.get(), 0, SEEK_END) <= static_cast<off_t>(kMaxShardBytes)) return;
+  if (const Result<Directory> folder = Directory::Open(directory_); folder.ok()) {
+    static_cast<void>(folder->Replace(path, CompactHistoryShard(ReadShardFile(path))));
+  }
+}
+
+std::string_view History::Shard(size_t index) {
+  std::optional<std::string>& shard = shards_[index];
+  if (!shard) shard = ReadShardFile(ShardPath(index));
+  return *shard;
+}
+
+std::string History::ShardPath(size_t index) const { return Concat(directory_, '/', index); }
+
+}  // namespace headroom

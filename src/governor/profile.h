@@ -1,0 +1,37 @@
+// A project's job sizes as a text file to commit, so that a fresh container starts warm.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "governor/job_record.h"
+
+namespace headroom {
+
+class Profile {
+ public:
+  // `path` is absolute, or relative to the open `directory`. Errors name the file and the line.
+  static Result<Profile> Load(int directory, const std::string& path);
+  static Result<Profile> Parse(std::string_view text, std::string_view file_name);
+
+  std::optional<JobRecord> Find(const JobIdentity& job) const;
+
+  // Of two jobs with one portable name, the larger is kept.
+  void Add(const JobIdentity& job, const JobRecord& record);
+
+  // Sorted by name and rounded, so that exporting again changes few lines.
+  std::string Format() const;
+
+  size_t size() const { return records_.size(); }
+
+ private:
+  void Keep(std::string name, const JobRecord& record);
+
+  std::map<std::string, JobRecord, std::less<>> records_;
+};
+
+}  // namespace headroom

@@ -1,0 +1,45 @@
+#include "ninja/store/known_sizes.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+std::optional<JobRecord> RecordFromLog(const LogEntry* entry) {
+  const std::optional<Bytes> peak = entry != nullptr ? entry->peak() : std::nullopt;
+  if (!peak || *peak <= Bytes()) return std::nullopt;
+  JobRecord record{.peak = *peak};
+  record.duration = std::max<Seconds>(0s, 1ms * (int64_t{entry->end_ms} - entry->start_ms));
+  if (const auto work_ms = entry->work_ms()) record.duration = 1ms * *work_ms;
+  if (const auto mean = entry->mean()) record.mean_share = std::min(*mean / *peak, 1.0);
+  record.nvcc_threads = entry->threads().value_or(0);
+  return record;
+}
+
+}  // namespace
+
+Result<KnownSizes> KnownSizes::Load(const Workspace& workspace, const std::string& profile) {
+  KnownSizes sizes(workspace);
+  if (!profile.empty()) {
+    ASSIGN_OR_RETURN(sizes.profile_, Profile::Load(workspace.directory().fd(), profile));
+  }
+  return sizes;
+}
+
+JobIdentity KnownSizes::Identify(EdgeId edge, std::string_view command) const {
+  const Graph& graph = workspace_->graph();
+  const Graph::Nodes inputs = graph.Inputs(edge);
+  return {build_directory_, graph.Path(graph.Outputs(edge)[0]),
+          inputs.empty() ? "" : graph.Path(inputs[0]), command};
+}
+
+std::optional<KnownSize> KnownSizes::Find(const JobIdentity& job) {
+  if (const auto record = RecordFromLog(workspace_->build_log().Find(job.output))) {
+    return KnownSize{*record, "log"};
+  }
+  if (const auto record = profile_.Find(job)) return KnownSize{*record, "profile"};
+  if (const auto record = history_.Find(job)) return KnownSize{*record, "history"};
+  return std::nullopt;
+}
+
+}  // namespace headroom

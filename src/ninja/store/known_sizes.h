@@ -1,0 +1,42 @@
+// What earlier builds say of a job's size: this folder's log, or else the profile, or else the
+// per-user history.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "governor/history.h"
+#include "governor/profile.h"
+#include "ninja/store/workspace.h"
+
+namespace headroom {
+
+struct KnownSize {
+  JobRecord record;
+  std::string_view source;  // "log", "profile" or "history".
+};
+
+class KnownSizes {
+ public:
+  // `profile` is a path, or empty for none. `workspace` must outlive the result.
+  static Result<KnownSizes> Load(const Workspace& workspace, const std::string& profile);
+
+  // The result borrows from `command` and from this object.
+  JobIdentity Identify(EdgeId edge, std::string_view command) const;
+
+  std::optional<KnownSize> Find(const JobIdentity& job);
+  // Tells the history. The log is told when the edge is committed.
+  void Remember(const JobIdentity& job, const JobRecord& record) { history_.Record(job, record); }
+
+ private:
+  explicit KnownSizes(const Workspace& workspace)
+      : workspace_(&workspace), build_directory_(AbsolutePathOf(workspace.directory())) {}
+
+  const Workspace* workspace_;
+  std::string build_directory_;
+  Profile profile_;
+  History history_ = History::ForThisUser();
+};
+
+}  // namespace headroom

@@ -1,0 +1,192 @@
+#include "ninja/tools/memory.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "base/wording.h"
+#include "ninja/plan/targets.h"
+#include "ninja/tools/arguments.h"
+#include "ninja/tools/memory_survey.h"
+#include "ninja/tools/messages.h"
+#include "ninja/tools/walk.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::string_view kMemoryUsage = R"(usage: ninja -t memory [options] [targets]
+
+Shows the memory limit, and how much memory the jobs of this build need.
+
+options:
+  --json         print every job, as JSON
+  --export FILE  write a profile for --memory-profile ("-" prints it)
+)";
+
+constexpr std::string_view kHowToMeasure =
+    "Each job is measured when this ninja runs it: build once (if all is up to date,\n"
+    "run 'ninja -t clean' first), or name a profile with --memory-profile.";
+
+constexpr size_t kRowsShown = 10;
+
+std::string TableRow(std::initializer_list<std::string> numbers, std::string_view name) {
+  constexpr size_t kWidth = 10;
+  std::string row;
+  for (const std::string& number : numbers) {
+    row += std::string(kWidth - std::min(kWidth, number.size()), ' ') + number;
+  }
+  return Concat(row, "  ", name, '\n');
+}
+
+std::string DescribeLimit(const MemorySurvey& survey, const MemorySettings& settings) {
+  std::string text = "Limit:      none can be found; set NINJA_MEMORY\n";
+  if (survey.limit > Bytes()) {
+    text = Concat("Limit:      ", FormatBytes(survey.limit), " (", survey.limit_source,
+                  ")\nAvailable:  ", FormatBytes(survey.available), " now\n");
+  }
+  text += Concat("Sensing:    ", survey.sensed, '\n');
+  return settings.enabled ? text : text + "Scheduling by memory is turned off.\n";
+}
+
+std::string DescribeJobs(const MemorySurvey& survey) {
+  const size_t shown = std::min(kRowsShown, survey.edges.size());
+  std::string text = Concat("\nHeaviest jobs (", shown, " of ", survey.edges.size(), ")\n",
+                            TableRow({"peak", "time"}, "output"));
+  for (const MeasuredEdge& edge : std::span(survey.edges).first(shown)) {
+    const JobRecord& record = edge.record;
+    std::string name(edge.output);
+    if (record.nvcc_threads > 0) {
+      name += Concat(" (", Counted(record.nvcc_threads, "thread"), ')');
+    }
+    text += TableRow({Concat(record.lower_bound ? ">" : "", FormatBytes(record.peak)),
+                      record.duration > 0s ? FormatDuration(record.duration) : "-"},
+                     name);
+  }
+  text += "\nBy kind\n" + TableRow({"largest", "median", "jobs", "time"}, "kind");
+  for (const KindTotal& total :
+       std::span(survey.kinds).first(std::min(kRowsShown, survey.kinds.size()))) {
+    text += TableRow({FormatBytes(total.largest), FormatBytes(total.median),
+                      std::to_string(total.jobs), FormatDuration(total.time)},
+                     total.kind);
+  }
+  return text;
+}
+
+std::string DescribeNeeds(const MemorySurvey& survey) {
+  const JobRecord& heaviest = survey.edges.front().record;
+  std::string text =
+      Concat("\nThis build needs at least ", FormatBytes(survey.least), " to finish");
+  if (heaviest.nvcc_threads > 1) text += " without cutting nvcc's threads";
+  if (survey.limit > Bytes() && survey.least > survey.limit) text += ", which is above the limit";
+  text +=
+      Concat(".\nWith ", FormatBytes(survey.ample), " or more, memory is not the bottleneck on ",
+             Counted(survey.processors, "processor"), ".\n");
+  if (survey.unmeasured_edges > 0) {
+    text +=
+        Concat("That leaves out ", Counted(survey.unmeasured_edges, "job"), " not yet measured.\n");
+  }
+  return text;
+}
+
+std::string SurveyAsText(const MemorySurvey& survey, const MemorySettings& settings) {
+  const std::string limit = DescribeLimit(survey, settings);
+  if (survey.edges.empty()) {
+    return Concat(limit, "\nNo sizes are known yet.\n", kHowToMeasure, '\n');
+  }
+  return limit + DescribeJobs(survey) + DescribeNeeds(survey);
+}
+
+std::string SurveyAsJson(const MemorySurvey& survey, const MemorySettings& settings) {
+  std::vector<std::string> edges;
+  for (const MeasuredEdge& edge : survey.edges) {
+    edges.push_back(JsonObject()
+                        .Text("output", edge.output)
+                        .Integer("peak_bytes", edge.record.peak.count())
+                        .Boolean("lower_bound", edge.record.lower_bound)
+                        .Number("seconds", edge.record.duration.count())
+                        .Text("kind", edge.kind)
+                        .Integer("nvcc_threads", edge.record.nvcc_threads)
+                        .Text("source", edge.source)
+                        .Close());
+  }
+  std::vector<std::string> kinds;
+  for (const KindTotal& total : survey.kinds) {
+    kinds.push_back(JsonObject()
+                        .Text("kind", total.kind)
+                        .Integer("jobs", total.jobs)
+                        .Integer("largest_bytes", total.largest.count())
+                        .Integer("median_bytes", total.median.count())
+                        .Number("seconds", total.time.count())
+                        .Close());
+  }
+  return JsonObject()
+             .Integer("version", 1)
+             .Boolean("enabled", settings.enabled)
+             .Integer("limit_bytes", survey.limit.count())
+             .Text("limit_source", survey.limit_source)
+             .Integer("available_bytes", survey.available.count())
+             .Text("sensing", survey.sensed)
+             .Integer("processors", survey.processors)
+             .Integer("least_bytes", survey.least.count())
+             .Integer("ample_bytes", survey.ample.count())
+             .Integer("unmeasured_edges", survey.unmeasured_edges)
+             .Array("kinds", kinds)
+             .Array("edges", edges)
+             .Close() +
+         '\n';
+}
+
+Result<> ExportProfile(const Profile& profile, const Directory& directory,
+                       const std::string& path) {
+  // An empty profile must not replace a good one.
+  if (profile.size() == 0) return Error{Concat("no sizes are known yet.\n", kHowToMeasure)};
+  if (path == "-") {
+    Print(profile.Format());
+    return {};
+  }
+  return directory.Write(path, profile.Format());
+}
+
+// Without names: the default build and whatever else has been built here, but not the likes of
+// CMake's `help` target, which would only ever count as unmeasured.
+Result<std::vector<EdgeId>> EdgesToSurvey(const Workspace& workspace,
+                                          std::span<const std::string> names) {
+  const Graph& graph = workspace.graph();
+  ASSIGN_OR_RETURN(std::vector<NodeId> targets, FindTargets(workspace, names));
+  if (names.empty()) {
+    for (const LogEntry& entry : workspace.build_log().entries()) {
+      const NodeId node = graph.Find(entry.output);
+      if (node != kNone<NodeId> && entry.peak()) targets.push_back(node);
+    }
+  }
+  return EdgesNeededBy(graph, targets);
+}
+
+}  // namespace
+
+Result<int> RunMemory(Workspace& workspace, const ToolRequest& request) {
+  constexpr char kJson = 1;
+  constexpr char kExport = 2;
+  const auto arguments = ParseToolArguments(
+      "memory", request.arguments, {{kJson, "json"}, {kExport, "export", true}}, kMemoryUsage);
+  if (!arguments) return 1;
+  ASSIGN_OR_RETURN(const auto edges, EdgesToSurvey(workspace, arguments->operands));
+  ASSIGN_OR_RETURN(const MemorySurvey survey, SurveyMemory(workspace, edges, *request.memory));
+  const std::string path = arguments->ValueOr(kExport, "");
+  if (arguments->Has(kExport)) {
+    RETURN_IF_ERROR(ExportProfile(survey.profile, workspace.directory(), path));
+  }
+  if (arguments->Has(kJson)) {
+    Print(SurveyAsJson(survey, *request.memory));
+  } else if (!arguments->Has(kExport)) {
+    Print(SurveyAsText(survey, *request.memory));
+  } else if (path != "-") {
+    Print(Concat("ninja: wrote the sizes of ", Counted(survey.profile.size(), "job"), " to ",
+                 path.starts_with('/') ? "" : AbsolutePathOf(workspace.directory()) + '/', path,
+                 '\n'));
+  }
+  return 0;
+}
+
+}  // namespace headroom

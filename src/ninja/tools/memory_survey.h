@@ -1,0 +1,51 @@
+// What is known of a build's need for memory, and of the memory there is: the facts of -t memory.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "engine/memory_events.h"
+#include "governor/job_record.h"
+#include "governor/profile.h"
+#include "ninja/store/workspace.h"
+
+namespace headroom {
+
+struct MeasuredEdge {
+  EdgeId edge;
+  std::string_view output;
+  std::string kind;
+  JobRecord record;
+  std::string_view source;  // "log", "profile" or "history".
+};
+
+struct KindTotal {
+  std::string kind;
+  int jobs = 0;
+  Bytes largest;
+  Bytes median;
+  Seconds time{};
+};
+
+struct MemorySurvey {
+  Bytes limit;  // Zero if none can be found.
+  std::string limit_source;
+  Bytes available;  // Of the limit, now.
+  std::string sensed;
+  int processors = 1;
+
+  std::vector<MeasuredEdge> edges;  // The heaviest first.
+  int unmeasured_edges = 0;
+  std::vector<KindTotal> kinds;  // The one with the heaviest job first.
+  Bytes least;                   // With any less, the heaviest job cannot run.
+  Bytes ample;                   // With this much, memory leaves no processor idle.
+  Profile profile;
+};
+
+Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const EdgeId> edges,
+                                  const MemorySettings& settings);
+
+}  // namespace headroom

@@ -1,0 +1,70 @@
+#include "platform/directory.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "platform/parallel.h"
+#include "platform/test_folder.h"
+
+namespace headroom {
+namespace {
+
+TEST(Directory, ReadsEverySizeWithANulAfterIt) {
+  const TestFolder folder;
+  for (const size_t size : {0, 1, 4096, (1 << 20) - 1, 1 << 20}) {
+    const std::string text(size, 'x');
+    folder.Write("file", text);
+    const Result<FileContents> contents = folder.directory().ReadExisting("file");
+    ASSERT_TRUE(
+        WriteAll(folder.directory().OpenFile("file", O_WRONLY | O_APPEND)->get(), "later").ok());
+    EXPECT_TRUE(contents->text() == text) << size;
+    EXPECT_EQ(*(contents->text().data() + size), '\0') << size;
+  }
+}
+
+TEST(Directory, TellsMissingFromBrokenAndFromTheEpoch) {
+  const TestFolder folder;
+  const Directory& directory = folder.directory();
+  folder.Write("file", "");
+  folder.SetMtime("file", 0);
+  EXPECT_EQ(*directory.Mtime("file"), 1);
+  EXPECT_EQ(*directory.Mtime("none"), 0);
+  EXPECT_EQ(*directory.Mtime("file/below"), 0);
+  EXPECT_FALSE(directory.Mtime(std::string(5000, 'x')).ok());
+  EXPECT_FALSE(directory.Read("none")->has_value());
+  EXPECT_EQ(directory.Read(".").error().message, ErrnoText(EISDIR));
+}
+
+TEST(Directory, MakesAndRemoves) {
+  const TestFolder folder;
+  const Directory& directory = folder.directory();
+  ASSERT_TRUE(directory.MakeDirectories("a/b//c").ok());
+  EXPECT_EQ(directory.Remove("a").error().message, "remove(a): " + ErrnoText(ENOTEMPTY));
+  EXPECT_TRUE(*directory.Remove("a/b/c"));
+  EXPECT_FALSE(*directory.Remove("a/b/c"));
+  folder.Write("file", "");
+  EXPECT_EQ(directory.MakeDirectories("file/d").error().message,
+            "mkdir(file/d): " + ErrnoText(ENOTDIR));
+}
+
+TEST(Directory, AFailedReplacementLeavesNothingBehind) {
+  const TestFolder folder;
+  ASSERT_TRUE(folder.directory().MakeDirectories("in/the-way").ok());
+  EXPECT_FALSE(folder.directory().Replace("in", "text").ok());
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+}
+
+TEST(ParallelFor, CoversEachIndexOnce) {
+  for (const FastPaths mode : {FastPaths::kOff, FastPaths::kAuto, FastPaths::kForced}) {
+    for (const size_t count : {0, 1, 7, 1000}) {
+      std::vector<int> visits(count);
+      ParallelFor(mode, count, 16, [&](size_t first, size_t last) {
+        for (size_t i = first; i < last; ++i) ++visits[i];
+      });
+      EXPECT_EQ(visits, std::vector<int>(count, 1));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace headroom
