@@ -7,12 +7,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <string_view>
 #include <tuple>
 #include <vector>
+
+#include "platform/cgroups.h"
+#include "platform/kernel_file.h"
+#include "platform/kernel_files.h"
 
 namespace headroom {
 namespace {
@@ -94,6 +99,23 @@ void VolunteerToDie() {
   return pid;
 }
 
+// Exec carries the spawner's peak over into the child's. A figure that may be ours says only that
+// the job was no larger, and then its page faults say more.
+Bytes LargestProcess(const rusage& job) {
+  rusage own{};
+  ::getrusage(RUSAGE_SELF, &own);
+  const Bytes reported(int64_t{job.ru_maxrss} * 1024);
+  // The kernel's counts of resident pages are approximate.
+  if (job.ru_maxrss > own.ru_maxrss + own.ru_maxrss / 8) return reported;
+  return std::min(reported, Bytes(int64_t{job.ru_minflt + job.ru_majflt} * ::getpagesize()));
+}
+
+std::optional<int64_t> SoftLimit(decltype(RLIMIT_AS) resource) {
+  rlimit limit{};
+  if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur > INT64_MAX) return std::nullopt;
+  return static_cast<int64_t>(limit.rlim_cur);
+}
+
 }  // namespace
 
 std::vector<int> HandledSignals() {
@@ -153,15 +175,22 @@ int Process::Spawn(const std::string& command, const SpawnOptions& options) {
   return error;
 }
 
-void Process::ReadOutput(std::string& text) {
-  if (!output_.valid()) return;
-  std::array<char, 65536> buffer;  // NOLINT(*member-init): read fills what is used.
+std::string_view Process::ReadSome(std::span<char> buffer) {
+  if (!output_.valid()) return {};
   const ssize_t count = ::read(output_.get(), buffer.data(), buffer.size());
-  if (count > 0) {
-    text.append(buffer.data(), static_cast<size_t>(count));
-  } else if (count == 0 || errno != EINTR) {
-    CloseOutput();
-  }
+  if (count > 0) return {buffer.data(), static_cast<size_t>(count)};
+  if (count == 0 || errno != EINTR) CloseOutput();
+  return {};
+}
+
+void Process::ReadOutput(std::string& text) {
+  std::array<char, 65536> room;  // NOLINT(*member-init): read fills what is used.
+  text += ReadSome(room);
+}
+
+void Process::ReadOutput(OutputBuffer& buffer) {
+  std::array<char, 65536> room;  // NOLINT(*member-init)
+  buffer.Append(ReadSome(room));
 }
 
 std::optional<ExitStatus> Process::TryReap() {
@@ -192,13 +221,51 @@ std::optional<ExitStatus> Process::Wait(int flags) {
   if (found < 0) return status_ = ExitStatus{.code = 1};
   return status_ = ExitStatus{.code = WIFEXITED(word) ? WEXITSTATUS(word) : 0,
                               .signal = WIFSIGNALED(word) ? WTERMSIG(word) : 0,
-                              .largest_process = Bytes(usage.ru_maxrss * 1024)};
+                              .largest_process = LargestProcess(usage)};
 }
 
-Bytes OwnPeakSize() {
-  rusage usage{};
-  ::getrusage(RUSAGE_SELF, &usage);
-  return Bytes(usage.ru_maxrss * 1024);
+void SuspendSelf() {
+  sigset_t stop;
+  sigset_t mask;
+  ::sigemptyset(&stop);
+  ::sigaddset(&stop, SIGTSTP);
+  struct sigaction plain {};
+  struct sigaction handler {};
+  plain.sa_handler = SIG_DFL;
+  ::sigaction(SIGTSTP, &plain, &handler);
+  ::raise(SIGTSTP);  // Before unblocking, so that it is one stop with any that is pending.
+  ::pthread_sigmask(SIG_UNBLOCK, &stop, &mask);
+  ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  ::sigaction(SIGTSTP, &handler, nullptr);
+}
+
+bool IsTerminalsForeground() {
+  const Fd terminal(::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  return terminal.valid() && ::tcgetpgrp(terminal.get()) == ::getpgrp();
+}
+
+std::optional<int64_t> ProcessLimit() {
+  std::optional<int64_t> least = ::getuid() != 0 ? SoftLimit(RLIMIT_NPROC) : std::nullopt;
+  const CgroupPlace place = FindCgroup("pids").value_or(CgroupPlace{});
+  for (const std::string& directory : place.directories) {
+    const std::optional<int64_t> limit = KernelFile(directory + "/pids.max").ReadNumber();
+    if (limit && (!least || *limit < *least)) least = limit;
+  }
+  return least;
+}
+
+std::optional<AllocationLimit> FindAllocationLimit() {
+  std::optional<AllocationLimit> least;
+  const auto consider = [&least](std::optional<int64_t> size, const char* source, bool shared) {
+    if (size && (!least || Bytes(*size) < least->size)) least = {Bytes(*size), source, shared};
+  };
+  consider(SoftLimit(RLIMIT_AS), "ulimit -v", false);
+  consider(SoftLimit(RLIMIT_DATA), "ulimit -d", false);
+  if (KernelFile("/proc/sys/vm/overcommit_memory").ReadNumber() == 2) {
+    const auto size = ParseMeminfo(KernelFile("/proc/meminfo").ReadAll(), "CommitLimit:");
+    if (size) consider(size->count(), "vm.overcommit_memory=2", true);
+  }
+  return least;
 }
 
 }  // namespace headroom

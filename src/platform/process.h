@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "platform/fd.h"
+#include "platform/output_buffer.h"
 
 namespace headroom {
 
@@ -27,8 +29,8 @@ struct SpawnOptions {
 struct ExitStatus {
   int code = 0;
   int signal = 0;  // If not zero, what killed it.
-  // The resident peak of the largest single process that was waited for. Exec carries the
-  // spawner's own peak over, so this is never less than ours was.
+  // The resident peak of the largest single process that was waited for. For a job smaller than
+  // this process it is an estimate, from the job's page faults.
   Bytes largest_process;
 };
 
@@ -63,6 +65,7 @@ class Process {
 
   // Appends what has been printed. Call it when event_fd() is ready.
   void ReadOutput(std::string& text);
+  void ReadOutput(OutputBuffer& buffer);
   // Stops waiting for those who hold the pipe.
   void CloseOutput() { output_ = Fd(); }
 
@@ -74,6 +77,7 @@ class Process {
   void Release() { lifeline_.Untie(); }
 
  private:
+  std::string_view ReadSome(std::span<char> buffer);
   std::optional<ExitStatus> Wait(int flags);
 
   pid_t pid_ = 0;
@@ -83,7 +87,22 @@ class Process {
   std::optional<ExitStatus> status_;
 };
 
-// The resident peak of this process.
-Bytes OwnPeakSize();
+// Stops this whole process as an unhandled SIGTSTP would, from any thread. Returns after SIGCONT,
+// or at once in an orphaned group.
+void SuspendSelf();
+
+// Whether our group is in the foreground of a controlling terminal.
+bool IsTerminalsForeground();
+
+// The most processes and threads there may be, by `ulimit -u` or the pids.max of our cgroups.
+std::optional<int64_t> ProcessLimit();
+
+// A limit at which allocations fail, however much memory is free.
+struct AllocationLimit {
+  Bytes size;
+  std::string source;   // "ulimit -v", "ulimit -d" or "vm.overcommit_memory=2".
+  bool shared = false;  // By all processes together, rather than for each.
+};
+std::optional<AllocationLimit> FindAllocationLimit();  // The least of them.
 
 }  // namespace headroom

@@ -47,6 +47,7 @@ void Sensor::Sources::ReadMachine(MemoryReading& reading) {
   reading.limit = machine_size = *total;
   reading.limit_kind = LimitKind::kMachine;
   reading.limit_file = "/proc/meminfo";
+  reading.in_tmpfs = ParseMeminfo(text, "Shmem:").value_or(Bytes());
 }
 
 void Sensor::Sources::ReadLevel(const CgroupLevel& level, MemoryReading& reading) {
@@ -71,6 +72,7 @@ void Sensor::Sources::ReadLevel(const CgroupLevel& level, MemoryReading& reading
   reading.limit = limit.size;
   reading.limit_kind = limit.kind;
   reading.limit_file = limit.file;
+  reading.in_tmpfs = Bytes(FindNumber(stat, v2 ? "shmem" : "total_shmem").value_or(0));
 }
 
 Sensor::Sensor(const std::string& root) : sources_(std::make_unique<Sources>()) {

@@ -25,6 +25,7 @@ struct MemoryReading {
   Bytes limit = Bytes::Unlimited();
   LimitKind limit_kind = LimitKind::kUnknown;
   std::string_view limit_file;  // Lives as long as the sensor.
+  Bytes in_tmpfs;  // The part of its use that is files in a tmpfs, or other shared memory.
 
   Bytes free_swap;         // What jobs could still swap out. It is no part of `headroom`.
   bool oom_group = false;  // One kernel kill would take this process too.

@@ -44,17 +44,10 @@ void Assessor::Remember(const Ward& ward, const Attempt& job, const Footprint& s
                      .nvcc_threads = job.facts->traits.nvcc ? seen.threads : 0});
 }
 
-// The kernel's figure fills in for what fell between samples. But it counts mapped files, and it
-// starts at our own size.
+// The kernel's figure fills in for what fell between samples. But it counts mapped files.
 Bytes Assessor::PeakOf(const Ward& ward, const Attempt& job, const ExitStatus& status) {
   const Bytes mapped = watch_.meter().usage(ward.child->tree()).largest_mapped;
-  const Bytes reported = status.largest_process - mapped;
-  if (reported <= job.peak || status.largest_process > OwnPeakSize()) {
-    return std::max(job.peak, reported);
-  }
-  // All that is known of a job smaller than we are is what it had the time to touch.
-  const Bytes possible = 1_GiB * ((MonotonicNow() - job.started) / 1s);
-  return job.peak > Bytes() ? job.peak : std::min(reported, possible);
+  return std::max(job.peak, status.largest_process - mapped);
 }
 
 bool Assessor::Stands(Ward& ward, const ExitStatus& status, std::string_view output) {

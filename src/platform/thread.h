@@ -1,0 +1,28 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <functional>
+
+namespace headroom {
+
+// A thread with a stack of 256 KiB, in which every signal is blocked.
+class Thread {
+ public:
+  Thread() = default;
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+  ~Thread() { Join(); }
+
+  // False if the system refuses, as it does at the limit on processes.
+  bool Start(std::function<void()> work);
+  // Does nothing unless it was started.
+  void Join();
+
+ private:
+  std::function<void()> work_;
+  pthread_t thread_{};
+  bool started_ = false;
+};
+
+}  // namespace headroom
