@@ -1,0 +1,26 @@
+#!/bin/sh
+# pack.sh NAME.cc OUTPUT.cc COMPILER [FLAG...]
+#
+# Builds NAME.cc as a shared library, and writes a source file that defines its bytes as
+# headroom::preload::NAME. So the library travels inside the program, whatever built that.
+#
+# It is linked with nothing, not even the C library. Its undefined symbols then carry no version,
+# and are found in whichever glibc the process has, however old.
+set -eu
+source=$1 output=$2 library=${2%.cc}.so
+name=$(basename "$source" .cc)
+shift 2
+
+# These follow the caller's flags, to undo any that would need a runtime.
+set -- "$@" -O2 -fPIC -fno-sanitize=all -fno-lto -fno-profile-arcs
+"$@" -std=c++20 -I"$(dirname "$source")/.." -fvisibility=hidden -fno-builtin -fno-exceptions \
+  -fno-rtti -fno-threadsafe-statics -fno-stack-protector -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS \
+  -U_FILE_OFFSET_BITS -U_TIME_BITS -c "$source" -o "$library.o"
+"$@" -w -shared -nostdlib -s -Wl,--hash-style=both "$library.o" -o "$library"
+
+{
+  echo '#include <string_view>'
+  echo "namespace headroom::preload { extern const std::string_view $name{"
+  od -An -v -tx1 "$library" | sed 's/ /\\x/g; s/.*/"&"/'
+  echo ", $(wc -c <"$library")}; }"
+} >"$output"
