@@ -16,7 +16,7 @@ Seconds LikelyDuration(const Estimate& estimate) {
 }  // namespace
 
 int ThreadsAsked(const JobFacts& facts, double cores) {
-  return facts.traits.NvccParallelism(static_cast<int>(std::ceil(cores)));
+  return facts.traits.nvcc ? facts.traits.Threads(static_cast<int>(std::ceil(cores))) : 1;
 }
 
 Backlog::Entry& Backlog::operator[](EdgeId edge) {

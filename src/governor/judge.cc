@@ -3,8 +3,7 @@
 #include <csignal>
 
 #include "base/text.h"
-#include "toolchain/judge_output.h"
-#include "toolchain/own_limits.h"
+#include "toolchain/signs.h"
 
 namespace headroom {
 namespace {
@@ -52,20 +51,20 @@ Verdict JudgeBesideKernelKill(const FailedAttempt& attempt, const OutputSigns& s
 
 Verdict Weigh(const FailedAttempt& attempt) {
   const OutputSigns signs = ReadSigns(attempt.output);
-  const OwnLimits own = ReadOwnLimits(attempt.command);
+  const CommandTraits& own = attempt.traits;
   const bool kernel_killed = attempt.kernel_killed.value_or(false);
   const bool scarce = attempt.memory_was_short || kernel_killed;
   const bool killed = DiedOf(attempt, SIGKILL) || signs.killed;
 
-  if (own.time > 0s && attempt.duration >= own.time &&
+  if (own.own_timeout > 0s && attempt.duration >= own.own_timeout &&
       (killed || attempt.exit_code == kTimeoutExitCode)) {
     return scarce ? Verdict{Blame::kAmbiguous, "ran past its own timeout"} : Verdict{};
   }
   if (killed) return JudgeKill(attempt);
   if (signs.disk_full) return {};
-  if (own.memory && !kernel_killed) return {};
+  if (own.own_memory_limit && !kernel_killed) return {};
   if (signs.allocation_failed) {
-    if (own.memory) return {};
+    if (own.own_memory_limit) return {};
     // With memory to spare, the cause is more likely a limit on address space.
     return {scarce ? Blame::kMemory : Blame::kAmbiguous, "failed to allocate memory"};
   }
@@ -73,7 +72,7 @@ Verdict Weigh(const FailedAttempt& attempt) {
     if (!attempt.memory_was_short) return {};
     return {Blame::kMemory, "was killed (SIGTERM while memory was short)"};
   }
-  if (DiedOf(attempt, SIGSEGV) || DiedOf(attempt, SIGBUS) || signs.crashed) {
+  if (DiedOf(attempt, SIGSEGV) || DiedOf(attempt, SIGBUS) || signs.crashed || signs.bus_error) {
     const bool crowded = attempt.had_company &&
                          (IsToolchain(attempt.traits) || attempt.peak >= kSmallestCrowdedCrash);
     return crowded || scarce ? Verdict{Blame::kAmbiguous, "crashed"} : Verdict{};

@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "toolchain/nvcc.h"
-
 namespace headroom {
 namespace {
 
@@ -58,37 +56,6 @@ TEST(Command, KnowsWhereTheWorkMayRun) {
   EXPECT_EQ(ReadCommand("distcc -c a.c").venue, Venue::kRemote);
   EXPECT_EQ(ReadCommand("CCACHE_PREFIX=icecc ccache g++ -c a.cc").venue, Venue::kRemote);
   EXPECT_EQ(ReadCommand("/usr/lib/icecc/bin/g++ -c a.cc").venue, Venue::kRemote);
-}
-
-TEST(Command, ReadsNvccThreadsAndTargets) {
-  for (const char* flag : {"--threads 4", "--threads=4", "-t4", "-t 4", "-t=4", "-t1 -t 4 -time"}) {
-    EXPECT_EQ(ReadCommand(std::string("nvcc -c a.cu ") + flag).nvcc_threads, 4) << flag;
-  }
-  const CommandTraits traits = ReadCommand(
-      "nvcc -t 0 -gencode arch=compute_80,code=sm_80 -gencode=arch=compute_80,code=compute_80 "
-      "\"--generate-code=arch=compute_90,code=[compute_90,sm_90]\" "
-      "-gencode code=sm_86,arch=compute_86 -c a.cu");
-  EXPECT_TRUE(traits.nvcc);
-  EXPECT_EQ(traits.gpu_targets, 3);
-  EXPECT_EQ(traits.NvccParallelism(64), 3);
-  EXPECT_EQ(traits.NvccParallelism(2), 2);
-  EXPECT_EQ(ReadCommand("nvcc --threads 8 -c a.cu").NvccParallelism(64), 1);
-  EXPECT_EQ(ReadCommand("g++ -t4 -c a.cc").NvccParallelism(64), 1);
-}
-
-TEST(Nvcc, ThreadLimitFollowsTheUsersFlags) {
-  EXPECT_EQ(NvccFlagsWithThreads("", 1), "--threads 1");
-  EXPECT_EQ(NvccFlagsWithThreads("-lineinfo -t 8 ", 2), "-lineinfo -t 8 --threads 2");
-}
-
-TEST(Nvcc, OnlyTheWarningAboutThreadsIsDropped) {
-  const auto warning = [](const std::string& option) {
-    return "nvcc warning : incompatible redefinition for option '" + option +
-           "', the last value of this option was used\n";
-  };
-  std::string output = warning("threads") + warning("std") + warning("threads") + "a.cu(1): x";
-  DropNvccThreadsWarning(output);
-  EXPECT_EQ(output, warning("std") + "a.cu(1): x");
 }
 
 }  // namespace

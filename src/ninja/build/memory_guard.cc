@@ -8,7 +8,7 @@
 #include "ninja/build/nvcc_temporaries.h"
 #include "platform/clock.h"
 #include "platform/cpus.h"
-#include "toolchain/nvcc.h"
+#include "toolchain/narrowing.h"
 
 namespace headroom {
 namespace {
@@ -84,9 +84,9 @@ void MemoryGuard::Prepare(SpawnOptions& options) {
     options.variables.push_back(Concat(kBudgetVariable, "=", watch_.budget().count(), "B"));
   }
   if (scheduler_.CutsThreads(chosen_)) {
-    const char* const own = std::getenv(std::string(kNvccFlagsVariable).c_str());
-    options.variables.push_back(Concat(
-        kNvccFlagsVariable, "=", NvccFlagsWithThreads(own != nullptr ? own : "", chosen_.threads)));
+    const char* const own = std::getenv("NVCC_APPEND_FLAGS");
+    options.variables.push_back(
+        Concat("NVCC_APPEND_FLAGS=", own != nullptr ? own : "", " --threads ", chosen_.threads));
   }
 }
 
@@ -155,7 +155,7 @@ bool MemoryGuard::MustHurry(const Child& child) const {
 
 void MemoryGuard::Settle(Child& child, Outcome& outcome) {
   const auto ward = WardOf(child.edge());
-  if (ward->threads_changed) DropNvccThreadsWarning(outcome.output);
+  if (ward->threads_changed) DropNarrowingWarnings(outcome.output);
   if (child.ending() && scheduler_.attempt(child.edge()).facts->traits.nvcc) {
     RemoveNvccTemporaries(child.pids_when_ended(), child.spawned_at());
   }

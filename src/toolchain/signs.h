@@ -8,10 +8,12 @@ namespace headroom {
 struct OutputSigns {
   bool killed = false;      // A child died of SIGKILL.
   bool terminated = false;  // Of SIGTERM.
-  bool crashed = false;     // Of SIGSEGV or SIGBUS.
+  bool crashed = false;     // Of SIGSEGV.
+  bool bus_error = false;   // Of SIGBUS, as when the disk fills under a mapped file.
   bool signalled = false;   // Of a signal whose name is in another language.
   bool allocation_failed = false;
   bool disk_full = false;
+  bool cannot_fork = false;  // No further process or thread was allowed.
   bool plain_error = false;  // Something says what is wrong with the job itself.
   bool diagnostic = false;   // A message about a line of source, in whatever language.
 };
