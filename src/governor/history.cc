@@ -1,8 +1,5 @@
 #include "governor/history.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <unordered_map>
@@ -23,8 +20,6 @@ namespace {
 // A reader of one format never sees another's files.
 constexpr std::string_view kHistoryFolder = "ninja-headroom/history-v1";
 
-std::string NamePrefix(uint64_t name_hash) { return Concat(name_hash, ':'); }
-
 // Such as a copy, or a hit in ccache, which says nothing of what the compiler would need.
 bool IsTrivialRun(const JobRecord& record) {
   if (record.peak >= History::kSmallestPeak) return false;
@@ -42,23 +37,21 @@ void FoldRecord(std::optional<JobRecord>& known, const JobRecord& newer) {
 std::string_view WholeLines(std::string_view text) { return text.substr(0, text.rfind('\n') + 1); }
 
 std::string ReadShardFile(const std::string& path) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!file.valid()) return "";
-  const Result<FileContents> contents = FileContents::Read(file.get());
+  const Result<Fd> file = OpenAt(kNoDirectory, path, OpenFor::kPeeking);
+  if (!file.ok()) return "";
+  const Result<FileContents> contents = FileContents::Read(file->get());
   return std::string(contents.ok() ? WholeLines(contents->text()) : "");
 }
 
-Fd OpenShardToAppend(const std::string& path) {
-  constexpr int kFlags = O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC;
-  Fd file(::open(path.c_str(), kFlags, 0600));
-  if (file.valid() || errno != ENOENT) return file;
+Result<Fd> OpenShardToAppend(const std::string& path) {
+  if (Result<Fd> file = OpenAt(kNoDirectory, path, OpenFor::kAppending); file.ok()) return file;
   // No higher than the cache folder: a home that does not exist is not ours to make.
   const std::string_view history = ParentPath(path);
   const std::string_view ours = ParentPath(history);
   for (const std::string_view folder : {ParentPath(ours), ours, history}) {
-    ::mkdir(std::string(folder).c_str(), 0700);
+    MakePrivateDirectory(folder);
   }
-  return Fd(::open(path.c_str(), kFlags, 0600));
+  return OpenAt(kNoDirectory, path, OpenFor::kAppending);
 }
 
 }  // namespace
@@ -102,16 +95,16 @@ History History::ForThisUser() {
 std::optional<JobRecord> History::Find(const JobIdentity& job) {
   if (directory_.empty()) return std::nullopt;
   const uint64_t name_hash = Hash(PortableName(job));
-  const std::string_view shard = Shard(name_hash % kShards);
-  std::string key = NamePrefix(name_hash);
-  size_t at = shard.find(key);
-  if (at == std::string_view::npos) return std::nullopt;
+  const Shard& shard = LoadShard(name_hash % kShards);
+  auto line = std::lower_bound(shard.lines.begin(), shard.lines.end(), Shard::Line(name_hash, 0));
+  if (line == shard.lines.end() || line->first != name_hash) return std::nullopt;
 
-  key += Concat(Fingerprint(job), ' ');
+  const std::string fingerprint = Concat(Fingerprint(job));
   std::optional<JobRecord> known;
-  while ((at = shard.find(key, at)) != std::string_view::npos) {
-    at += key.size();
-    const Result<JobRecord> record = ParseJobRecord(shard.substr(at, shard.find('\n', at) - at));
+  for (; line != shard.lines.end() && line->first == name_hash; ++line) {
+    std::string_view rest = std::string_view(shard.text).substr(line->second);
+    if (TakeUntil(rest, ' ') != fingerprint) continue;
+    const Result<JobRecord> record = ParseJobRecord(TakeUntil(rest, '\n'));
     if (record.ok()) FoldRecord(known, *record);
   }
   return known;
@@ -121,21 +114,30 @@ void History::Record(const JobIdentity& job, const JobRecord& record) {
   if (directory_.empty() || IsTrivialRun(record)) return;
   const uint64_t name_hash = Hash(PortableName(job));
   const std::string path = ShardPath(name_hash % kShards);
-  const Fd file = OpenShardToAppend(path);
-  if (!file.valid()) return;
+  const Result<Fd> file = OpenShardToAppend(path);
+  if (!file.ok()) return;
   const std::string line =
-      Concat(NamePrefix(name_hash), Fingerprint(job), ' ', FormatJobRecord(record), '\n');
-  if (!WriteAll(file.get(), line).ok()) return;
+      Concat(name_hash, ':', Fingerprint(job), ' ', FormatJobRecord(record), '\n');
+  if (!WriteAll(file->get(), line).ok()) return;
 
-  if (::lseek(file.get(), 0, SEEK_END) <= static_cast<off_t>(kMaxShardBytes)) return;
+  if (const Result<uint64_t> size = SizeOf(*file); !size.ok() || *size <= kMaxShardBytes) return;
   if (const Result<Directory> folder = Directory::Open(directory_); folder.ok()) {
     static_cast<void>(folder->Replace(path, CompactHistoryShard(ReadShardFile(path))));
   }
 }
 
-std::string_view History::Shard(size_t index) {
-  std::optional<std::string>& shard = shards_[index];
-  if (!shard) shard = ReadShardFile(ShardPath(index));
+const History::Shard& History::LoadShard(size_t index) {
+  std::optional<Shard>& shard = shards_[index];
+  if (shard) return *shard;
+  shard = Shard{.text = ReadShardFile(ShardPath(index))};
+  const char* const first = shard->text.data();
+  const char* const last = first + shard->text.size();
+  for (std::string_view text = shard->text; !text.empty();) {
+    uint64_t name_hash = 0;
+    const char* const colon = std::from_chars(TakeUntil(text, '\n').data(), last, name_hash).ptr;
+    if (*colon == ':') shard->lines.emplace_back(name_hash, colon + 1 - first);
+  }
+  std::sort(shard->lines.begin(), shard->lines.end());
   return *shard;
 }
 

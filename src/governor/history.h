@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "governor/job_record.h"
 
@@ -37,11 +38,17 @@ class History {
   // Jobs are spread over files by name, so that a build of one job reads one small file.
   static constexpr size_t kShards = 64;
 
-  std::string_view Shard(size_t index);
+  struct Shard {
+    using Line = std::pair<uint64_t, size_t>;  // A name's hash, and where the rest of it begins.
+    std::string text;
+    std::vector<Line> lines;  // Sorted, so those of one name are together, oldest first.
+  };
+
+  const Shard& LoadShard(size_t index);
   std::string ShardPath(size_t index) const;
 
   std::string directory_;
-  std::array<std::optional<std::string>, kShards> shards_;
+  std::array<std::optional<Shard>, kShards> shards_;
 };
 
 // One file of the history, rewritten to hold a line for each of the jobs that ran most recently

@@ -1,11 +1,7 @@
 #include "governor/job_record.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <bit>
-#include <climits>
 #include <cmath>
 #include <optional>
 
@@ -74,15 +70,16 @@ uint64_t HashWithoutDirectories(const JobIdentity& job, std::string_view source)
 }
 
 uint64_t HashOfInput(const std::string& path) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  struct stat status {};
-  if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return 0;
-  const auto size = static_cast<uint64_t>(status.st_size);
-  std::string start(std::min<uint64_t>(size, kSourceBytesHashed), '\0');
-  if (::read(file.get(), start.data(), start.size()) < 0) return 0;
+  const Result<Fd> file = OpenAt(kNoDirectory, path, OpenFor::kPeeking);
+  if (!file.ok()) return 0;
+  const Result<FileInfo> info = InfoOf(*file);
+  if (!info.ok() || !info->IsRegular()) return 0;
+  const uint64_t size = info->size;
+  const Result<std::string> start = ReadAt(*file, 0, std::min<uint64_t>(size, kSourceBytesHashed));
+  if (!start.ok()) return 0;
   // An object file holds the folder that it was built in, so only its rough size can count.
-  return Contains(start, std::string_view("\0", 1)) ? std::bit_width(size)
-                                                    : HashPair(size, Hash(start));
+  return Contains(*start, std::string_view("\0", 1)) ? std::bit_width(size)
+                                                     : HashPair(size, Hash(*start));
 }
 
 // A number from zero to `most`, with or without its `unit`.
@@ -122,13 +119,6 @@ Result<> SetField(JobRecord& record, std::string_view key, std::string_view valu
 }
 
 }  // namespace
-
-std::string AbsolutePathOf(const Directory& directory) {
-  std::string path(PATH_MAX, '\0');
-  const std::string link = Concat("/proc/self/fd/", directory.fd());
-  path.resize(std::max<ssize_t>(0, ::readlink(link.c_str(), path.data(), path.size())));
-  return path;
-}
 
 std::string PortableName(const JobIdentity& job) {
   std::string name = CanonicalPath(job.output);

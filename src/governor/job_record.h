@@ -12,8 +12,6 @@
 
 namespace headroom {
 
-class Directory;
-
 struct JobRecord {
   Bytes peak;
   bool lower_bound = false;  // The job was ended, or was still running, at `peak`.
@@ -31,9 +29,6 @@ struct JobIdentity {
   std::string_view input;            // The first, or empty.
   std::string_view command;
 };
-
-// Where an open directory is; empty without /proc.
-std::string AbsolutePathOf(const Directory& directory);
 
 // The output's name, with "*" in place of any part that says where the build or its sources are.
 std::string PortableName(const JobIdentity& job);

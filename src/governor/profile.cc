@@ -1,14 +1,11 @@
 #include "governor/profile.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "base/text.h"
-#include "platform/fd.h"
-#include "platform/file.h"
+#include "platform/directory.h"
 
 namespace headroom {
 namespace {
@@ -58,9 +55,8 @@ std::string_view TakeProfileLine(std::string_view& text) {
 }  // namespace
 
 Result<Profile> Profile::Load(int directory, const std::string& path) {
-  const Fd file(::openat(directory, path.c_str(), O_RDONLY | O_CLOEXEC));
-  const Result<FileContents> contents =
-      file.valid() ? FileContents::Read(file.get()) : Error{ErrnoText()};
+  const Result<Fd> file = OpenAt(directory, path, OpenFor::kReading);
+  const Result<FileContents> contents = file.ok() ? FileContents::Read(file->get()) : file.error();
   if (!contents.ok()) {
     return Error{Concat("cannot read memory profile '", path, "': ", contents.error().message)};
   }

@@ -1,9 +1,14 @@
 #include "platform/directory.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdio>
@@ -36,18 +41,131 @@ Error CallFailed(std::string_view call, std::string_view path) {
   return {Concat(call, '(', path, "): ", reason)};
 }
 
+Fd OpenOwnToAppend(int directory, std::string_view path) {
+  constexpr int kFlags = O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK;
+  Fd file = OpenRelative(directory, path, kFlags);
+  if (file.valid() || errno != ELOOP) return file;
+  ::unlinkat(directory, CPath(path).get(), 0);
+  return OpenRelative(directory, path, kFlags);
+}
+
+Fd OpenForPurpose(int directory, std::string_view path, OpenFor purpose) {
+  switch (purpose) {
+    case OpenFor::kReading:
+      return OpenRelative(directory, path, O_RDONLY);
+    case OpenFor::kPeeking:
+      return OpenRelative(directory, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    case OpenFor::kUpdating:
+      return OpenRelative(directory, path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+    case OpenFor::kAppending:
+      return OpenOwnToAppend(directory, path);
+    case OpenFor::kLogging: {
+      Fd file = OpenRelative(directory, path, O_RDWR | O_APPEND);
+      return file.valid() || errno != ENOENT ? std::move(file) : OpenOwnToAppend(directory, path);
+    }
+    case OpenFor::kReplacing:
+      ::unlinkat(directory, CPath(path).get(), 0);
+      return OpenRelative(directory, path, O_WRONLY | O_CREAT | O_EXCL);
+  }
+  return Fd();
+}
+
+Result<std::optional<FileContents>> LoadIfPresent(int directory, std::string_view path,
+                                                  Result<FileContents> (*load)(int)) {
+  const Fd file = OpenRelative(directory, path, O_RDONLY);
+  if (!file.valid() && errno == ENOENT) return std::optional<FileContents>();
+  if (!file.valid()) return Error{ErrnoText()};
+  ASSIGN_OR_RETURN(FileContents contents, load(file.get()));
+  return std::optional(std::move(contents));
+}
+
+// The kernel's `struct statx`, which musl declares only from 1.2.5 on.
+struct KernelStatx {
+  uint32_t mask;
+  std::array<uint32_t, 19> before_birth;
+  int64_t birth_seconds;
+  uint32_t birth_nanoseconds;
+  std::array<uint32_t, 41> after_birth;
+};
+static_assert(sizeof(KernelStatx) == 256);
+
+Timestamp BirthTimeAt(int directory, const char* name) {
+  constexpr uint32_t kBirthTime = 0x800;
+  KernelStatx status{};
+  ::syscall(SYS_statx, directory, name, AT_SYMLINK_NOFOLLOW, kBirthTime, &status);
+  if ((status.mask & kBirthTime) == 0) return 0;
+  return status.birth_seconds * 1'000'000'000 + status.birth_nanoseconds;
+}
+
+// `name` is in `parent`, and `path` is what messages call it. Returns whether it is gone.
+// NOLINTNEXTLINE(misc-no-recursion): each level holds a descriptor, which bounds the depth.
+Result<bool> RemoveTreeAt(int parent, const char* name, const std::string& path, Timestamp since) {
+  struct stat status;
+  if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    return errno == ENOENT ? Result<bool>(true) : CallFailed("remove", path);
+  }
+  const bool is_directory = S_ISDIR(status.st_mode);
+  const Timestamp birth = BirthTimeAt(parent, name);
+  if (birth != 0 && birth < since && (is_directory || status.st_nlink == 1)) return false;
+  if (::unlinkat(parent, name, is_directory ? AT_REMOVEDIR : 0) == 0) return true;
+  // A mount point is refused as busy before it is found not to be empty, so none is entered.
+  if (errno != ENOTEMPTY) return CallFailed("remove", path);
+
+  const Fd folder = OpenRelative(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  DIR* const opened =
+      folder.valid() ? ::fdopendir(::fcntl(folder.get(), F_DUPFD_CLOEXEC, 0)) : nullptr;
+  if (opened == nullptr) return CallFailed("remove", path);
+  std::vector<std::string> children;
+  while (const dirent* const entry = ::readdir(opened)) children.emplace_back(entry->d_name);
+  ::closedir(opened);
+  ::fchmod(folder.get(), status.st_mode | S_IRWXU);  // Archives unpack read-only directories.
+
+  bool is_empty = true;
+  for (const std::string& child : children) {
+    if (child == "." || child == "..") continue;
+    ASSIGN_OR_RETURN(const bool gone,
+                     RemoveTreeAt(folder.get(), child.c_str(), JoinPath(path, child), since));
+    is_empty &= gone;
+  }
+  if (is_empty && ::unlinkat(parent, name, AT_REMOVEDIR) != 0) return CallFailed("remove", path);
+  return is_empty;
+}
+
 }  // namespace
 
-Result<Directory> Directory::OpenAt(int parent, std::string_view path) {
+Result<Fd> OpenAt(int directory, std::string_view path, OpenFor purpose) {
+  Fd file = OpenForPurpose(directory, path, purpose);
+  if (!file.valid()) return Error{ErrnoText()};
+  return file;
+}
+
+void MakePrivateDirectory(std::string_view path) { ::mkdir(CPath(path).get(), 0700); }
+
+std::string RandomName() {
+  // Should there be no randomness, creating the file exclusively still keeps it ours.
+  auto number = static_cast<uint64_t>(::syscall(SYS_gettid));
+  std::ignore = ::getrandom(&number, sizeof number, GRND_NONBLOCK);
+  std::array<char, 16> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number, 36).ptr};
+}
+
+std::string AbsolutePathOf(const Directory& directory) {
+  std::string path(PATH_MAX, '\0');
+  const std::string link = Concat("/proc/self/fd/", directory.fd());
+  path.resize(std::max<ssize_t>(0, ::readlink(link.c_str(), path.data(), path.size())));
+  return path;
+}
+
+Result<Directory> Directory::OpenBelow(int parent, std::string_view path) {
   Fd fd = OpenRelative(parent, path, O_PATH | O_DIRECTORY);
   if (!fd.valid()) return Error{ErrnoText()};
   return Directory(std::move(fd));
 }
 
-Result<Directory> Directory::Open(std::string_view path) { return OpenAt(AT_FDCWD, path); }
+Result<Directory> Directory::Open(std::string_view path) { return OpenBelow(AT_FDCWD, path); }
 
 Result<Directory> Directory::OpenSubdirectory(std::string_view path) const {
-  return OpenAt(fd(), path);
+  return OpenBelow(fd(), path);
 }
 
 Result<std::optional<FileInfo>> Directory::Stat(std::string_view path) const {
@@ -64,22 +182,40 @@ Result<Timestamp> Directory::Mtime(std::string_view path) const {
   return info ? info->mtime : 0;
 }
 
-Result<Fd> Directory::OpenFile(std::string_view path, int flags) const {
-  Fd file = OpenRelative(fd(), path, flags);
-  if (!file.valid()) return Error{ErrnoText()};
-  return file;
+std::optional<FileInfo> Directory::StatName(std::string_view path) const {
+  struct stat status;
+  if (::fstatat(fd(), CPath(path).get(), &status, AT_SYMLINK_NOFOLLOW) != 0) return std::nullopt;
+  return FileInfo::From(status);
+}
+
+Timestamp Directory::BirthTime(std::string_view path) const {
+  return BirthTimeAt(fd(), CPath(path).get());
+}
+
+Result<Bytes> Directory::FreeSpace(std::string_view path) const {
+  Fd place;
+  for (std::string_view rest = path; !rest.empty() && !place.valid(); rest = ParentPath(rest)) {
+    place = OpenRelative(fd(), rest, O_PATH);
+  }
+  if (!place.valid()) place = OpenRelative(fd(), path.starts_with('/') ? "/" : ".", O_PATH);
+  struct statvfs status;
+  if (::fstatvfs(place.get(), &status) != 0) return Error{ErrnoText()};
+  // Some file systems, such as ramfs, keep no count.
+  const double free = static_cast<double>(status.f_bavail) * static_cast<double>(status.f_frsize);
+  const bool is_endless = status.f_blocks == 0 || free > Bytes::Unlimited() / Bytes(1);
+  return is_endless ? Bytes::Unlimited() : Bytes(static_cast<int64_t>(free));
 }
 
 Result<std::optional<FileContents>> Directory::Read(std::string_view path) const {
-  const Fd file = OpenRelative(fd(), path, O_RDONLY);
-  if (!file.valid() && errno == ENOENT) return std::optional<FileContents>();
-  if (!file.valid()) return Error{ErrnoText()};
-  ASSIGN_OR_RETURN(FileContents contents, FileContents::Read(file.get()));
-  return std::optional(std::move(contents));
+  return LoadIfPresent(fd(), path, FileContents::Read);
+}
+
+Result<std::optional<FileContents>> Directory::Map(std::string_view path) const {
+  return LoadIfPresent(fd(), path, FileContents::Map);
 }
 
 Result<FileContents> Directory::ReadExisting(std::string_view path) const {
-  ASSIGN_OR_RETURN(const Fd file, OpenFile(path, O_RDONLY));
+  ASSIGN_OR_RETURN(const Fd file, OpenFile(path, OpenFor::kReading));
   return FileContents::Read(file.get());
 }
 
@@ -87,9 +223,9 @@ Result<> Directory::Write(std::string_view path, std::string_view contents) cons
   const auto failed = [path](std::string_view step, const Error& error) {
     return Error{Concat("WriteFile(", path, "): Unable to ", step, ". ", error.message)};
   };
-  const Result<Fd> file = OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC);
-  if (!file.ok()) return failed("create file", file.error());
-  const Result<> written = WriteAll(file->get(), contents);
+  const Fd file = OpenRelative(fd(), path, O_WRONLY | O_CREAT | O_TRUNC);
+  if (!file.valid()) return failed("create file", {ErrnoText()});
+  const Result<> written = WriteAll(file.get(), contents);
   if (!written.ok()) return failed("write to the file", written.error());
   return {};
 }
@@ -99,12 +235,13 @@ Result<> Directory::Replace(std::string_view path, std::string_view contents) co
 }
 
 Result<> Directory::Replace(std::string_view path, std::span<const std::string_view> pieces) const {
-  const std::string temporary = Concat(path, ".tmp", ::syscall(SYS_gettid));
+  const std::string temporary = Concat(path, ".tmp", RandomName());
+  const Fd file = OpenRelative(fd(), temporary, O_WRONLY | O_CREAT | O_EXCL);
+  if (!file.valid()) return Error{ErrnoText()};
   const auto write_and_rename = [&]() -> Result<> {
-    ASSIGN_OR_RETURN(const Fd file, OpenFile(temporary, O_WRONLY | O_CREAT | O_TRUNC));
     for (const std::string_view piece : pieces) RETURN_IF_ERROR(WriteAll(file.get(), piece));
     // Otherwise `sudo ninja install` would leave logs that the user cannot append to.
-    if (struct stat old; ::fstatat(fd(), CPath(path).get(), &old, 0) == 0) {
+    if (struct stat old; ::fstatat(fd(), CPath(path).get(), &old, AT_SYMLINK_NOFOLLOW) == 0) {
       std::ignore = ::fchown(file.get(), old.st_uid, old.st_gid);
     }
     if (::renameat(fd(), temporary.c_str(), fd(), CPath(path).get()) != 0) {
@@ -138,6 +275,10 @@ Result<bool> Directory::Remove(std::string_view path) const {
   if (errno == EISDIR && ::unlinkat(fd(), name.get(), AT_REMOVEDIR) == 0) return true;
   if (errno == ENOENT) return false;
   return CallFailed("remove", path);
+}
+
+Result<bool> Directory::RemoveTree(std::string_view path, Timestamp since) const {
+  return RemoveTreeAt(fd(), CPath(path).get(), std::string(path), since);
 }
 
 }  // namespace headroom

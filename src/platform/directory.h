@@ -2,13 +2,38 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
+#include "base/bytes.h"
 #include "base/result.h"
 #include "platform/fd.h"
 #include "platform/file.h"
 
 namespace headroom {
+
+// How to open a file. A file of our own is never written through a link: another user may have
+// put that there.
+enum class OpenFor : uint8_t {
+  kReading,
+  kPeeking,    // To read without waiting, should it turn out to be a pipe or a terminal.
+  kUpdating,   // A file of our own that exists, to read and write.
+  kAppending,  // The same, but it is created if it is missing or is a link.
+  kLogging,    // As kAppending, but a link to a file that exists is followed, as Ninja does.
+  kReplacing,  // A new file of our own, in the place of whatever had the name.
+};
+
+// For OpenAt and absolute paths.
+inline constexpr int kNoDirectory = -1;
+
+// `directory` is a Directory's descriptor. The error is the system's reason alone.
+Result<Fd> OpenAt(int directory, std::string_view path, OpenFor purpose);
+
+// Makes one directory that only this user can enter, if that can be done.
+void MakePrivateDirectory(std::string_view path);
+
+// Letters and digits that nobody can predict, for the name of a temporary file.
+std::string RandomName();
 
 // An open directory. Relative paths are resolved against it, so nothing depends on the process's
 // working directory; absolute paths work too. Safe to use from several threads.
@@ -24,11 +49,22 @@ class Directory {
   Result<std::optional<FileInfo>> Stat(std::string_view path) const;
   Result<Timestamp> Mtime(std::string_view path) const;
 
-  // `flags` are those of open(2); close-on-exec is added.
-  Result<Fd> OpenFile(std::string_view path, int flags) const;
+  // These two describe a link itself. They give nullopt or zero if there is no telling.
+  std::optional<FileInfo> StatName(std::string_view path) const;
+  Timestamp BirthTime(std::string_view path) const;
+
+  // What an ordinary user can still write to the file system that holds `path`, or else its
+  // nearest ancestor that exists.
+  Result<Bytes> FreeSpace(std::string_view path) const;
+
+  Result<Fd> OpenFile(std::string_view path, OpenFor purpose) const {
+    return OpenAt(fd(), path, purpose);
+  }
 
   // nullopt if there is no such file.
   Result<std::optional<FileContents>> Read(std::string_view path) const;
+  // The same by FileContents::Map.
+  Result<std::optional<FileContents>> Map(std::string_view path) const;
   // For a file whose absence is an error like any other.
   Result<FileContents> ReadExisting(std::string_view path) const;
 
@@ -36,7 +72,7 @@ class Directory {
   Result<> Write(std::string_view path, std::string_view contents) const;
 
   // Writes a temporary file and renames it over `path`, so that a reader sees the old contents or
-  // the new, whole. The old file's owner is kept where that is allowed.
+  // the new, whole. The old file's owner is kept where that is allowed. No link is followed.
   Result<> Replace(std::string_view path, std::string_view contents) const;
   Result<> Replace(std::string_view path, std::span<const std::string_view> pieces) const;
 
@@ -46,11 +82,19 @@ class Directory {
   // Removes a file or an empty directory; false if there was none. Error: "remove(PATH): REASON".
   Result<bool> Remove(std::string_view path) const;
 
+  // Removes a directory and what it holds, never following a link or entering a mount. What is
+  // known to be born before `since` stays, with the directories that lead to it, unless it has
+  // another name too. False if anything stays. Error: "remove(PATH): REASON".
+  Result<bool> RemoveTree(std::string_view path, Timestamp since) const;
+
  private:
   explicit Directory(Fd fd) : fd_(std::move(fd)) {}
-  static Result<Directory> OpenAt(int parent, std::string_view path);
+  static Result<Directory> OpenBelow(int parent, std::string_view path);
 
   Fd fd_;
 };
+
+// Where an open directory is; empty without /proc.
+std::string AbsolutePathOf(const Directory& directory);
 
 }  // namespace headroom

@@ -14,9 +14,10 @@ TEST(Directory, ReadsEverySizeWithANulAfterIt) {
   for (const size_t size : {0, 1, 4096, (1 << 20) - 1, 1 << 20}) {
     const std::string text(size, 'x');
     folder.Write("file", text);
-    const Result<FileContents> contents = folder.directory().ReadExisting("file");
+    const std::optional<FileContents> contents = *folder.directory().Map("file");
+    EXPECT_TRUE(folder.Read("file") == text) << size;
     ASSERT_TRUE(
-        WriteAll(folder.directory().OpenFile("file", O_WRONLY | O_APPEND)->get(), "later").ok());
+        WriteAll(folder.directory().OpenFile("file", OpenFor::kAppending)->get(), "later").ok());
     EXPECT_TRUE(contents->text() == text) << size;
     EXPECT_EQ(*(contents->text().data() + size), '\0') << size;
   }
@@ -53,6 +54,43 @@ TEST(Directory, AFailedReplacementLeavesNothingBehind) {
   EXPECT_FALSE(folder.directory().Replace("in", "text").ok());
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
 }
+
+TEST(Directory, CopiedAndDetachedContentsOutliveTheFiles) {
+  const TestFolder folder;
+  const std::string text(1 << 20, 'x');
+  folder.Write("file", text);
+  const Result<FileContents> copied = folder.directory().ReadExisting("file");
+  std::optional<FileContents> mapped = *folder.directory().Map("file");
+  const std::string_view view = mapped->text();
+  mapped->Detach();
+  folder.Write("file", "");
+  EXPECT_TRUE(copied->text() == text);
+  EXPECT_TRUE(view == text);
+}
+
+TEST(Directory, FindsFreeSpaceAtTheNearestAncestor) {
+  const TestFolder folder;
+  const double expected = static_cast<double>(std::filesystem::space(folder.path()).available);
+  for (const std::string& path : {std::string(), std::string("no/such"), folder.path() + "/no"}) {
+    EXPECT_NEAR(*folder.directory().FreeSpace(path) / Bytes(1), expected, expected / 4) << path;
+  }
+  EXPECT_EQ(*folder.directory().FreeSpace("/proc/no/such"), Bytes::Unlimited());
+}
+
+TEST(Directory, RemovesATreeButNotWhatItsLinksLeadTo) {
+  const TestFolder folder;
+  const Directory& directory = folder.directory();
+  ASSERT_TRUE(directory.MakeDirectories("tree/deep").ok());
+  ASSERT_TRUE(directory.MakeDirectories("outside").ok());
+  folder.Write("outside/file", "kept");
+  std::filesystem::create_symlink("../../outside", folder.path() + "/tree/deep/link");
+  std::filesystem::permissions(folder.path() + "/tree/deep", std::filesystem::perms(0500));
+  EXPECT_TRUE(*directory.RemoveTree("tree", 0));
+  EXPECT_FALSE(directory.StatName("tree"));
+  EXPECT_EQ(folder.Read("outside/file"), "kept");
+}
+
+TEST(Directory, TemporaryNamesDoNotRepeat) { EXPECT_NE(RandomName(), RandomName()); }
 
 TEST(ParallelFor, CoversEachIndexOnce) {
   for (const FastPaths mode : {FastPaths::kOff, FastPaths::kAuto, FastPaths::kForced}) {

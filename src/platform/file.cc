@@ -1,11 +1,13 @@
 #include "platform/file.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <system_error>
 
 namespace headroom {
@@ -13,7 +15,7 @@ namespace {
 
 // Below this, copying a file costs less than setting up and tearing down a mapping.
 constexpr uint64_t kSmallestMappedFile = 256 << 10;
-// Stops a read of something endless, such as /dev/zero.
+// Stops a read of something endless, such as /dev/zero. A larger regular file is always mapped.
 constexpr size_t kLargestCopiedFile = size_t{1} << 30;
 
 Timestamp ToTimestamp(const timespec& time) {
@@ -35,6 +37,8 @@ FileInfo FileInfo::From(const struct stat& status) {
 }
 
 bool FileInfo::IsRegular() const { return S_ISREG(mode); }
+bool FileInfo::IsDirectory() const { return S_ISDIR(mode); }
+bool FileInfo::IsLink() const { return S_ISLNK(mode); }
 
 void FileContents::Release::operator()(char* bytes) const {
   if (mapped_size == 0) {
@@ -44,20 +48,24 @@ void FileContents::Release::operator()(char* bytes) const {
   }
 }
 
-Result<FileContents> FileContents::Read(int fd) {
+Result<FileContents> FileContents::Read(int fd) { return Load(fd, /*may_map=*/false); }
+Result<FileContents> FileContents::Map(int fd) { return Load(fd, /*may_map=*/true); }
+
+Result<FileContents> FileContents::Load(int fd, bool may_map) {
   struct stat status;
   if (::fstat(fd, &status) != 0) return Error{ErrnoText()};
   FileContents contents;
   contents.info_ = FileInfo::From(status);
-  const bool large = contents.info_.IsRegular() && contents.info_.size >= kSmallestMappedFile;
-  if (!large || !contents.Map(fd)) RETURN_IF_ERROR(contents.Copy(fd));
+  const uint64_t size = contents.info_.IsRegular() ? contents.info_.size : 0;
+  const bool maps = size >= (may_map ? kSmallestMappedFile : kLargestCopiedFile);
+  if (!maps || !contents.MapPages(fd)) RETURN_IF_ERROR(contents.Copy(fd));
   return contents;
 }
 
 // The file is laid over a slightly larger run of zero pages, so that there is a place for the NUL
 // even when it ends on a page boundary. Storing the NUL makes the last page our own copy, which
 // no later append can change.
-bool FileContents::Map(int fd) {
+bool FileContents::MapPages(int fd) {
   const size_t size = info_.size;
   void* const area = ::mmap(nullptr, size + 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (area == MAP_FAILED) return false;
@@ -69,6 +77,19 @@ bool FileContents::Map(int fd) {
   bytes_.get()[size] = '\0';
   size_ = size;
   return true;
+}
+
+// Writing to each page would not do: truncating a file discards private copies of its pages too.
+void FileContents::Detach() {
+  const size_t size = bytes_.get_deleter().mapped_size;
+  if (size == 0) return;
+  void* const copy = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (copy == MAP_FAILED) return;
+  std::memcpy(copy, bytes_.get(), size);
+  if (::mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, bytes_.get()) == MAP_FAILED) {
+    ::munmap(copy, size);
+  }
 }
 
 Result<> FileContents::Copy(int fd) {
@@ -112,6 +133,59 @@ Result<> WriteAll(int fd, std::string_view bytes) {
     bytes.remove_prefix(static_cast<size_t>(count));
   }
   return {};
+}
+
+Result<FileInfo> InfoOf(const Fd& file) {
+  struct stat status;
+  if (::fstat(file.get(), &status) != 0) return Error{ErrnoText()};
+  return FileInfo::From(status);
+}
+
+// Not by stat, after which newer kernels would update the inode's times on every write.
+Result<uint64_t> SizeOf(const Fd& file) {
+  const off_t size = ::lseek(file.get(), 0, SEEK_END);
+  if (size < 0) return Error{ErrnoText()};
+  return static_cast<uint64_t>(size);
+}
+
+bool HasName(const Fd& file) {
+  struct stat status;
+  return ::fstat(file.get(), &status) == 0 && status.st_nlink > 0;
+}
+
+Result<std::string> ReadAt(const Fd& file, uint64_t offset, size_t most) {
+  std::string bytes(most, '\0');
+  const ssize_t count = ::pread(file.get(), bytes.data(), most, static_cast<off_t>(offset));
+  if (count < 0) return Error{ErrnoText()};
+  bytes.resize(static_cast<size_t>(count));
+  return bytes;
+}
+
+Result<> TruncateTo(const Fd& file, uint64_t size) {
+  if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0) return Error{ErrnoText()};
+  return {};
+}
+
+Result<Timestamp> Touch(const Fd& file) {
+  if (::futimens(file.get(), nullptr) != 0) return Error{ErrnoText()};
+  ASSIGN_OR_RETURN(const FileInfo info, InfoOf(file));
+  return info.mtime;
+}
+
+void AwaitByteLock(const Fd& file, uint32_t byte) {
+  struct flock lock = LockRange(F_WRLCK, byte, 1);
+  while (::fcntl(file.get(), F_SETLKW, &lock) != 0 && errno == EINTR) {
+  }
+}
+
+bool IsByteLockedByOther(const Fd& file, uint32_t byte) {
+  struct flock lock = LockRange(F_WRLCK, byte, 1);
+  return ::fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == 1;
+}
+
+bool TryLockWhole(const Fd& file) {
+  struct flock lock = LockRange(F_WRLCK, 0, 0);
+  return ::fcntl(file.get(), F_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
 }  // namespace headroom

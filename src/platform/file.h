@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "platform/fd.h"
 
 struct stat;
 
@@ -28,15 +29,22 @@ struct FileInfo {
 
   static FileInfo From(const struct stat& status);
   bool IsRegular() const;
+  bool IsDirectory() const;
+  bool IsLink() const;
   bool operator==(const FileInfo&) const = default;
 };
 
-// The bytes of a whole file: mapped if it is large, read if not. They are aligned for any type,
-// are followed by a NUL, and stay in place when this object moves.
+// The bytes of a whole file. They are aligned for any type, are followed by a NUL, and stay in
+// place when this object moves. Errors are the system's reason alone.
 class FileContents {
  public:
-  // The error is the system's reason alone.
   static Result<FileContents> Read(int fd);
+  // Faster for a large file, which it maps. Until Detach, a write to the file shows through, and
+  // looking at bytes that were cut from it kills the process.
+  static Result<FileContents> Map(int fd);
+
+  // Turns a mapping into a copy at the same address.
+  void Detach();
 
   std::string_view text() const { return {bytes_.get(), size_}; }
   const FileInfo& info() const { return info_; }  // As of just before reading.
@@ -47,7 +55,8 @@ class FileContents {
     void operator()(char* bytes) const;
   };
 
-  bool Map(int fd);
+  static Result<FileContents> Load(int fd, bool may_map);
+  bool MapPages(int fd);
   Result<> Copy(int fd);
 
   std::unique_ptr<char, Release> bytes_{nullptr, Release{0}};
@@ -63,5 +72,19 @@ std::string ErrnoText(int number = errno);
 
 // Carries on after short writes and signals. The error is the system's reason alone.
 Result<> WriteAll(int fd, std::string_view bytes);
+
+// Of an open file. Errors are the system's reason alone.
+Result<FileInfo> InfoOf(const Fd& file);
+Result<uint64_t> SizeOf(const Fd& file);
+bool HasName(const Fd& file);  // False once it has been removed or replaced.
+Result<std::string> ReadAt(const Fd& file, uint64_t offset, size_t most);
+Result<> TruncateTo(const Fd& file, uint64_t size);
+Result<Timestamp> Touch(const Fd& file);  // Returns the new mtime.
+
+// Advisory locks, which belong to the process and end when it closes any descriptor of the file.
+// Where the file system has none, nothing ever looks locked.
+void AwaitByteLock(const Fd& file, uint32_t byte);
+bool IsByteLockedByOther(const Fd& file, uint32_t byte);  // A lock on the whole does not count.
+bool TryLockWhole(const Fd& file);
 
 }  // namespace headroom

@@ -1,10 +1,16 @@
+// An attempt that is evicted, interrupted or killed must leave its edge as it found it, or the next
+// one would trip over, or trust, what is half made. Before each attempt we note what its outputs
+// are, and write the file system's time to the journal. Undoing it compares the outputs with those
+// notes; after ninja itself was killed only the time is left to go by. Files and links that changed
+// are removed. A folder is removed only if the attempt made it and no other edge uses it, and even
+// then whatever is older than the attempt stays.
 #include "ninja/build/edge_files.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
+#include <csignal>
+#include <thread>
 
+#include "base/duration.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "ninja/parse/depfile.h"
@@ -20,6 +26,12 @@ using Severity = BuildListener::Severity;
 constexpr std::string_view kClockFileName = ".ninja_lock";
 
 bool MeansKilledBySignal(int code) { return code > 128 && code <= 128 + SIGSYS; }
+
+bool IsFileOrLink(const std::optional<FileInfo>& info) {
+  return info && (info->IsRegular() || info->IsLink());
+}
+
+bool IsFolder(const std::optional<FileInfo>& info) { return info && info->IsDirectory(); }
 
 Result<> InLog(std::string_view log, const Result<>& written) {
   if (written.ok()) return {};
@@ -38,8 +50,7 @@ EdgeFiles::EdgeFiles(Workspace& workspace, Plan& plan, const BuildOptions& optio
       listener_(listener),
       journal_(directory_, workspace.StatePath(kJournalName)) {
   for (const auto& [output, note] : journal_.abandoned()) {
-    const NodeId node = graph_.Find(output);
-    const EdgeId edge = node == kNone<NodeId> ? kNone<EdgeId> : graph_.Producer(node);
+    const EdgeId edge = ProducerOf(output);
     if (edge == kNone<EdgeId> || graph_.IsPhony(edge)) continue;
     const auto [entry, is_new] = abandoned_since_.try_emplace(edge, note.start);
     entry->second = std::min(entry->second, note.start);
@@ -53,25 +64,48 @@ void EdgeFiles::Close() {
     clock_file_ = Fd();
     (void)directory_.Remove(workspace_.StatePath(kClockFileName));  // A leftover is harmless.
   }
-  journal_.Close();
+  journal_.Close([this](std::string_view first_output) {
+    const EdgeId edge = ProducerOf(first_output);
+    return edge != kNone<EdgeId> &&
+           std::any_of(
+               graph_.Outputs(edge).begin(), graph_.Outputs(edge).end(),
+               [this](NodeId node) { return directory_.StatName(graph_.Path(node)).has_value(); });
+  });
+}
+
+EdgeId EdgeFiles::ProducerOf(std::string_view path) const {
+  const NodeId node = graph_.Find(path);
+  return node == kNone<NodeId> ? kNone<EdgeId> : graph_.Producer(node);
 }
 
 Result<AttemptFiles> EdgeFiles::Prepare(EdgeId edge) {
   AttemptFiles files{.edge = edge};
   ASSIGN_OR_RETURN(files.depfile, graph_.Evaluate(edge, Key::kDepfile));
   ASSIGN_OR_RETURN(files.rspfile, graph_.Evaluate(edge, Key::kRspfile));
-  if (!options_.dry_run) RemoveAbandonedOutputs(edge);
+  if (!options_.dry_run) {
+    workspace_.Detach();
+    RemoveAbandonedOutputs(edge);
+    started_.resize(graph_.edge_count());
+    started_[Index(edge)] = true;
+  }
 
   for (const NodeId output : graph_.Outputs(edge)) {
-    const std::string_view path = graph_.Path(output);
-    files.outputs.push_back({path, RegularFile(path)});
-    if (!files.outputs.back().before) RETURN_IF_ERROR(directory_.MakeDirectories(ParentPath(path)));
+    files.outputs.push_back({graph_.Path(output), directory_.StatName(graph_.Path(output))});
+  }
+  // Before the directories are made, since one of them may be an output, and so the attempt's.
+  const Result<Timestamp> start = options_.dry_run ? 0 : ReadStartTime(files);
+  for (const auto& [path, before] : files.outputs) {
+    if (!before) RETURN_IF_ERROR(directory_.MakeDirectories(ParentPath(path)));
   }
   if (!files.depfile.empty()) {
-    files.depfile_before = RegularFile(files.depfile);
+    files.depfile_before = directory_.StatName(files.depfile);
     RETURN_IF_ERROR(directory_.MakeDirectories(ParentPath(files.depfile)));
   }
-  if (!options_.dry_run) files.start = ReadFileSystemClock();
+  if (start.ok()) {
+    files.start = *start;
+  } else {
+    listener_.OnMessage(Severity::kError, start.error().message);
+  }
   if (!files.rspfile.empty()) {
     ASSIGN_OR_RETURN(const std::string content, graph_.Evaluate(edge, Key::kRspfileContent));
     RETURN_IF_ERROR(directory_.Write(files.rspfile, content));
@@ -91,30 +125,41 @@ Result<AttemptFiles> EdgeFiles::Prepare(EdgeId edge) {
   return files;
 }
 
-Timestamp EdgeFiles::ReadFileSystemClock() {
+Result<Timestamp> EdgeFiles::ReadFileSystemClock() {
   if (!clock_file_.valid()) {
     const std::string path = workspace_.StatePath(kClockFileName);
-    Result<Fd> file = directory_.OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC);
+    Result<Fd> file = directory_.OpenFile(path, OpenFor::kAppending);
     if (!file.ok()) {
-      listener_.OnMessage(Severity::kError, Concat("WriteFile(", path, "): Unable to create file. ",
-                                                   file.error().message));
-      return 0;
+      return Error{Concat("WriteFile(", path, "): Unable to create file. ", file.error().message)};
     }
     clock_file_ = *std::move(file);
   }
-  struct stat status {};
-  const bool touched = futimens(clock_file_.get(), nullptr) == 0;
-  return touched && fstat(clock_file_.get(), &status) == 0 ? FileInfo::From(status).mtime : 0;
+  const Result<Timestamp> now = Touch(clock_file_);
+  return now.ok() ? *now : 0;
 }
 
-// Links are not followed: what one leads to is not ours to remove.
-std::optional<FileInfo> EdgeFiles::RegularFile(std::string_view path) const {
-  struct stat status {};
-  if (fstatat(directory_.fd(), std::string(path).c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-      !S_ISREG(status.st_mode)) {
-    return std::nullopt;
+// A folder that was made within this tick of the clock would pass for the attempt's own work, so
+// then we wait for the next tick.
+Result<Timestamp> EdgeFiles::ReadStartTime(const AttemptFiles& files) {
+  constexpr int kLongestTickMs = 20;
+  ASSIGN_OR_RETURN(Timestamp start, ReadFileSystemClock());
+  for (const auto& [path, before] : files.outputs) {
+    if (!IsFolder(before)) continue;
+    for (int waited = 0; waited < kLongestTickMs && IsBornSince(path, start); ++waited) {
+      std::this_thread::sleep_for(1ms);
+      ASSIGN_OR_RETURN(start, ReadFileSystemClock());
+    }
   }
-  return FileInfo::From(status);
+  return start;
+}
+
+bool EdgeFiles::IsBornSince(std::string_view path, Timestamp start) const {
+  return start != 0 && directory_.BirthTime(path) >= start;
+}
+
+// Without its manifest a build could not even try the generator again.
+bool EdgeFiles::KeepsPartialOutputs(EdgeId edge) const {
+  return graph_.IsGenerator(edge) || edge == ProducerOf(CanonicalPath(options_.manifest));
 }
 
 // Running the command again is not enough, since it may append to its output or trust one that
@@ -123,9 +168,37 @@ void EdgeFiles::RemoveAbandonedOutputs(EdgeId edge) {
   const auto since = abandoned_since_.find(edge);
   if (since == abandoned_since_.end() || since->second == 0 || KeepsPartialOutputs(edge)) return;
   for (const NodeId output : graph_.Outputs(edge)) {
-    const std::optional<FileInfo> file = RegularFile(graph_.Path(output));
-    if (file && file->mtime >= since->second) Remove(graph_.Path(output));
+    const std::string_view path = graph_.Path(output);
+    const std::optional<FileInfo> now = directory_.StatName(path);
+    if (IsFileOrLink(now) && now->mtime >= since->second) Remove(path);
+    if (IsFolder(now) && IsBornSince(path, since->second)) RemoveFolder(path, edge, since->second);
   }
+}
+
+// Whether another edge has put, or may now be putting, files there. This searches the whole graph,
+// but only when a folder is about to be removed.
+bool EdgeFiles::IsSharedFolder(std::string_view folder, EdgeId owner) const {
+  const std::string prefix = Concat(folder, '/');
+  for (const EdgeId edge : graph_.Edges()) {
+    if (edge == owner || graph_.IsPhony(edge)) continue;
+    const bool started = !started_.empty() && started_[Index(edge)];
+    for (const NodeId output : graph_.Outputs(edge)) {
+      const std::string_view path = graph_.Path(output);
+      if (path.starts_with(prefix) && (started || directory_.StatName(path))) return true;
+    }
+    if (!started) continue;
+    for (const Key key : {Key::kDepfile, Key::kRspfile}) {
+      const Result<std::string> path = graph_.Evaluate(edge, key);
+      if (path.ok() && CanonicalPath(*path).starts_with(prefix)) return true;
+    }
+  }
+  return false;
+}
+
+void EdgeFiles::RemoveFolder(std::string_view folder, EdgeId owner, Timestamp start) {
+  if (IsSharedFolder(folder, owner)) return;
+  const Result<bool> removed = directory_.RemoveTree(folder, start);
+  if (!removed.ok()) listener_.OnMessage(Severity::kError, removed.error().message);
 }
 
 Result<> EdgeFiles::CollectDeps(AttemptFiles& files, std::string& output) {
@@ -207,15 +280,22 @@ void EdgeFiles::Leave(const AttemptFiles& files, int code) {
 // The journal's note stays, for the sake of whatever else the attempt changed.
 void EdgeFiles::Undo(const AttemptFiles& files) {
   if (KeepsPartialOutputs(files.edge)) return;
-  const auto remove_if_changed = [this](std::string_view path, std::optional<FileInfo> before) {
-    const std::optional<FileInfo> now = RegularFile(path);
-    if (now && now != before) Remove(path);
+  const auto undo = [&](std::string_view path, const std::optional<FileInfo>& before) {
+    const std::optional<FileInfo> now = directory_.StatName(path);
+    if (now == before) return;
+    if (IsFileOrLink(now)) Remove(path);
+    // As after `rm -rf $out; mkdir $out`, a folder can be new although there was one before.
+    if (IsFolder(now) && (!IsFolder(before) || IsBornSince(path, files.start))) {
+      RemoveFolder(path, files.edge, files.start);
+    }
   };
-  for (const auto& [path, before] : files.outputs) remove_if_changed(path, before);
-  if (!files.depfile.empty()) remove_if_changed(files.depfile, files.depfile_before);
+  for (const auto& [path, before] : files.outputs) undo(path, before);
+  if (!files.depfile.empty()) undo(files.depfile, files.depfile_before);
 }
 
 void EdgeFiles::CleanUp(const AttemptFiles& files) {
+  if (KeepsPartialOutputs(files.edge)) return;  // The journal's note has it run again.
+  Undo(files);
   bool is_clean = true;
   for (const NodeId output : graph_.Outputs(files.edge)) {
     const Result<Timestamp> mtime = directory_.Mtime(graph_.Path(output));

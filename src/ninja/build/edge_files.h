@@ -17,7 +17,7 @@ namespace headroom {
 struct AttemptFiles {
   struct File {
     std::string_view path;
-    std::optional<FileInfo> before;
+    std::optional<FileInfo> before;  // Of the name itself, if it is a link.
   };
 
   EdgeId edge{};
@@ -50,19 +50,23 @@ class EdgeFiles {
   Result<PlanChange> Commit(const AttemptFiles& files, EdgeRun run);
   // The command failed with `code`. Its files stay.
   void Leave(const AttemptFiles& files, int code);
-  // The attempt does not count: removes the regular files that it changed.
+  // The attempt does not count: removes the files and links that it made or changed, and the
+  // folders that it made.
   void Undo(const AttemptFiles& files);
-  // The build was cut off: removes what Ninja would.
+  // The build was cut off: removes the same, and whatever else Ninja would.
   void CleanUp(const AttemptFiles& files);
 
   // Removes the files that serve only while commands run.
   void Close();
 
  private:
-  Timestamp ReadFileSystemClock();
-  std::optional<FileInfo> RegularFile(std::string_view path) const;
-  // Without its manifest a build could not even try the generator again.
-  bool KeepsPartialOutputs(EdgeId edge) const { return graph_.IsGenerator(edge); }
+  Result<Timestamp> ReadFileSystemClock();
+  Result<Timestamp> ReadStartTime(const AttemptFiles& files);
+  EdgeId ProducerOf(std::string_view path) const;
+  bool KeepsPartialOutputs(EdgeId edge) const;
+  bool IsBornSince(std::string_view path, Timestamp start) const;
+  bool IsSharedFolder(std::string_view folder, EdgeId owner) const;
+  void RemoveFolder(std::string_view folder, EdgeId owner, Timestamp start);
   void RemoveAbandonedOutputs(EdgeId edge);
   Result<> CollectDepfile(AttemptFiles& files);
   Result<std::vector<NodeId>> Restat(const AttemptFiles& files, Timestamp& recorded) const;
@@ -77,6 +81,7 @@ class EdgeFiles {
   BuildListener& listener_;
   Journal journal_;
   std::unordered_map<EdgeId, Timestamp> abandoned_since_;
+  std::vector<bool> started_;  // By edge index; empty until one has.
   bool journal_has_failed_ = false;
   Fd clock_file_;
 };

@@ -1,12 +1,9 @@
 #include "ninja/build/timeline_recorder.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "platform/fd.h"
-#include "platform/file.h"
+#include "platform/directory.h"
 
 namespace headroom {
 
@@ -81,11 +78,10 @@ void TimelineRecorder::Save() {
   }
   if (unfinished.empty() && timeline_.attempts().empty()) return;
 
-  // Replacing or truncating a file makes ext4 write it out at once, which would double the time of
-  // a small build. A report is not worth that, nor worth failing a build for.
-  ::unlinkat(directory_, path_.c_str(), 0);
-  const Fd file(::openat(directory_, path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (file.valid()) static_cast<void>(WriteAll(file.get(), timeline_.Format(unfinished)));
+  // Renaming over or truncating a file makes ext4 write it out at once, which would double the time
+  // of a small build. A report is not worth that, nor worth failing a build for.
+  const Result<Fd> file = OpenAt(directory_, path_, OpenFor::kReplacing);
+  if (file.ok()) static_cast<void>(WriteAll(file->get(), timeline_.Format(unfinished)));
 
   constexpr double kSecondsPerAttempt = 0.002;  // Keeps saving far below 1% of a core.
   next_save_ =

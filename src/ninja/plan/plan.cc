@@ -37,10 +37,13 @@ Result<> Plan::Scan(std::span<const NodeId> targets) {
   PlanChange change;
   {
     const PhaseTimer timer(times, "dirty scan");
-    for (const NodeId target : targets) {
-      ASSIGN_OR_RETURN(const std::vector<NodeId> validations, scanner_->Scan(target));
-      RETURN_IF_ERROR(Include(target, change));
-      RETURN_IF_ERROR(IncludeValidations(validations, change));
+    RETURN_IF_ERROR(IncludeTargets(targets, change));
+    // This ends, because each pass that needs another has loaded a dyndep file.
+    while (scanner_->MistookAnOutput()) {
+      scanner_->StartOver();
+      for (const EdgeId edge : std::exchange(planned_, {})) items_[edge] = {};
+      command_count_ = unfinished_count_ = 0;
+      RETURN_IF_ERROR(IncludeTargets(targets, change));
     }
     scanner_->UsePrefetched({});
   }
@@ -55,6 +58,15 @@ Result<> Plan::Scan(std::span<const NodeId> targets) {
   std::stable_sort(candidates.begin(), candidates.end(),
                    [this](EdgeId a, EdgeId b) { return items_[a].priority < items_[b].priority; });
   return Advance(std::move(candidates), change);
+}
+
+Result<> Plan::IncludeTargets(std::span<const NodeId> targets, PlanChange& change) {
+  for (const NodeId target : targets) {
+    ASSIGN_OR_RETURN(const std::vector<NodeId> validations, scanner_->Scan(target));
+    RETURN_IF_ERROR(Include(target, change));
+    RETURN_IF_ERROR(IncludeValidations(validations, change));
+  }
+  return {};
 }
 
 Result<> Plan::Include(NodeId target, PlanChange& change) {

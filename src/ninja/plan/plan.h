@@ -91,6 +91,7 @@ class Plan {
     uint32_t first_dirty_input = 0;
   };
 
+  Result<> IncludeTargets(std::span<const NodeId> targets, PlanChange& change);
   Result<> Include(NodeId target, PlanChange& change);
   Result<> IncludeValidations(std::span<const NodeId> validations, PlanChange& change);
   Result<> IncludeInputs(NodeId output, PlanChange& change);

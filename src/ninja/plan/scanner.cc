@@ -189,8 +189,26 @@ Result<> Scanner::LoadDyndep(NodeId file) {
   for (const EdgeId edge : graph_.EdgesBoundTo(file)) {
     // What was taken for a source may now have an edge.
     for (const NodeId output : graph_.Outputs(edge)) settled_[output] = kUnknownMtime;
+    const size_t declared = graph_.tables().LinksOf(graph_.tables().edges[edge]).Outputs().size();
+    for (const NodeId output : graph_.Outputs(edge).subspan(declared)) {
+      if (nodes_[output].examined) former_sources_.push_back(output);
+    }
   }
   return {};
+}
+
+bool Scanner::MistookAnOutput() const {
+  return std::any_of(former_sources_.begin(), former_sources_.end(),
+                     [this](NodeId node) { return !IsComplete(graph_.Producer(node)); });
+}
+
+void Scanner::StartOver() {
+  nodes_ = {};
+  edges_ = {graph_.edge_count(), {}};
+  settled_ = {};
+  former_sources_.clear();
+  discovery_order_.clear();
+  explanations_.clear();
 }
 
 bool Scanner::LoadLoggedDeps(EdgeId edge) {

@@ -27,6 +27,12 @@ class Scanner {
   // Judges `target` and all it needs. Returns the validations it meets, which it also judges.
   Result<std::vector<NodeId>> Scan(NodeId target);
 
+  // Whether a file that was judged as a source has since been given, by a dyndep file, an edge
+  // that is not complete. Its users may then have been taken for clean.
+  bool MistookAnOutput() const;
+  // Forgets every judgement. The graph keeps what dyndep files have added.
+  void StartOver();
+
   bool IsDirty(NodeId node) const { return nodes_.Has(node) && nodes_[node].dirty; }
   Timestamp Mtime(NodeId node) const { return nodes_.Has(node) ? nodes_[node].mtime : 0; }
   // Whether the edge was scanned, and it and everything beneath it needs no more work.
@@ -109,6 +115,7 @@ class Scanner {
   // is such a node, and then costs one load from this small table.
   Table<Timestamp, NodeId> settled_;
   Table<Timestamp, NodeId> prefetched_;
+  std::vector<NodeId> former_sources_;
   std::vector<NodeId> roots_;
   std::vector<Frame> stack_;
   std::vector<EdgeId> discovery_order_;

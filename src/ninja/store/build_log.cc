@@ -88,10 +88,9 @@ BuildLog::BuildLog(const Directory& directory, std::string path)
     : file_(directory, std::move(path), kBuildLogHeader), version_(kBuildLogVersion) {}
 
 Result<> BuildLog::Load(std::vector<std::string>& warnings) {
-  ASSIGN_OR_RETURN(const std::optional<FileContents> contents, file_.directory().Read(path()));
-  if (!contents) return {};
-  // A copy, because scripts edit this file in place, and that would show through a mapping.
-  existed_ = Parse(CopyText(text_, contents->text()));
+  ASSIGN_OR_RETURN(contents_, file_.directory().Read(path()));
+  if (!contents_) return {};
+  existed_ = Parse(contents_->text());
   if (existed_) return {};
   warnings.push_back(Concat("build log version is too ",
                             version_ > kBuildLogVersion ? "new" : "old", "; starting over"));

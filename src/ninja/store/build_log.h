@@ -87,7 +87,8 @@ class BuildLog {
 
   LogFile file_;
   bool existed_ = false;
-  Arena<char> text_;
+  std::optional<FileContents> contents_;
+  Arena<char> text_;  // Of the entries recorded since.
   Table<LogEntry> entries_;
   HashIndex<uint32_t> by_output_;
   int version_;

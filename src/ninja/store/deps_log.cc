@@ -108,7 +108,8 @@ DepsLog::DepsLog(const Directory& directory, std::string path, Graph& graph)
 // Repairs may fail here, so that a read-only folder can be looked at. Record insists on them.
 Result<> DepsLog::Load(std::vector<std::string>& warnings) {
   Numbering& log = numbering();
-  ASSIGN_OR_RETURN(log.contents, file_.directory().Read(path()));
+  const Directory& directory = file_.directory();
+  ASSIGN_OR_RETURN(log.contents, detached_ ? directory.Read(path()) : directory.Map(path()));
   if (!log.contents) return {};
   const std::string_view bytes = log.contents->text();
   if (!bytes.starts_with(kDepsHeader)) {
@@ -118,7 +119,7 @@ Result<> DepsLog::Load(std::vector<std::string>& warnings) {
     warnings.emplace_back(is_version_1 ? "deps log version change; rebuilding"
                                        : "bad deps log signature or version; starting over");
     log.contents.reset();
-    (void)file_.directory().Remove(path());
+    (void)directory.Remove(path());
     return {};
   }
   log.sound_size = kDepsHeader.size() + Parse(bytes.substr(kDepsHeader.size()));
@@ -126,6 +127,13 @@ Result<> DepsLog::Load(std::vector<std::string>& warnings) {
   if (damaged >= kWord) warnings.emplace_back("premature end of file; recovering");
   if (damaged > 0) (void)file_.Truncate(log.sound_size);
   return {};
+}
+
+void DepsLog::Detach() {
+  detached_ = true;
+  for (Numbering& log : numberings_) {
+    if (log.contents) log.contents->Detach();
+  }
 }
 
 size_t DepsLog::Parse(std::string_view bytes) {

@@ -53,6 +53,8 @@ class DepsLog {
 
   // Every path in the file becomes a node of the graph. Damage is cut off, with a warning.
   Result<> Load(std::vector<std::string>& warnings);
+  // From now on nothing that is done to the file changes what has been read from it.
+  void Detach();
   // Takes records from `bytes`, which follow the header, are aligned to 4 and must outlive the log.
   // Returns how many bytes were sound.
   size_t Parse(std::string_view bytes);
@@ -100,6 +102,7 @@ class DepsLog {
 
   LogFile file_;
   Graph* graph_;
+  bool detached_ = false;
   uint64_t open_inode_ = 0;
   std::deque<Numbering> numberings_;  // The old ones are kept for the lists handed out.
   Arena<uint32_t> appended_;

@@ -77,8 +77,9 @@ SourceState CheckSources(const Directory& directory, GraphSnapshot& snapshot, Ti
 std::optional<LoadedGraph> LoadFromSnapshot(const Directory& directory,
                                             const WorkspaceOptions& options) {
   const PhaseTimer timer(options.times, "snapshot load");
-  Result<FileContents> file = directory.ReadExisting(SnapshotPath(options.manifest));
-  if (!file.ok()) return std::nullopt;
+  Result<std::optional<FileContents>> mapped = directory.Map(SnapshotPath(options.manifest));
+  std::optional<FileContents> file = mapped.ok() ? *std::move(mapped) : std::nullopt;
+  if (!file) return std::nullopt;
   std::optional<GraphSnapshot> snapshot = DecodeSnapshot(file->text());
   if (!snapshot || snapshot->key != SnapshotKey(options.manifest, options.phony_cycle_is_error)) {
     return std::nullopt;
@@ -96,7 +97,7 @@ std::optional<LoadedGraph> LoadFromSnapshot(const Directory& directory,
     snapshot->read_at = now;
     SaveIfPossible(directory, options, *snapshot);
   }
-  return LoadedGraph{*std::move(file), std::move(snapshot->tables)};
+  return LoadedGraph{std::move(file), std::move(snapshot->tables)};
 }
 
 Result<LoadedGraph> LoadByParsing(const Directory& directory, const WorkspaceOptions& options,

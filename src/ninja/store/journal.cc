@@ -1,8 +1,5 @@
 #include "ninja/store/journal.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <chrono>
 
@@ -19,12 +16,6 @@ std::string NoteLine(std::string_view output, const JournalNote& note) {
 
 std::string StrikeLine(std::string_view output, uint32_t run) {
   return Concat('-', run, ' ', output, '\n');
-}
-
-bool IsRunAlive(const Fd& file, uint32_t run) {
-  struct flock lock = LockRange(F_WRLCK, run, 1);
-  // A lock on the whole file is someone tidying up, which happens only when no run is alive.
-  return fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == 1;
 }
 
 // Not the pid: containers that share a folder reuse the same few.
@@ -55,13 +46,15 @@ JournalNotes ParseJournal(std::string_view text) {
 
 Journal::Journal(const Directory& directory, std::string path)
     : directory_(directory), path_(std::move(path)) {
-  const Result<Fd> file = directory_.OpenFile(path_, O_RDONLY);
+  const Result<Fd> file = directory_.OpenFile(path_, OpenFor::kPeeking);
   if (!file.ok()) return;
   const Result<FileContents> contents = FileContents::Read(file->get());
   if (!contents.ok()) return;
   exists_ = true;
   abandoned_ = ParseJournal(contents->text());
-  std::erase_if(abandoned_, [&](const auto& note) { return IsRunAlive(*file, note.second.run); });
+  // A lock on the whole file is someone tidying up, which happens only when no run is alive.
+  std::erase_if(abandoned_,
+                [&](const auto& note) { return IsByteLockedByOther(*file, note.second.run); });
 }
 
 Result<> Journal::Note(std::string_view output, Timestamp start) {
@@ -79,15 +72,11 @@ void Journal::StrikeOutAbandoned(std::string_view output) {
   }
 }
 
-void Journal::Close() {
+void Journal::Close(const std::function<bool(std::string_view output)>& has_other_remains) {
   file_ = Fd();
   if (!std::exchange(exists_, false)) return;
-  const Result<Fd> file = directory_.OpenFile(path_, O_RDWR);
-  if (!file.ok()) return;
-  struct flock everything = LockRange(F_WRLCK, 0, 0);
-  const bool in_use =
-      fcntl(file->get(), F_SETLK, &everything) != 0 && (errno == EAGAIN || errno == EACCES);
-  if (in_use || !IsStillNamed(*file)) return;
+  const Result<Fd> file = directory_.OpenFile(path_, OpenFor::kUpdating);
+  if (!file.ok() || !TryLockWhole(*file) || !IsStillNamed(*file)) return;
   const Result<FileContents> contents = FileContents::Read(file->get());
   if (!contents.ok()) return;
 
@@ -95,7 +84,9 @@ void Journal::Close() {
   for (const auto& [output, note] : ParseJournal(contents->text())) {
     // An edge whose output is missing runs in any case.
     const Result<Timestamp> mtime = directory_.Mtime(output);
-    if (!mtime.ok() || *mtime != 0) kept += NoteLine(output, note);
+    if (!mtime.ok() || *mtime != 0 || (has_other_remains && has_other_remains(output))) {
+      kept += NoteLine(output, note);
+    }
   }
   // If either fails, the file stays as it is, which is only untidy.
   if (kept == kJournalHeader) {
@@ -109,24 +100,23 @@ Result<> Journal::Join() {
   run_ = NewRunNumber();
   Fd file;
   do {  // A run that is leaving may remove the file while we wait for the lock.
-    ASSIGN_OR_RETURN(file, directory_.OpenFile(path_, O_WRONLY | O_APPEND | O_CREAT));
-    struct flock lock = LockRange(F_WRLCK, run_, 1);
+    ASSIGN_OR_RETURN(file, directory_.OpenFile(path_, OpenFor::kAppending));
     // Where locks do not work we look dead to a nested build, which errs on the safe side.
-    while (fcntl(file.get(), F_SETLKW, &lock) != 0 && errno == EINTR) {
-    }
+    AwaitByteLock(file, run_);
   } while (!IsStillNamed(file));
   exists_ = true;
-  const bool may_be_torn = lseek(file.get(), 0, SEEK_END) > 0;
+  ASSIGN_OR_RETURN(const uint64_t size, SizeOf(file));
+  const bool may_be_torn = size > 0;
   RETURN_IF_ERROR(WriteAll(file.get(), Concat(may_be_torn ? "\n" : "", kJournalHeader)));
   file_ = std::move(file);
   return {};
 }
 
 bool Journal::IsStillNamed(const Fd& file) const {
-  struct stat opened {};
+  const Result<FileInfo> opened = InfoOf(file);
   const Result<std::optional<FileInfo>> named = directory_.Stat(path_);
-  if (fstat(file.get(), &opened) != 0 || !named.ok()) return true;
-  return named->has_value() && (*named)->inode == opened.st_ino;
+  if (!opened.ok() || !named.ok()) return true;
+  return named->has_value() && (*named)->inode == opened->inode;
 }
 
 // A note that cannot be struck out costs one needless rerun, so failure is not reported.

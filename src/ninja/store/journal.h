@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -45,8 +46,9 @@ class Journal {
   // Takes back the notes of earlier runs, now that the command has succeeded.
   void StrikeOutAbandoned(std::string_view output);
 
-  // Ends this run. The last to leave deletes the file, or shrinks it to the notes that matter.
-  void Close();
+  // Ends this run. The last to leave deletes the file, or shrinks it to the notes that matter:
+  // those whose output exists, or whose edge may have left something else.
+  void Close(const std::function<bool(std::string_view output)>& has_other_remains = {});
 
  private:
   Result<> Join();

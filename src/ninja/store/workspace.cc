@@ -74,6 +74,13 @@ Result<> Workspace::ReadLogs(std::vector<std::string>& warnings) {
   return {};
 }
 
+void Workspace::Detach() {
+  if (std::exchange(detached_, true)) return;
+  const PhaseTimer timer(options_.times, "copy mapped files");
+  if (snapshot_) snapshot_->Detach();
+  deps_log_.Detach();
+}
+
 Result<> Workspace::Recompact() {
   Result<> result;
   if (build_log_.existed()) result = build_log_.Recompact(graph_);

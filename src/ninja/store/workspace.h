@@ -47,6 +47,10 @@ class Workspace {
   // Where a state file such as ".ninja_lock" belongs: in `builddir`, if that is set.
   std::string StatePath(std::string_view name) const;
 
+  // The snapshot and the deps log are mapped, which is what makes a no-op build fast. Call this
+  // before any command runs: it copies them, so that a command may do as it likes with the files.
+  void Detach();
+
   // Rewrites whichever logs exist. Error: "failed recompaction: REASON".
   Result<> Recompact();
 
@@ -59,6 +63,7 @@ class Workspace {
   const Directory& directory_;
   WorkspaceOptions options_;
   std::optional<FileContents> snapshot_;  // The graph's tables may lie in it.
+  bool detached_ = false;
   Graph graph_;
   BuildLog build_log_;
   DepsLog deps_log_;
