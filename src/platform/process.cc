@@ -15,6 +15,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/text.h"
 #include "platform/cgroups.h"
 #include "platform/kernel_file.h"
 #include "platform/kernel_files.h"
@@ -42,11 +43,29 @@ std::vector<const char*> EnvironmentWith(const std::vector<std::string>& variabl
   return entries;
 }
 
+// The kernel takes no more than 128 KiB in one argument. A longer command goes in several, which
+// the shell joins and then forgets. The result points into `command` and `pieces`.
+std::vector<const char*> ShellArguments(const std::string& command,
+                                        std::vector<std::string>& pieces) {
+  constexpr size_t kLongest = (size_t{128} << 10) - 1;
+  if (command.size() <= kLongest) return {"/bin/sh", "-c", command.c_str(), nullptr};
+  pieces = {"eval \"set --; ", "/bin/sh"};
+  for (size_t start = 0; start < command.size(); start += kLongest) {
+    pieces.push_back(command.substr(start, kLongest));
+    pieces[0] += Concat("${", pieces.size() - 2, '}');
+  }
+  pieces[0] += '"';
+  std::vector<const char*> arguments = {"/bin/sh", "-c"};
+  for (const std::string& piece : pieces) arguments.push_back(piece.c_str());
+  arguments.push_back(nullptr);
+  return arguments;
+}
+
 // Everything the child needs, made beforehand: it shares our memory until it execs.
 struct Launch {
   const SpawnOptions& options;
-  const Lifeline& lifeline;
-  std::array<const char*, 4> arguments;
+  const Guardian::Entry& doom;
+  std::vector<const char*> arguments;
   const char* const* environment;
   int output;
   sigset_t mask;
@@ -78,8 +97,7 @@ void VolunteerToDie() {
   if (::fchdir(options.directory) == 0 &&
       (options.cgroup_procs < 0 || ::write(options.cgroup_procs, "0", 1) == 1) &&
       (options.console || LeaveTerminal(launch))) {
-    // A console job's group is also ours and our parent's, so only its shell can be tied.
-    launch.lifeline.Tie(options.console ? ::getpid() : -::getpid());
+    launch.doom.Set(::getpid());
     if (options.first_to_die) VolunteerToDie();
     // Our handlers must not run in the child, where they would act on our memory.
     for (const int number : options.handled_signals) std::signal(number, SIG_DFL);
@@ -91,8 +109,8 @@ void VolunteerToDie() {
   ::_exit(127);
 }
 
-// posix_spawn can set neither the score nor the lifeline, and afterwards is too late: the shell
-// may have forked already.
+// posix_spawn can neither set the score nor tell the guardian, and afterwards is too late: the
+// shell may have forked already, or we may be dead.
 [[gnu::noinline]] pid_t StartChild(Launch& launch) {
   const pid_t pid = ::vfork();          // NOLINT(*vfork): the child makes system calls only.
   if (pid == 0) BecomeCommand(launch);  // NOLINT(*Vfork)
@@ -128,40 +146,19 @@ std::vector<int> HandledSignals() {
   return numbers;
 }
 
-void Lifeline::Open() {
-  rlimit limit{};
-  if (!OpenPipe(read_end_, write_end_) || ::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  if (static_cast<rlim_t>(write_end_.get()) > limit.rlim_cur / 2) return Untie();
-  // Both ends, because either may be the first to close.
-  for (const Fd* end : {&read_end_, &write_end_}) {
-    ::fcntl(end->get(), F_SETSIG, SIGKILL);
-    ::fcntl(end->get(), F_SETFL, O_ASYNC);
-  }
-}
-
-void Lifeline::Tie(pid_t target) const {
-  if (!read_end_.valid()) return;
-  for (const Fd* end : {&read_end_, &write_end_}) ::fcntl(end->get(), F_SETOWN, target);
-}
-
-void Lifeline::Untie() {
-  Tie(0);
-  read_end_ = Fd();
-  write_end_ = Fd();
-}
-
 int Process::Spawn(const std::string& command, const SpawnOptions& options) {
-  // The kernel's limit on one argument. Where vfork is really fork, as under qemu-user and
-  // ThreadSanitizer, the child could not report it.
-  if (command.size() >= 32 * static_cast<size_t>(::getpagesize())) return E2BIG;
+  // No kernel takes more. Where vfork is really fork, as under qemu-user and ThreadSanitizer, the
+  // child could not report it.
+  if (command.size() >= size_t{6} << 20) return E2BIG;
+  Guardian::Entry doom(Guardian::Share());
   Fd childs_end;
   if (!options.console && !OpenPipe(output_, childs_end)) return errno;
-  lifeline_.Open();
+  std::vector<std::string> pieces;
   std::vector<const char*> environment;
   if (!options.variables.empty()) environment = EnvironmentWith(options.variables);
   Launch launch{.options = options,
-                .lifeline = lifeline_,
-                .arguments = {"/bin/sh", "-c", command.c_str(), nullptr},
+                .doom = doom,
+                .arguments = ShellArguments(command, pieces),
                 .environment = environment.empty() ? environ : environment.data(),
                 .output = childs_end.get()};
 
@@ -172,6 +169,7 @@ int Process::Spawn(const std::string& command, const SpawnOptions& options) {
   const int error = pid_ < 0 ? errno : launch.error;
   ::pthread_sigmask(SIG_SETMASK, &launch.mask, nullptr);
   if (pid_ > 0 && error != 0) Reap();
+  if (error == 0) doom_ = std::move(doom);
   return error;
 }
 

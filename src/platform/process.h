@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "platform/fd.h"
+#include "platform/guardian.h"
 #include "platform/output_buffer.h"
 
 namespace headroom {
@@ -34,25 +35,7 @@ struct ExitStatus {
   Bytes largest_process;
 };
 
-// Has the kernel kill a job when this process dies, however it dies. No job is then left
-// stopped for good, or writing an output that the next build is making again.
-//
-// It is a pipe that nobody uses. Closing one end of a pipe signals the owner of the other, and the
-// kernel holds an owner by identity, so a recycled pid is never hit.
-class Lifeline {
- public:
-  // Does nothing when descriptors are scarce.
-  void Open();
-  // `target` is a pid, or minus a group, as for kill(2). Safe between vfork and exec.
-  void Tie(pid_t target) const;
-  void Untie();
-
- private:
-  Fd read_end_;
-  Fd write_end_;
-};
-
-// A command that runs under /bin/sh.
+// A command that runs under /bin/sh. Until it is released, it dies with this process.
 class Process {
  public:
   // Returns zero, or the errno that prevented it.
@@ -74,7 +57,7 @@ class Process {
   ExitStatus Reap();
 
   // Lets what remains of the group outlive us, as a server that a command started should.
-  void Release() { lifeline_.Untie(); }
+  void Release() { doom_ = {}; }
 
  private:
   std::string_view ReadSome(std::span<char> buffer);
@@ -83,7 +66,7 @@ class Process {
   pid_t pid_ = 0;
   Fd output_;
   Fd exit_event_;
-  Lifeline lifeline_;
+  Guardian::Entry doom_;
   std::optional<ExitStatus> status_;
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "platform/guardian.h"
 #include "platform/proc_fs.h"
 
 namespace headroom {
@@ -17,6 +18,7 @@ struct Member {
   pid_t pid = 0;
   ProcessStat stat;
   KernelFile stat_file, statm_file, children_file;  // Open if there were descriptors to spare.
+  Guardian::Entry doom;                             // Of one outside the job's group.
   ResidentPages pages;
   bool size_is_stale = true;
   // One that we stopped or told to end stays ours, even if it then looks like a daemon.
@@ -133,8 +135,16 @@ class ProcessTrees::Forest {
     return tree.group != 0;
   }
 
+  // The guardian finds descendants for itself, but not once they are orphans.
+  void GuardIfStray(const Tree& tree, Member& member) {
+    if (member.doom || member.stat.group == tree.group) return;
+    member.doom = Guardian::Entry(guardian_);
+    member.doom.Set(member.pid, member.stat.start_ticks);
+  }
+
   void Adopt(Tree& tree, pid_t pid, const ProcessStat& stat) {
     Member& member = tree.members.emplace_back(Member{.pid = pid, .stat = stat});
+    GuardIfStray(tree, member);
     if (spare_ == 0) return;
     member.stat_file = proc_.Open(pid, "stat");
     if (!member.stat_file.exists()) return;
@@ -191,6 +201,7 @@ class ProcessTrees::Forest {
   void Update(Tree& tree) {
     for (Member& member : tree.members) {
       member.gone = !Restat(member) || IsDaemon(tree, member);
+      if (!member.gone) GuardIfStray(tree, member);
     }
     for (const Member& member : tree.members) {
       if (!member.gone) continue;
@@ -280,6 +291,7 @@ class ProcessTrees::Forest {
   }
 
   ProcFs proc_;
+  const std::shared_ptr<Guardian> guardian_ = Guardian::Share();
   std::vector<Tree> trees_;
   size_t spare_ = MembersToKeepOpen();
   const pid_t self_ = ::getpid();

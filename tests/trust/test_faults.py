@@ -85,7 +85,7 @@ def test_a_command_that_cannot_be_spawned_ends_the_others_cleanly(folder):
     folder.manifest(
         "build slow: run\n  cmd = touch slow; echo $$$$ > pid; exec sleep 100\n"
         "build gate: run\n  cmd = until [ -s pid ]; do sleep 0.01; done; touch gate\n"
-        f"build long: run gate\n  cmd = : {'x' * (4 << 20)}\n"
+        f"build long: run gate\n  cmd = : {'x' * (6 << 20)}\n"
     )
     assert folder.run("-j2") == (
         1,

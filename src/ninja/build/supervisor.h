@@ -60,6 +60,7 @@ class Supervisor {
   std::deque<Outcome> outcomes_;
   Poller poller_;
   std::optional<std::vector<int>> handled_signals_;  // As of the first command.
+  const std::shared_ptr<Guardian> guardian_ = Guardian::Share();
   bool asked_ = false;                               // Choose was called since the last Wait.
   bool exhausted_ = false;  // The system will start no more until a job ends.
 };

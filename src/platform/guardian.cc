@@ -1,0 +1,147 @@
+// The guardian is a shell that waits on a pipe which only we hold open. Jobs are entered in a list,
+// a file in memory that it reads only after the pipe has closed, so a job costs it nothing. It then
+// stops all that are listed, so that they can neither fork nor orphan their children, follows their
+// descendants through /proc, and kills them all. If we end in good order, we kill it first.
+//
+// It is a shell because a fork would be as large as the program that embeds us, and whatever shares
+// our memory is killed with us when memory runs out.
+
+#include "platform/guardian.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <csignal>
+#include <tuple>
+#include <utility>
+
+namespace headroom {
+namespace {
+
+constexpr size_t kGuardianLine = 32;
+
+// Its input is the pipe and its output the list. It waits for our exit to complete, since until
+// then the kernel would hang up a group that it stops. The /proc of another pid namespace is of no
+// use. It does not say "ninja", so as to survive `pkill -f ninja`.
+constexpr const char* kGuardianScript = R"sh(cd /; read -r line
+read -r self line </proc/self/stat
+look() {
+  [ "$self" = $$ ] && read -r line <"/proc/$1/stat" && set -- ${line##*) } &&
+    parent=$2 group=$3 start=${20}
+}
+doom() { kill -STOP -$1 $1; doomed="$doomed $1 " groups="$groups -$1" grew=1; }
+tries=0
+while look $$ && [ $parent = $PPID ] && [ $((tries += 1)) -lt 1000 ]; do :; done
+while read -r pid since; do
+  if [ "$since" = 0 ] || { look "$pid" && [ "$start" = "$since" ]; }; then doom $pid; fi
+done <&1
+for pass in 1 2 3 4 5 6 7 8; do
+  [ "$grew" ] || break
+  grew=
+  for pid in /proc/[1-9]*; do
+    pid=${pid#/proc/}
+    case $doomed in *" $pid "*) continue; esac
+    look $pid && case $doomed in *" $parent "* | *" $group "*) doom $pid; esac
+  done
+done
+kill -KILL $groups $doomed)sh";
+
+}  // namespace
+
+std::shared_ptr<Guardian> Guardian::Share() {
+  // What it guards against happens to the whole process, so this is the process's state.
+  static std::mutex mutex;
+  static std::weak_ptr<Guardian> current;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<Guardian> guardian = current.lock();
+  if (!guardian || guardian->owner_ != ::getpid())
+    current = guardian = std::make_shared<Guardian>();
+  return guardian;
+}
+
+bool Guardian::Start() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  const Fd read_end(ends[0]);
+  Fd write_end(ends[1]);
+  Fd list(static_cast<int>(::syscall(SYS_memfd_create, "jobs", /*MFD_CLOEXEC*/ 1)));
+  if (!list.valid()) return false;
+
+  posix_spawn_file_actions_t files;
+  ::posix_spawn_file_actions_init(&files);
+  ::posix_spawn_file_actions_adddup2(&files, read_end.get(), STDIN_FILENO);
+  ::posix_spawn_file_actions_adddup2(&files, list.get(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);  // Our group may die with us.
+  std::array<const char*, 5> words = {"sh", "-c", kGuardianScript, "headroom-guardian", nullptr};
+  char* const* const arguments = const_cast<char* const*>(words.data());
+  const int error = ::posix_spawn(&pid_, "/bin/sh", &files, &attributes, arguments, arguments + 4);
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&files);
+  if (error != 0) return false;
+
+  pipe_ = std::move(write_end);
+  list_ = std::move(list);
+  rlimit limit{};  // To write beyond `ulimit -f` is fatal.
+  ::getrlimit(RLIMIT_FSIZE, &limit);
+  most_lines_ = limit.rlim_cur / kGuardianLine;
+  return true;
+}
+
+Guardian::~Guardian() {
+  // A host that reaps every child may have let the pid go to another.
+  if (!pipe_.valid() || ::waitpid(pid_, nullptr, WNOHANG) != 0) return;
+  ::kill(pid_, SIGKILL);
+  while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+Guardian::Entry::Entry(const std::shared_ptr<Guardian>& guardian) {
+  const std::lock_guard lock(guardian->mutex_);
+  if (!guardian->pipe_.valid() && !guardian->Start()) return;
+  if (!guardian->free_lines_.empty()) {
+    line_ = guardian->free_lines_.back();
+    guardian->free_lines_.pop_back();
+  } else if (guardian->lines_ < guardian->most_lines_) {
+    line_ = guardian->lines_++;
+  } else {
+    return;
+  }
+  guardian_ = guardian;
+}
+
+Guardian::Entry& Guardian::Entry::operator=(Entry other) noexcept {
+  std::swap(guardian_, other.guardian_);
+  std::swap(line_, other.line_);
+  return *this;
+}
+
+Guardian::Entry::~Entry() {
+  if (!guardian_) return;
+  Set(0);
+  const std::lock_guard lock(guardian_->mutex_);
+  guardian_->free_lines_.push_back(line_);
+}
+
+void Guardian::Entry::Set(pid_t pid, int64_t start_ticks) const {
+  if (!guardian_) return;
+  std::array<char, kGuardianLine> text{};
+  text.fill(' ');
+  text.back() = '\n';
+  if (pid > 0) {
+    std::to_chars(text.data(), &text[10], pid);
+    std::to_chars(&text[11], &text.back(), start_ticks);
+  }
+  std::ignore = ::pwrite(guardian_->list_.get(), text.data(), text.size(),
+                         static_cast<off_t>(line_ * text.size()));
+}
+
+}  // namespace headroom

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "platform/fd.h"
+
+namespace headroom {
+
+// Kills the jobs when this process dies, however it dies. No job is then left stopped for good, or
+// writing an output that the next build is making again. Any thread may use it.
+class Guardian {
+ public:
+  // A line in the guardian's list, which is struck out when this is destroyed.
+  class Entry {
+   public:
+    Entry() = default;
+    // Starts the guardian if need be. If it cannot be started, the entry does nothing.
+    explicit Entry(const std::shared_ptr<Guardian>& guardian);
+    Entry(Entry&&) noexcept = default;
+    Entry& operator=(Entry other) noexcept;
+    ~Entry();
+
+    explicit operator bool() const { return guardian_ != nullptr; }
+    // Dooms the process, any group it leads, and their descendants. Only for a child of ours may
+    // `start_ticks` be left out. Safe between vfork and exec.
+    void Set(pid_t pid, int64_t start_ticks = 0) const;
+
+   private:
+    std::shared_ptr<Guardian> guardian_;
+    size_t line_ = 0;
+  };
+
+  // There is one at a time, and it lasts while it is held. Each Process and ProcessTrees holds it;
+  // hold it between jobs too, or every job pays for starting it.
+  static std::shared_ptr<Guardian> Share();
+  ~Guardian();
+
+ private:
+  bool Start();
+
+  const pid_t owner_ = ::getpid();
+  std::mutex mutex_;
+  pid_t pid_ = 0;
+  Fd pipe_, list_;
+  size_t lines_ = 0;
+  size_t most_lines_ = 0;
+  std::vector<size_t> free_lines_;
+};
+
+}  // namespace headroom

@@ -1,0 +1,119 @@
+"""What becomes of jobs when ninja is killed, and commands that are hard to start."""
+
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from trust_folder import finish, process_state, wait_until
+
+
+def sleeper(name):
+    return f"sh -c 'echo $$$$ > {name}.pid; exec sleep 100'"
+
+
+@pytest.fixture
+def sleepers(folder):
+    """Waits for the jobs to say who they are, and ends those that the test leaves."""
+    pids = []
+
+    def find(*names):
+        pids.extend(int(folder.read_when_written(f"{name}.pid")) for name in names)
+        return pids[-len(names) :]
+
+    yield find
+    for pid in filter(process_state, pids):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def kill_and_see_them_go(build, pids):
+    leads_group = os.getpgid(build.pid) == build.pid
+    os.kill(-build.pid if leads_group else build.pid, signal.SIGKILL)
+    finish(build)
+    wait_until(lambda: not any(map(process_state, pids)))
+
+
+@pytest.mark.parametrize("memory", ["90%", "off"])
+@pytest.mark.parametrize("pool", ["", "console"])
+def test_no_descendant_outlives_a_killed_ninja(folder, sleepers, pool, memory):
+    ways = {
+        "plain": "",
+        "session": "setsid -w",
+        "group": "timeout 100",
+        "both": "timeout 99 setsid",
+    }
+    command = " & ".join(f"{way} {sleeper(name)}" for name, way in ways.items())
+    folder.manifest(f"build out: run\n  cmd = {command}; wait\n  pool = {pool}\n")
+    build = folder.start(f"--memory={memory}")
+    kill_and_see_them_go(build, sleepers(*ways))
+
+
+def test_stopped_jobs_go_when_ninjas_whole_group_is_killed(folder, sleepers):
+    folder.manifest(f"build out: run\n  cmd = setsid -w {sleeper('out')}; true\n")
+    build = folder.start(start_new_session=True)
+    (pid,) = sleepers("out")
+    os.kill(pid, signal.SIGSTOP)
+    kill_and_see_them_go(build, [pid])
+
+
+def test_an_orphan_in_a_group_of_its_own_goes_too(folder, sleepers):
+    orphan = f"(timeout 100 {sleeper('out')} & until [ -e seen ]; do sleep 0.01; done)"
+    folder.manifest(f"build out: run\n  cmd = {orphan}; echo > orphaned; sleep 100\n")
+    build = folder.start()
+    pids = sleepers("out")
+
+    def is_listed():
+        for file in Path(f"/proc/{build.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if "memfd:jobs" in os.readlink(file):
+                    return str(pids[0]) in file.read_text().split()
+        return False
+
+    wait_until(is_listed)
+    (folder / "seen").touch()
+    folder.read_when_written("orphaned")
+    kill_and_see_them_go(build, pids)
+
+
+def test_jobs_go_though_descriptors_are_few(folder, sleepers):
+    names = [f"o{i}" for i in range(16)]
+    edges = (f"build {name}: run\n  cmd = {sleeper(name)}\n  ninja_memory = 1M\n" for name in names)
+    folder.manifest("".join(edges))
+    build = folder.start("-j16", before=["sh", "-c", 'ulimit -n 64; exec "$@"', "sh"])
+    kill_and_see_them_go(build, sleepers(*names))
+
+
+@pytest.mark.parametrize("way", ["", "setsid"])
+def test_a_server_that_a_finished_job_left_survives(folder, sleepers, way):
+    folder.manifest(
+        f"build server: run\n  cmd = {way} {sleeper('server')} >/dev/null 2>&1 & sleep 0.1; touch server\n"
+        f"build client: run server\n  cmd = {sleeper('client')}\n"
+    )
+    build = folder.start()
+    server, client = sleepers("server", "client")
+    kill_and_see_them_go(build, [client])
+    assert process_state(server) in ("R", "S")
+
+
+def test_a_build_that_ends_leaves_no_process_of_its_own(folder):
+    folder.manifest('build out: run\n  cmd = grep -l ") . $$PPID " /proc/[0-9]*/stat > out; true\n')
+    folder.build()
+    children = (folder / "out").read_text().split()
+    assert len(children) == 2  # The job and the guardian.
+    assert not any(map(os.path.exists, children))
+
+
+@pytest.mark.parametrize("size", [(128 << 10) - 1, 128 << 10, 1400 << 10])
+@pytest.mark.parametrize("pool", ["", "console"])
+def test_a_long_command_means_what_a_short_one_does(folder, size, pool):
+    start, end = "printf '%s\\n' \"$0 $#\" '", "' > out; cat >> out; exit 3"
+    room = size - len(start + end)
+    text = ('é "$1" \\ `*`  ' * (room // 15)).encode().ljust(room, b"x").decode()
+    command = (start + text + end).replace("$", "$$")
+    folder.manifest(f"build out: run\n  cmd = {command}\n  pool = {pool}\n")
+    (folder / "typed").write_text("typed\n")
+    with (folder / "typed").open() as typed:
+        assert folder.run(stdin=typed)[0] == 3
+    assert (folder / "out").read_text() == f"/bin/sh 0\n{text}\n" + ("typed\n" if pool else "")
