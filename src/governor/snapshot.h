@@ -6,7 +6,7 @@
 
 #include "governor/gauge.h"
 #include "governor/job.h"
-#include "platform/claim.h"
+#include "platform/ledger.h"
 
 namespace headroom {
 

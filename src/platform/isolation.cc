@@ -122,4 +122,9 @@ namespace headroom {
 Isolation::Isolation() : groups_(std::make_unique<Groups>()) {}
 Isolation::~Isolation() = default;
 
+bool Isolation::IsOne(std::string_view directory) {
+  const std::string_view name = directory.substr(directory.rfind('/') + 1);
+  return name.starts_with("ninja-") && name.ends_with("-jobs");
+}
+
 }  // namespace headroom

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/bytes.h"
 #include "base/result.h"
@@ -16,6 +17,9 @@ class Isolation {
   // may have to step into a child of its own for the while.
   static Result<std::unique_ptr<Isolation>> Create(Bytes limit);
   ~Isolation();
+
+  // Whether this cgroup is one that some ninja made for its jobs.
+  static bool IsOne(std::string_view directory);
 
   // A process joins by writing "0" to this descriptor, which is closed on exec.
   int procs_fd() const { return procs_.get(); }

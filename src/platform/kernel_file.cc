@@ -69,4 +69,10 @@ std::optional<int64_t> FindNumber(std::string_view text, std::string_view key) {
   return std::nullopt;
 }
 
+std::optional<Bytes> ParseMeminfo(std::string_view meminfo, std::string_view key) {
+  const std::optional<int64_t> kib = FindNumber(meminfo, key);
+  if (!kib) return std::nullopt;
+  return Bytes(std::min(*kib, Bytes::Unlimited().count() / 1024) * 1024);
+}
+
 }  // namespace headroom

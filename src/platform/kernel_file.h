@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/bytes.h"
 #include "platform/fd.h"
 
 namespace headroom {
@@ -38,5 +39,8 @@ std::optional<int64_t> TakeNumber(std::string_view& text);
 
 // The count on the line that starts with the word `key`, as in memory.stat or meminfo.
 std::optional<int64_t> FindNumber(std::string_view text, std::string_view key);
+
+// A field of /proc/meminfo; `key` includes the colon.
+std::optional<Bytes> ParseMeminfo(std::string_view meminfo, std::string_view key);
 
 }  // namespace headroom

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "platform/cgroups.h"
-#include "platform/kernel_files.h"
+#include "platform/proc_fs.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace headroom;  // NOLINT(google-build-using-namespace)

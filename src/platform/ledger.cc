@@ -1,12 +1,15 @@
 #include "platform/ledger.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <set>
 #include <tuple>
 
 #include "base/hash.h"
@@ -18,7 +21,8 @@
 namespace headroom {
 namespace {
 
-constexpr int kLedgerVersion = 1;  // In the file's name: instances of other versions never meet.
+// Instances of other versions never meet.
+constexpr std::string_view kLedgerName = "ninja-headroom.v2-";
 constexpr size_t kMaxSlots = 256;
 
 // Locks are on byte numbers, which have nothing to do with the file's content: byte N stands for
@@ -35,21 +39,69 @@ bool IsLockedByAnother(const Fd& file, uint64_t byte) {
   return ::fcntl(file.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
-// Anyone can make files in these directories, so whatever is found there may be a trap.
-Fd OpenLedger(const std::string& directory) {
-  const uid_t user = ::geteuid();
-  const std::string path = Concat(directory, "/ninja-headroom-", user, ".v", kLedgerVersion);
-  Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
-  struct stat status {};
-  const bool is_private = ::fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) &&
-                          status.st_uid == user && (status.st_mode & 077) == 0 &&
-                          status.st_nlink == 1;
-  return is_private ? std::move(file) : Fd();
+// The kernel names the holder of an old-style lock in the pid namespace of whoever asks. Each
+// instance holds one, on a byte beyond all the others, for that alone.
+struct flock PidLock(size_t slot) {
+  return LockRange(F_WRLCK, static_cast<off_t>(2 * kMaxSlots + (1U << 30) + slot), 1);
 }
 
-uint64_t NamespaceIdentity(const char* path) {
+pid_t PidOfHolder(const Fd& file, size_t slot) {
+  struct flock range = PidLock(slot);
+  const bool held = ::fcntl(file.get(), F_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+  return held ? std::max(range.l_pid, 0) : 0;
+}
+
+bool IsPrivate(const struct stat& status) {
+  return S_ISREG(status.st_mode) && status.st_uid == ::geteuid() && (status.st_mode & 077) == 0 &&
+         status.st_nlink == 1;
+}
+
+Fd OpenIfPrivate(int directory, const char* name) {
   struct stat status {};
-  return ::stat(path, &status) == 0 ? status.st_ino : 0;
+  if (::fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !IsPrivate(status)) {
+    return Fd();
+  }
+  Fd file(::openat(directory, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  return ::fstat(file.get(), &status) == 0 && IsPrivate(status) ? std::move(file) : Fd();
+}
+
+// Anyone can make files in these directories, so a name proves nothing and none can be reserved.
+// The ledgers are numbered, and ours is the one that we own. If there is none, it gets the first
+// free number, at which instances that start together all arrive.
+Fd OpenLedger(const std::string& path) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(path.c_str()), ::closedir);
+  if (!listing) return Fd();
+  const int directory = ::dirfd(listing.get());
+  std::set<std::string> names;
+  while (const dirent* const entry = ::readdir(listing.get())) {
+    if (std::string_view(entry->d_name).starts_with(kLedgerName)) names.insert(entry->d_name);
+  }
+  for (const std::string& name : names) {
+    if (Fd file = OpenIfPrivate(directory, name.c_str()); file.valid()) return file;
+  }
+  for (uint64_t number = 0;; ++number) {
+    const std::string name = Concat(kLedgerName, number);
+    const bool made =
+        Fd(::openat(directory, name.c_str(), O_CREAT | O_EXCL | O_CLOEXEC, 0600)).valid();
+    if (!made && errno != EEXIST) return Fd();
+    if (Fd file = OpenIfPrivate(directory, name.c_str()); file.valid()) return file;
+    if (!made) continue;
+    ::unlinkat(directory, name.c_str(), 0);  // This file system keeps nothing private.
+    return Fd();
+  }
+}
+
+uint64_t PidNamespace() {
+  struct stat status {};
+  return ::stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+Seconds ClockShift() {
+  const std::string offsets = KernelFile("/proc/self/timens_offsets").ReadAll();
+  std::string_view text = offsets;  // It starts "monotonic SECONDS NANOSECONDS".
+  TakeWord(text);
+  const std::chrono::seconds whole(ParseInteger<int64_t>(TakeWord(text)).value_or(0));
+  return Seconds(whole) + std::chrono::nanoseconds(TakeNumber(text).value_or(0));
 }
 
 constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
@@ -59,11 +111,33 @@ std::optional<T> UnlessAbsent(double value) {
   return std::isnan(value) ? std::nullopt : std::optional(T(value));
 }
 
+template <class T>
+void KeepLeast(std::optional<T>& least, const std::optional<T>& other) {
+  if (other && (!least || *other < *least)) least = other;
+}
+
 }  // namespace
+
+void Claim::Add(const Claim& other) {
+  used += other.used;
+  yet_to_grow += other.yet_to_grow;
+  working += other.working;
+  busy += other.busy;
+  running_alone |= other.running_alone;
+  evicting |= other.evicting;
+  KeepLeast(oldest_start, other.oldest_start);
+  KeepLeast(victim_cost, other.victim_cost);
+  KeepLeast(waiting_since, other.waiting_since);
+  if (other.waiting_since && waiting_since == other.waiting_since) {
+    waiting_size = other.waiting_size;
+    wants_alone = other.wants_alone;
+  }
+}
 
 // As it lies in the file.
 struct Ledger::Slot {
   Scope scope;
+  uint64_t pid_namespace;
   int64_t used, yet_to_grow, waiting_size, budget;
   double published, busy, oldest_start, waiting_since, victim_cost;
   int32_t pid, working;
@@ -75,15 +149,15 @@ struct Ledger::Slot {
     return Hash({reinterpret_cast<const char*>(this), offsetof(Slot, checksum)});
   }
 
-  Peer ToPeer() const {
+  Peer ToPeer(Seconds shift) const {
     return {.pid = pid,
-            .published = Seconds(published),
+            .published = Seconds(published) + shift,
             .claim = {.used = Bytes(used),
                       .yet_to_grow = Bytes(yet_to_grow),
                       .working = working,
                       .busy = busy,
-                      .oldest_start = UnlessAbsent<Seconds>(oldest_start),
-                      .waiting_since = UnlessAbsent<Seconds>(waiting_since),
+                      .oldest_start = UnlessAbsent<Seconds>(oldest_start + shift.count()),
+                      .waiting_since = UnlessAbsent<Seconds>(waiting_since + shift.count()),
                       .waiting_size = Bytes(waiting_size),
                       .wants_alone = wants_alone != 0,
                       .running_alone = running_alone != 0,
@@ -94,9 +168,7 @@ struct Ledger::Slot {
 };
 
 std::unique_ptr<Ledger> Ledger::Join(uint64_t limit_identity, const std::string& root) {
-  Scope scope{.pid_namespace = NamespaceIdentity("/proc/self/ns/pid"),
-              .time_namespace = NamespaceIdentity("/proc/self/ns/time"),
-              .limit = limit_identity};
+  Scope scope{.limit = limit_identity};
   KernelFile("/proc/sys/kernel/random/boot_id").Read(scope.boot);
   // Not $TMPDIR or $XDG_RUNTIME_DIR: pip and superbuilds give nested builds other ones.
   for (const char* const directory : {"/dev/shm", "/tmp"}) {
@@ -112,22 +184,33 @@ std::unique_ptr<Ledger> Ledger::Join(uint64_t limit_identity, const std::string&
 }
 
 Ledger::Ledger(Fd file, size_t slot, const Scope& scope)
-    : file_(std::move(file)), slot_(slot), scope_(scope), slots_(kMaxSlots) {
+    : file_(std::move(file)),
+      slot_(slot),
+      scope_(scope),
+      pid_namespace_(PidNamespace()),
+      clock_shift_(ClockShift()),
+      slots_(kMaxSlots) {
+  struct flock range = PidLock(slot);
+  ::fcntl(file_.get(), F_SETLK, &range);
   others_.reserve(kMaxSlots);
 }
 
 Ledger::~Ledger() = default;
 
 void Ledger::Publish(const Claim& claim, Bytes budget) {
+  const auto moment = [this](std::optional<Seconds> ours) {
+    return ours ? (*ours - clock_shift_).count() : kAbsent;
+  };
   Slot slot{.scope = scope_,
+            .pid_namespace = pid_namespace_,
             .used = claim.used.count(),
             .yet_to_grow = claim.yet_to_grow.count(),
             .waiting_size = claim.waiting_size.count(),
             .budget = budget.count(),
-            .published = MonotonicNow().count(),
+            .published = moment(MonotonicNow()),
             .busy = claim.busy,
-            .oldest_start = claim.oldest_start.value_or(Seconds(kAbsent)).count(),
-            .waiting_since = claim.waiting_since.value_or(Seconds(kAbsent)).count(),
+            .oldest_start = moment(claim.oldest_start),
+            .waiting_since = moment(claim.waiting_since),
             .victim_cost = claim.victim_cost.value_or(kAbsent),
             .pid = ::getpid(),
             .working = claim.working,
@@ -150,7 +233,8 @@ std::span<const Peer> Ledger::Others() {
       const Slot& slot = slots_[i];
       if (i == slot_ || slot.scope != scope_ || !IsLockedByAnother(file_, i)) continue;
       if (slot.checksum == slot.Checksum()) {
-        others_.push_back(slot.ToPeer());
+        others_.push_back(slot.ToPeer(clock_shift_));
+        if (slot.pid_namespace != pid_namespace_) others_.back().pid = PidOfHolder(file_, i);
       } else {
         torn = true;
       }

@@ -5,19 +5,39 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/bytes.h"
 #include "base/duration.h"
-#include "platform/claim.h"
 #include "platform/fd.h"
 
 namespace headroom {
 
+// What one or more instances of us have under the limit that we share. Moments are on our own
+// monotonic clock.
+struct Claim {
+  Bytes used;
+  Bytes yet_to_grow;
+  int working = 0;
+  double busy = 0;
+  std::optional<Seconds> oldest_start;   // Among the working jobs.
+  std::optional<Seconds> waiting_since;  // Of the job that has been held back longest.
+  Bytes waiting_size;
+  bool wants_alone = false;
+  bool running_alone = false;
+  std::optional<double> victim_cost;  // Of the cheapest eviction.
+  bool evicting = false;
+
+  // Makes this the claim of both together.
+  void Add(const Claim& other);
+  bool operator==(const Claim&) const = default;
+};
+
 struct Peer {
-  pid_t pid = 0;
+  pid_t pid = 0;        // In our pid namespace; zero if it has none there.
   Seconds published{};  // Falls behind when the instance is suspended.
   Claim claim;
   Bytes budget;  // The user's, or zero.
@@ -41,7 +61,7 @@ class Ledger {
     Ledger* holder_;
   };
 
-  // Joins those with the same user, boot, pid namespace and Sensor::LimitIdentity(). Null if no
+  // Joins those with the same user, boot and Sensor::LimitIdentity(). Null if no
   // ledger can be had safely. `root` is put before "/dev/shm" and "/tmp".
   static std::unique_ptr<Ledger> Join(uint64_t limit_identity, const std::string& root = "");
   ~Ledger();
@@ -58,8 +78,6 @@ class Ledger {
  private:
   struct Scope {
     std::array<char, 40> boot{};
-    uint64_t pid_namespace = 0;
-    uint64_t time_namespace = 0;
     uint64_t limit = 0;
     bool operator==(const Scope&) const = default;
   };
@@ -69,6 +87,8 @@ class Ledger {
   Fd file_;
   size_t slot_;
   Scope scope_;
+  uint64_t pid_namespace_;
+  Seconds clock_shift_;  // Of our time namespace. The file has the machine's own time.
   bool lock_is_stuck_ = false;
   std::vector<Slot> slots_;
   std::vector<Peer> others_;

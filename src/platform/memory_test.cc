@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 #include <csignal>
 #include <filesystem>
@@ -10,8 +11,8 @@
 #include "base/text.h"
 #include "platform/cgroups.h"
 #include "platform/cpus.h"
-#include "platform/kernel_files.h"
 #include "platform/ledger.h"
+#include "platform/proc_fs.h"
 #include "platform/resident.h"
 #include "platform/sensor.h"
 
@@ -94,6 +95,7 @@ TEST_F(Sensing, CacheIsRoomButTmpfsIsNot) {
   Write("/cg/memory.peak", 155_MiB);
   const MemoryReading reading = Sensor(root_).Read();
   EXPECT_EQ(reading.headroom, 50_MiB);
+  EXPECT_EQ(reading.in_tmpfs, 100_MiB);
   EXPECT_EQ(reading.own_use, 110_MiB);
   EXPECT_EQ(reading.own_peak, 155_MiB);
 }
@@ -124,6 +126,68 @@ TEST_F(Sensing, TheAncestorWithLeastRoomBindsAsLimitsChange) {
   EXPECT_EQ(reading.stalled, 2s);
   EXPECT_FALSE(reading.stalled_is_machine_wide);
   EXPECT_EQ(sensor.LimitIdentity(), identity);  // It goes by size, so that it does not flicker.
+}
+
+TEST_F(Sensing, ZfsCacheAboveItsMinimumIsRoomOnTheMachine) {
+  const auto arc = [&](Bytes size, Bytes all) {
+    Write(
+        "/proc/spl/kstat/zfs/arcstats",
+        Concat("9 1 0x01 123 33456 1 2\nname   type data\nc_min   4    ", 1 << 30, "\nsize   4    ",
+               size.count(), "\ndata_size   4    7\nmemory_all_bytes   4    ", all.count()));
+  };
+  MountV2("/");
+  GroupV2("/cg", 1_GiB);
+  arc(5_GiB, 16_GiB);
+  Sensor sensor(root_);
+  EXPECT_EQ(sensor.Read().headroom, 12_GiB);
+  arc(500_MiB, 16_GiB);
+  EXPECT_EQ(sensor.Read().headroom, 8_GiB);
+  arc(5_GiB, 64_GiB);  // The host's.
+  EXPECT_EQ(sensor.Read().headroom, 8_GiB);
+  arc(5_GiB, 16_GiB);
+  Write("/cg/memory.max", 3_GiB);
+  EXPECT_EQ(sensor.Read().headroom, 2_GiB);
+}
+
+TEST_F(Sensing, OneKillEndsASystemdUnitUnlessItSaysOtherwise) {
+  const auto ends = [&](const std::string& own) {
+    MountV2(own);
+    GroupV2("/cg" + own, 1_MiB);
+    return Sensor(root_).Read().oom_group;
+  };
+  EXPECT_FALSE(ends("/system.slice/ci.service"));  // We cannot see that systemd runs.
+  fs::create_directories(root_ + "/run/systemd/system");
+  EXPECT_TRUE(ends("/system.slice/ci.service"));
+  EXPECT_TRUE(ends("/user.slice/user@7.service/app.slice/terminal.scope"));
+  EXPECT_FALSE(ends("/user.slice/session-4.scope"));
+  EXPECT_FALSE(ends("/system.slice/ci.service/payload"));
+
+  Write("/etc/systemd/system.conf", "#DefaultOOMPolicy=continue");
+  Write("/etc/systemd/system/ci.service.d/override.conf", "[Service]\nOOMPolicy = continue");
+  EXPECT_FALSE(ends("/system.slice/ci.service"));
+  EXPECT_TRUE(ends("/system.slice/run-1.scope"));
+  Write("/etc/systemd/system.conf", "DefaultOOMPolicy=continue");
+  EXPECT_FALSE(ends("/system.slice/run-1.scope"));
+  Write("/run/systemd/transient/run-1.scope", "OOMPolicy=stop");
+  EXPECT_TRUE(ends("/system.slice/run-1.scope"));
+
+  const std::string terminal = "/user.slice/user@7.service/app.slice/terminal.scope";
+  if (::setxattr((root_ + "/cg" + terminal).c_str(), "user.delegate", "1", 1, 0) != 0) {
+    GTEST_SKIP() << "the temporary folder has no extended attributes";
+  }
+  EXPECT_FALSE(ends(terminal));
+}
+
+TEST_F(Sensing, AnIsolationIsNoLimitOfItsOwnToShare) {
+  MountV2("/a");
+  GroupV2("/cg/a", 1_MiB);
+  Write("/cg/a/memory.max", 1_GiB);
+  const uint64_t outer = Sensor(root_).LimitIdentity();
+  MountV2("/a/ninja-12-jobs");
+  GroupV2("/cg/a/ninja-12-jobs", 1_MiB);
+  Write("/cg/a/ninja-12-jobs/memory.max", 500_MiB);
+  EXPECT_EQ(Sensor(root_).LimitIdentity(), outer);
+  EXPECT_EQ(Sensor(root_).Read().limit, 500_MiB);
 }
 
 TEST_F(Sensing, SwapIsWhatEveryLevelAllows) {
@@ -219,7 +283,15 @@ class LedgerTest : public FakeRoot {
     fs::create_directories(root_ + "/dev/shm");
   }
   std::unique_ptr<Ledger> Join(uint64_t limit = 1) { return Ledger::Join(limit, root_); }
-  std::string Path() const { return Concat(root_, "/dev/shm/ninja-headroom-", ::geteuid(), ".v1"); }
+  std::string Path() const { return root_ + "/dev/shm/ninja-headroom.v2-0"; }
+
+  void ExpectSharingWithout(const std::string& trap) {
+    fs::resize_file(trap, 0);
+    const auto first = Join();
+    ASSERT_NE(first, nullptr);
+    EXPECT_EQ(Join()->Others().size(), 1);
+    EXPECT_EQ(fs::file_size(trap), 0);
+  }
 };
 
 TEST_F(LedgerTest, OnlyInstancesUnderOneLimitSeeEachOther) {
@@ -257,29 +329,37 @@ TEST_F(LedgerTest, AStoppedHolderDelaysOthersAndAKilledOneVanishes) {
   EXPECT_TRUE(survivor->Others().empty());
 }
 
-TEST_F(LedgerTest, ItIsPrivateOrAbsent) {
+TEST_F(LedgerTest, ItIsPrivateWhateverHasItsName) {
   ASSERT_NE(Join(), nullptr);
   EXPECT_EQ(fs::status(Path()).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 
   fs::permissions(Path(), fs::perms::others_read, fs::perm_options::add);
-  EXPECT_EQ(Join(), nullptr);
+  ExpectSharingWithout(Path());
   fs::permissions(Path(), fs::perms::others_read, fs::perm_options::remove);
 
-  fs::rename(Path(), root_ + "/precious");
-  fs::create_symlink(root_ + "/precious", Path());
-  EXPECT_EQ(Join(), nullptr);
+  const std::string precious = root_ + "/precious";
+  fs::rename(Path(), precious);
+  fs::create_symlink(precious, Path());
+  ExpectSharingWithout(precious);
   fs::remove(Path());
-  fs::create_hard_link(root_ + "/precious", Path());
-  EXPECT_EQ(Join(), nullptr);
+  fs::create_hard_link(precious, Path());
+  ExpectSharingWithout(precious);
+}
 
+TEST_F(LedgerTest, WithoutDevShmItIsInTmpOrAbsent) {
+  fs::remove(root_ + "/dev/shm");
+  EXPECT_EQ(Join(), nullptr);
   fs::create_directory(root_ + "/tmp");
   EXPECT_NE(Join(), nullptr);
 }
 
-TEST_F(LedgerTest, AnotherUsersFileIsNotUsed) {
+TEST_F(LedgerTest, AnotherUsersFileStopsNoSharingAsItComesAndGoes) {
   ASSERT_NE(Join(), nullptr);
   if (::chown(Path().c_str(), ::geteuid() + 1, 0) != 0) GTEST_SKIP() << "chown needs root";
-  EXPECT_EQ(Join(), nullptr);
+  ExpectSharingWithout(Path());
+  const auto first = Join();
+  fs::remove(Path());
+  EXPECT_EQ(Join()->Others().size(), 1);
 }
 
 }  // namespace

@@ -32,6 +32,44 @@ struct RawDirectoryEntry {
 
 }  // namespace
 
+std::optional<ProcessStat> ParseProcessStat(std::string_view text) {
+  // The name, in parentheses, may hold anything: spaces, parentheses and line ends too.
+  const size_t name_end = text.rfind(')');
+  if (name_end == std::string_view::npos || name_end == 0) return std::nullopt;
+  std::array<char, 16> name{};
+  text.substr(0, name_end)
+      .copy(name.data(), name.size() - 1, std::min(text.find('('), name_end - 1) + 1);
+  text.remove_prefix(name_end + 1);
+  const std::string_view state = TakeWord(text);
+
+  std::array<int64_t, 25> field{};  // Numbered as in proc(5). Those we need are never negative.
+  for (size_t i = 4; i < field.size(); ++i) {
+    if (text.empty()) return std::nullopt;
+    field[i] = TakeNumber(text).value_or(0);
+  }
+  constexpr int64_t kForkedWithoutExec = 0x40;
+  return ProcessStat{.name = name,
+                     .state = state[0],
+                     .parent = static_cast<pid_t>(field[4]),
+                     .group = static_cast<pid_t>(field[5]),
+                     .session = static_cast<pid_t>(field[6]),
+                     .forked = (field[9] & kForkedWithoutExec) != 0,
+                     .threads = static_cast<int>(field[20]),
+                     .faults = field[10] + field[12],
+                     .cpu_ticks = field[14] + field[15] + field[16] + field[17],
+                     .user_ticks = field[14] + field[16],
+                     .start_ticks = field[22],
+                     .resident_pages = field[24]};
+}
+
+std::optional<ResidentPages> ParseResidentPages(std::string_view statm) {
+  TakeWord(statm);
+  const std::optional<int64_t> resident = TakeNumber(statm);
+  const std::optional<int64_t> shared = TakeNumber(statm);
+  if (!resident || !shared) return std::nullopt;
+  return ResidentPages{.anonymous = std::max<int64_t>(0, *resident - *shared), .mapped = *shared};
+}
+
 ProcFs::ProcFs(const std::string& root) {
   Fd directory(::open((root + "/proc").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // After `unshare --pid` it may be the /proc of another namespace, whose pids are not ours.

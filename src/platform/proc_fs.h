@@ -11,9 +11,35 @@
 
 #include "platform/fd.h"
 #include "platform/kernel_file.h"
-#include "platform/kernel_files.h"
 
 namespace headroom {
+
+// Of /proc/PID/stat.
+struct ProcessStat {
+  std::array<char, 16> name{};  // Of its program, cut short; it ends in a NUL.
+  char state = '?';
+  pid_t parent = 0;
+  pid_t group = 0;
+  pid_t session = 0;
+  bool forked = false;  // And has not called exec since.
+  int threads = 0;
+  int64_t faults = 0;      // Its own, minor and major.
+  int64_t cpu_ticks = 0;   // With those of reaped children.
+  int64_t user_ticks = 0;  // The part of them outside the kernel.
+  int64_t start_ticks = 0;
+  int64_t resident_pages = 0;
+
+  // The first thread turns zombie while the others may run on.
+  bool alive() const { return (state != 'Z' && state != 'X') || threads > 1; }
+};
+std::optional<ProcessStat> ParseProcessStat(std::string_view text);
+
+// Of /proc/PID/statm.
+struct ResidentPages {
+  int64_t anonymous = 0;
+  int64_t mapped = 0;  // From files or shared memory.
+};
+std::optional<ResidentPages> ParseResidentPages(std::string_view statm);
 
 // Looks at processes through /proc. Its lists are reused, so it stops allocating once they have
 // grown; each is valid until the next call of the function that returned it.

@@ -18,7 +18,6 @@
 #include "base/text.h"
 #include "platform/cgroups.h"
 #include "platform/kernel_file.h"
-#include "platform/kernel_files.h"
 
 namespace headroom {
 namespace {

@@ -5,10 +5,9 @@
 #include <deque>
 
 #include "base/text.h"
-#include "platform/cgroup_level.h"
 #include "platform/cgroups.h"
+#include "platform/isolation.h"
 #include "platform/kernel_file.h"
-#include "platform/kernel_files.h"
 
 namespace headroom {
 
@@ -21,7 +20,8 @@ struct Sensor::Sources {
   const CgroupLevel* own = nullptr;  // The nearest to us that has the memory controller.
   const CgroupLevel* child = nullptr;
   Bytes machine_size = Bytes::Unlimited();
-  KernelFile meminfo, vmstat, pressure;
+  KernelFile meminfo, vmstat, pressure, zfs;
+  bool unit_stops = false;
   bool pressure_is_own = false;
   bool kills_are_own = false;
   bool counts_are_own = false;
@@ -35,6 +35,22 @@ void ReadFaultCounts(std::string_view stat, MemoryReading& reading) {
   reading.major_faults = ParseMajorFaults(stat);
 }
 
+// ZFS shrinks its cache down to a minimum when memory is wanted, but MemAvailable leaves it out.
+Bytes ShrinkableZfsCache(std::string_view arcstats, Bytes machine_size) {
+  Bytes size, least, all;
+  while (!arcstats.empty()) {
+    std::string_view line = TakeUntil(arcstats, '\n');  // "NAME TYPE VALUE"
+    const std::string_view name = TakeWord(line);
+    TakeWord(line);
+    const Bytes value(TakeNumber(line).value_or(0));
+    if (name == "size") size = value;
+    if (name == "c_min") least = value;
+    if (name == "memory_all_bytes") all = value;
+  }
+  // LXC shows a container's own meminfo, but the host's cache.
+  return all > machine_size * 1.01 ? Bytes() : std::max(Bytes(), size - least);
+}
+
 }  // namespace
 
 void Sensor::Sources::ReadMachine(MemoryReading& reading) {
@@ -43,11 +59,11 @@ void Sensor::Sources::ReadMachine(MemoryReading& reading) {
   const std::optional<Bytes> available = ParseMeminfo(text, "MemAvailable:");
   reading.free_swap = ParseMeminfo(text, "SwapFree:").value_or(Bytes());
   if (!total || !available) return;
-  reading.headroom = *available;
   reading.limit = machine_size = *total;
   reading.limit_kind = LimitKind::kMachine;
   reading.limit_file = "/proc/meminfo";
   reading.in_tmpfs = ParseMeminfo(text, "Shmem:").value_or(Bytes());
+  reading.headroom = std::min(*total, *available + ShrinkableZfsCache(zfs.Read(buffer), *total));
 }
 
 void Sensor::Sources::ReadLevel(const CgroupLevel& level, MemoryReading& reading) {
@@ -96,13 +112,15 @@ Sensor::Sensor(const std::string& root) : sources_(std::make_unique<Sources>()) 
   if (!s.pressure_is_own) s.pressure = KernelFile(root + "/proc/pressure/memory");
   if (!s.kills_are_own || !s.counts_are_own) s.vmstat = KernelFile(root + "/proc/vmstat");
   s.meminfo = KernelFile(root + "/proc/meminfo");
+  s.zfs = KernelFile(root + "/proc/spl/kstat/zfs/arcstats");
+  s.unit_stops = UnitStopsAtOomKill(place, root);
 }
 
 Sensor::~Sensor() = default;
 
 MemoryReading Sensor::Read() {
   Sources& s = *sources_;
-  MemoryReading reading;
+  MemoryReading reading{.oom_group = s.unit_stops};
   s.ReadMachine(reading);
   for (const CgroupLevel& level : s.levels) s.ReadLevel(level, reading);
   if (!s.counts_are_own) ReadFaultCounts(s.vmstat.Read(s.buffer), reading);
@@ -136,6 +154,7 @@ uint64_t Sensor::LimitIdentity() {
   const CgroupLevel* limiting = nullptr;
   for (const CgroupLevel& level : s.levels) {
     const Bytes limit = level.ReadLimit(s.buffer).size;
+    if (Isolation::IsOne(level.directory())) continue;
     if (limit > least) continue;  // Of equal limits the outer one binds, since it holds more.
     least = limit;
     limiting = &level;
@@ -152,6 +171,7 @@ std::string Sensor::Describe() {
   };
   if (s.own != nullptr) add(true, Concat("cgroup v", s.v2 ? '2' : '1', ' ', s.own->directory()));
   add(s.machine_size < Bytes::Unlimited(), "MemAvailable");
+  add(s.zfs.exists(), "ZFS's cache");
   add(reading.stalled.has_value(), s.pressure_is_own ? "PSI" : "the machine's PSI");
   add(reading.refaults.has_value(), s.counts_are_own ? "refaults" : "the machine's refaults");
   add(reading.oom_kills.has_value(), s.kills_are_own ? "oom_kill" : "the machine's oom_kill");

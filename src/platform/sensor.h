@@ -28,7 +28,7 @@ struct MemoryReading {
   Bytes in_tmpfs;  // The part of its use that is files in a tmpfs, or other shared memory.
 
   Bytes free_swap;         // What jobs could still swap out. It is no part of `headroom`.
-  bool oom_group = false;  // One kernel kill would take this process too.
+  bool oom_group = false;  // One kernel kill would take this process too, or have systemd end it.
 
   // Of our own cgroup. After a kill they reveal a limit that a namespace hides.
   std::optional<Bytes> own_use;   // What cannot be reclaimed.
@@ -60,6 +60,7 @@ class Sensor {
   void WatchChild(const std::string& directory);
 
   // Equal in all processes whose smallest limit is that of one cgroup; zero if it is the machine's.
+  // An Isolation does not count, so that a build inside one shares with the build that made it.
   uint64_t LimitIdentity();
 
   // What can be sensed here, in a line: "cgroup v2 /sys/fs/cgroup, MemAvailable, PSI, oom_kill".

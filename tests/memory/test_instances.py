@@ -3,6 +3,7 @@
 import os
 import signal
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,48 @@ def test_a_build_that_waits_for_another_goes_on_when_that_is_gone(new_project, f
     assert second.attempts() == []
     holder.process.send_signal(signal.SIGKILL if fate == "kill" else signal.SIGSTOP)
     waiter.finish().assert_succeeded()
+
+
+def sandbox(*options):
+    words = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", *options]
+    tried = subprocess.run([*words, "true"], capture_output=True, text=True, check=False)
+    if tried.returncode != 0:
+        pytest.skip(f"needs namespaces: {tried.stderr.strip()}")
+    return words
+
+
+@pytest.mark.parametrize("clock", [[], ["--time", "--monotonic=100000"]], ids=["pid", "time"])
+def test_a_sandboxed_build_waits_for_another(new_project, clock):
+    first = new_project(400)
+    claim_everything(first, burn=True)
+    second = one_large_job(new_project(first.limit))
+    waiter = second.start(under=sandbox(*clock))
+    wait_for(lambda: waiter.so_far().decided("hold") or second.attempts(), "a decision")
+    assert second.attempts() == []
+    (first / "go").touch()
+    waiter.finish().assert_succeeded()
+
+
+@pytest.mark.parametrize("fence", ["sandbox", "isolation"])
+def test_a_nested_build_behind_a_fence_still_sees_the_outer_one(new_project, fence):
+    outer = new_project(400)
+    inner = one_large_job(new_project(outer.limit))
+    inner.write()
+    prefix = " ".join(sandbox()) if fence == "sandbox" else ""
+    run = f"{prefix} {outer.ninja} -d memory -C {inner.directory} > inner.log 2>&1"
+    outer.edge("big.o", hog_command("big.o", until="go", burn=True), ninja_memory="250M")
+    started = "until [ -s runs.log ]; do sleep 0.01; done"
+    outer.edge("inner", f"{started}; {run} && touch inner", ninja_memory="1M")
+    log = outer / "inner.log"
+    log.touch()
+    build = outer.start(*(["--memory-isolate"] if fence == "isolation" else []))
+    wait_for(lambda: "hold other.o" in log.read_text() or inner.attempts(), "a decision")
+    assert inner.attempts() == []
+    (outer / "go").touch()
+    outcome = build.finish()
+    outcome.assert_succeeded()
+    if "without libcgroup" in outcome.text:
+        pytest.skip("built without libcgroup")
 
 
 def test_a_build_that_runs_a_server_for_ever_blocks_nobody(new_project):
