@@ -24,10 +24,11 @@ enum class Is : uint8_t {
   kBuildTool,
   kInterpreter,  // Its script says more about the job than it does.
   kChore,        // Housekeeping that generators put around the real step. It can be done twice.
-  kLauncher,     // The compiler is its first argument, unless it goes by the compiler's name.
-  kWrapper,      // The program follows its options and numbers: `nice -n 5`, `timeout -s KILL 9`.
-  kUpToDashes,   // The program follows "--".
-  kInFolder,     // The program follows the name of a folder.
+  // The rest only start another program.
+  kLauncher,    // The compiler is its first argument, unless it goes by the compiler's name.
+  kWrapper,     // The program follows its options and numbers: `nice -n 5`, `timeout -s KILL 9`.
+  kUpToDashes,  // The program follows "--".
+  kInFolder,    // The program follows the name of a folder.
 };
 
 struct Tool {
@@ -61,8 +62,9 @@ constexpr Tool kTools[] = {
     {.is = Is::kDriver, .names = "mpiicc mpiicpc mpiicx mpiicpx mpiifort mpiifx"},
     {.is = Is::kDriver, .names = "zig", .verbs = "cc c++ build-exe build-lib build-obj"},
 
-    {.is = Is::kLinker, .names = "ld ld.bfd ld.gold ld.mold mold nvlink", .prefixed = true},
-    {.is = Is::kLinker, .names = "ld.lld lld", .family = Family::kLld, .prefixed = true},
+    {.is = Is::kLinker,
+     .names = "ld ld.bfd ld.gold ld.lld ld.mold lld mold nvlink",
+     .prefixed = true},
     {.is = Is::kLinker, .names = "ld64.lld lld-link"},
     {.is = Is::kArchiver, .names = "ar", .prefixed = true},
     {.is = Is::kArchiver, .names = "zig", .verbs = "ar"},
@@ -146,7 +148,9 @@ NamedProgram LookUpProgram(std::string_view path) {
   std::string_view name = FileName(path);
   NamedProgram program = exactly(name);
   if (!program.rows.empty()) return program;
-  if (name.ends_with("-posix")) name.remove_suffix(6);
+  for (const std::string_view variant : {"-posix", ".openmpi", ".mpich"}) {
+    if (name.ends_with(variant)) name.remove_suffix(variant.size());
+  }
   const size_t stem = name.find_last_not_of("0123456789.-") + 1;
   if (stem > 0 && stem < program.name.size()) program = exactly(name.substr(0, stem));
   const size_t dash = program.name.rfind('-');
@@ -266,6 +270,8 @@ void ReadDriver(std::string_view driver, Invocation& run) {
     } else if (word.starts_with("-flto") || IsAnyOf(word, "-dlto"sv, "-fno-lto"sv)) {
       traits.lto = word != "-fno-lto";
       if (word.starts_with("-flto=")) run.lto_mode = word.substr(6);
+    } else if (word.starts_with("--offload-jobs") || word.starts_with("-parallel-jobs")) {
+      run.offloads = true;
     }
   }
   if (!stated_language.empty()) language = stated_language == "cu" ? "cuda" : stated_language;

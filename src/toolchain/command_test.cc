@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "base/text.h"
+
 namespace headroom {
 namespace {
 
@@ -32,6 +34,28 @@ TEST(Command, FindsTheRealToolAndItsRole) {
       {"python3 -c 'print(1)'", "python", Role::kOther},
       {"clang-tidy-14 a.cc", "clang-tidy", Role::kOther},
       {"echo 'g++ -c a.cc && x' > out", "echo", Role::kOther},
+      {"\"/bin/ctest\" --instrument --command-type compile --config  --language C --  cc -c m.c",
+       "cc c", Role::kCompile},
+      {"ctest --instrument --output l.a -- cmake -E rm -f l.a && ctest --instrument -- ar qc l.a",
+       "ar", Role::kArchive},
+      {"g++ $(pkg-config --cflags x | tr a b) `flags -c; :` -c a.cc # && ./x", "g++ c++",
+       Role::kCompile},
+      {"clang-cl-16 /nologo -TP /Foa.cc.obj /c -- a.cc", "clang-cl c++", Role::kCompile},
+      {"flang-new-17 -c a.f90", "flang-new fortran", Role::kCompile},
+      {"ifort -c a.F", "ifort fortran", Role::kCompile},
+      {"nvfortran -c a.cuf", "nvfortran fortran", Role::kCompile},
+      {"mpif90 -c a.f90", "mpif90 fortran", Role::kCompile},
+      {"/usr/bin/mpicxx.openmpi a.o", "mpicxx link", Role::kLink},
+      {"/opt/cray/bin/CC -c a.cc", "CC c++", Role::kCompile},
+      {"ftn a.o", "ftn link", Role::kLink},
+      {"zig c++ -c a.cc", "zig c++", Role::kCompile},
+      {"zig cc a.o", "zig link", Role::kLink},
+      {"zig build-exe a.zig", "zig zig", Role::kCompile},
+      {"zig build", "zig build", Role::kNestedBuild},
+      {"zig fmt a.zig", "zig", Role::kOther},
+      {"ld.mold a.o", "ld.mold link", Role::kLink},
+      {"cmake -P copy.cmake", "cmake copy.cmake", Role::kOther},
+      {"export A=1", "sh", Role::kOther},
       {"", "sh", Role::kOther},
       {"env A=1 'unclosed \\", "'unclosed \\", Role::kOther},
   };
@@ -56,6 +80,55 @@ TEST(Command, KnowsWhereTheWorkMayRun) {
   EXPECT_EQ(ReadCommand("distcc -c a.c").venue, Venue::kRemote);
   EXPECT_EQ(ReadCommand("CCACHE_PREFIX=icecc ccache g++ -c a.cc").venue, Venue::kRemote);
   EXPECT_EQ(ReadCommand("/usr/lib/icecc/bin/g++ -c a.cc").venue, Venue::kRemote);
+}
+
+TEST(Command, SeesCachesBehindTheirLinks) {
+  for (const char* cache : {"ccache ", "buildcache ", "sccache ", "/usr/lib/ccache/",
+                            "/usr/lib/ccache/bin/", "/usr/lib/sccache/"}) {
+    const CommandTraits traits = ReadCommand(std::string(cache) + "g++ -c a.cc");
+    EXPECT_TRUE(traits.cached) << cache;
+    EXPECT_EQ(traits.venue, Contains(cache, "sccache") ? Venue::kLocalServer : Venue::kOwnTree);
+  }
+  EXPECT_FALSE(ReadCommand("/src/ccache/tools/g++ -c a.cc").cached);
+  const auto cached_on = [](const char* path, std::string_view command) {
+    return ReadCommand(command, {.variable = [&](auto) { return path; }}).cached;
+  };
+  EXPECT_TRUE(cached_on("/opt/bin:/usr/lib/ccache/:/usr/bin", "g++ -c a.cc"));
+  EXPECT_FALSE(cached_on("/usr/bin:/usr/lib/ccache", "g++ -c a.cc"));
+  EXPECT_FALSE(cached_on("/usr/lib/ccache:/usr/bin", "/usr/bin/g++ -c a.cc"));
+}
+
+TEST(Command, GuessesByToolAndRole) {
+  EXPECT_EQ(ReadCommand("protoc a.proto").first_guess, 48_MiB);
+  EXPECT_EQ(ReadCommand("g++ -c a.cc").first_guess, 320_MiB);
+  EXPECT_EQ(ReadCommand("distcc g++ -c a.cc").first_guess, 48_MiB);
+  EXPECT_EQ(ReadCommand("distcc g++ a.o").first_guess, 400_MiB);
+  EXPECT_EQ(ReadCommand("g++ -flto a.o").first_guess, 1_GiB);
+  EXPECT_EQ(ReadCommand("nvcc -c a.cu").first_guess, 640_MiB);
+}
+
+TEST(Command, FindsItsOwnLimits) {
+  EXPECT_EQ(ReadCommand("xvfb-run /bin/timeout -s KILL 1.5m ./check").own_timeout, 90s);
+  EXPECT_EQ(ReadCommand("./check --timeout 5").own_timeout, 0s);
+  EXPECT_TRUE(ReadCommand("ulimit -v 9999; g++ -c a.cc").own_memory_limit);
+  EXPECT_TRUE(ReadCommand("prlimit --as=9999 g++ -c a.cc").own_memory_limit);
+  EXPECT_FALSE(ReadCommand("ulimit -s 9999; g++ -v -c a.cc").own_memory_limit);
+}
+
+TEST(Command, KnowsProgramsByTheirPathsAndKernelNames) {
+  const std::pair<Role, std::string_view> cases[] = {
+      {Role::kCompile,
+       "cc1 /usr/lib/gcc/12/cc1plus cicc ptxas cudafe++ f951 as clang++-14 rustc "
+       "/bin/aarch64-linux-gnu-g++-12 x86_64-linux-gn arm-none-eabi-g"},
+      {Role::kLink, "ld ld.lld-14 ld.mold collect2 lto1 lto1-ltrans clang-linker-wr avr-ld"},
+      {Role::kArchive, "ar llvm-ar-14"},
+      {Role::kNestedBuild, "make cargo b2"},
+      {Role::kOther, "sh python3 cmake ccache clang-tidy-14 my-linux-tool a-very-long-nam /"},
+  };
+  for (const auto& [role, names] : cases) {
+    for (const auto name : Split(names, " ")) EXPECT_EQ(RoleOfProgram(name), role) << name;
+  }
+  EXPECT_EQ(RoleOfProgram(""), Role::kOther);
 }
 
 }  // namespace

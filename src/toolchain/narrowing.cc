@@ -3,9 +3,13 @@
 // count of threads is noted with the place where it could be changed. The last one wins. To narrow
 // is to lower the counts where they stand, which keeps the tool from warning of a second one. Only
 // a count that is in a file, or is the tool's default, has to be overridden by adding an option.
+//
+// Some threads are left out. Those of lld and mold add next to no memory. rustc has no option for
+// its own, and its -C codegen-units changes the output, as does nvcc's --split-compile.
 #include "toolchain/narrowing.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -15,15 +19,25 @@
 namespace headroom {
 namespace {
 
-// In lists of options, one that ends in "=" has its value attached. Another has it in the next
-// word, or attached if it is a number.
+enum class Method : uint8_t {
+  kOptions,  // Change the options.
+  kMake,     // The tool runs its parts with make, so tell that.
+  kNone,     // Any change would show in the output.
+};
+
+// One that ends in "=" has its value attached. Another has it in the next word, or attached if it
+// is a number.
+using Options = std::array<std::string_view, 8>;
+
 struct Knob {
   bool (*is_for)(const Invocation& tool);
-  std::string_view options;       // The first is the one that we add.
-  std::string_view weak_options;  // They count only if none of the others is given.
-  int by_default = 1;
-  std::string_view target_options;  // If any, there is a thread for each target at most.
-  std::string_view file_options;    // They name files of more options, as "@FILE" does.
+  Method method = Method::kOptions;
+  Options options;       // The first is the one that we add to override the others.
+  Options weak_options;  // They count only if none of the others is given.
+  // If the tool uses every processor unless told otherwise, the option that we then add.
+  std::string_view first_option;
+  Options target_options;  // If any, there is a thread for each target at most.
+  Options file_options;    // They name files of more options, as "@FILE" does.
   // Variables whose options come before the arguments, and after them.
   std::string_view first_variable;
   std::string_view last_variable;
@@ -35,12 +49,11 @@ bool IsLtoLink(const Invocation& tool, Family family) {
 }
 
 constexpr Knob kNvccKnob = {
-    .is_for = [](const Invocation& tool) { return tool.family == Family::kNvcc; },
-    .options = "--threads= --threads -t= -t",
-    .target_options =
-        "-gencode -gencode= --generate-code --generate-code= -arch -arch= "
-        "--gpu-architecture --gpu-architecture=",
-    .file_options = "-optf -optf= --options-file --options-file=",
+    .is_for = [](auto& tool) { return tool.family == Family::kNvcc; },
+    .options = {"--threads=", "--threads", "-t=", "-t"},
+    .target_options = {"-gencode", "-gencode=", "--generate-code", "--generate-code=", "-arch",
+                       "-arch=", "--gpu-architecture", "--gpu-architecture="},
+    .file_options = {"-optf", "-optf=", "--options-file", "--options-file="},
     .first_variable = "NVCC_PREPEND_FLAGS",
     .last_variable = "NVCC_APPEND_FLAGS"};
 
@@ -49,29 +62,32 @@ constexpr Knob kKnobs[] = {
     kNvccKnob,
     {.is_for =
          [](auto& tool) { return IsLtoLink(tool, Family::kClang) && tool.lto_mode == "thin"; },
-     .options = "-Wl,-plugin-opt=jobs= -flto-jobs= --thinlto-jobs= -plugin-opt=jobs= "
-                "--plugin-opt=jobs= jobs=",
-     .weak_options = "--threads=",
-     .by_default = Parallelism::kEveryProcessor},
-    {.is_for =
-         [](auto& tool) {
-           return IsLtoLink(tool, Family::kGcc) &&
-                  (tool.family == Family::kGcc || ParseInteger<int>(tool.lto_mode));
-         },
-     .options = "-flto="},
+     .options = {"-Wl,-plugin-opt=jobs=", "-flto-jobs=", "--thinlto-jobs=", "-plugin-opt=jobs=",
+                 "--plugin-opt=jobs=", "jobs="},
+     .weak_options = {"--threads="},
+     .first_option = "-flto-jobs="},
+    // A lower -flto would lose to a jobserver and, in GCC 12, to the value that the objects were
+    // compiled with. And Clang, which `cc` may be, takes -flto=auto but no number.
+    {.is_for = [](auto& tool) { return IsLtoLink(tool, Family::kGcc); },
+     .method = Method::kMake,
+     .options = {"-flto="}},
+    // Clang hashes its options into a symbol's name. AMD's -parallel-jobs has not been tried.
+    {.is_for = [](auto& tool) { return tool.family == Family::kClang && tool.offloads; },
+     .method = Method::kNone,
+     .options = {"--offload-jobs=", "-parallel-jobs="},
+     .target_options = {"--offload-arch=", "--cuda-gpu-arch=", "--amdgpu-target="}},
 };
 
-// Lines that begin so are said only because of a narrowing.
+// What the lines hold that are printed only because of a narrowing.
 constexpr std::string_view kNarrowingWarnings[] = {
     "nvcc warning : incompatible redefinition for option 'threads'",
-    "lto-wrapper: warning: using serial compilation of ",
-    "lto-wrapper: note: see the ",
+    " forced in submake: resetting jobserver mode",
 };
 
 // About as many as a recent toolkit has for these values of nvcc's -arch.
 constexpr std::pair<std::string_view, int> kTargetGroups[] = {{"all", 12}, {"all-major", 5}};
 
-constexpr int kMaxFileNesting = 4;
+constexpr int kMaxInclusions = 32;  // A file may name itself.
 
 // A count of threads, and the change that would replace it.
 struct Setting {
@@ -89,17 +105,24 @@ std::string Inherited(const Surroundings& around, std::string_view name) {
   return around.variable ? around.variable(name) : "";
 }
 
-// The value, if `words` begin with one of the `options`.
-std::optional<std::string_view> ValueOfOption(Words words, std::string_view options) {
-  const std::string_view word = words[0];
-  if (IsListed(word, options)) return words.size() > 1 ? words[1] : "";
-  if (const size_t equals = word.rfind('='); equals != std::string_view::npos) {
-    for (const size_t end : {word.find('=') + 1, equals + 1}) {
-      if (IsListed(word.substr(0, end), options)) return Unquoted(word.substr(end));
-    }
+std::optional<std::string_view> AssignedValue(const Invocation& tool, std::string_view name) {
+  std::optional<std::string_view> value;
+  for (std::string_view assignment : tool.assignments) {
+    if (TakeUntil(assignment, '=') == name) value = Unquoted(assignment);
   }
-  const bool attached = word.size() > 2 && ParseInteger<uint16_t>(word.substr(2));
-  if (attached && IsListed(word.substr(0, 2), options)) return word.substr(2);
+  return value;
+}
+
+// The value, if `words` begin with one of the `options`.
+std::optional<std::string_view> ValueOfOption(Words words, const Options& options) {
+  const std::string_view word = words[0];
+  for (const std::string_view option : options) {
+    if (option.empty()) break;
+    if (!word.starts_with(option)) continue;
+    const std::string_view rest = word.substr(option.size());
+    if (option.ends_with('=') || ParseInteger<uint16_t>(rest)) return Unquoted(rest);
+    if (rest.empty() && words.size() > 1) return words[1];
+  }
   return std::nullopt;
 }
 
@@ -110,27 +133,29 @@ class SettingReader {
       : command_(command), tool_(tool), knob_(knob), around_(around) {
     ReadVariable(knob.first_variable);
     if (tool.words.size() > 1) {
-      Read(tool.words.subspan(1), command.data(), Addition({}, tool.end - command.data(), " "), 0);
+      Read(tool.words.subspan(1), command.data(), Addition({}, tool.end - command.data(), " "));
     }
-    ReadVariable(knob.last_variable);
+    const size_t before_last = settings_.size();
+    const Setting last = ReadVariable(knob.last_variable);
     if (settings_.empty()) settings_ = std::move(weak_settings_);
-    if (settings_.empty() && knob.by_default != 1) {
+    if (tool.words.empty() && settings_.size() == before_last) {
+      NoteCount("$unseen", nullptr, last, settings_);  // A script has the arguments.
+    } else if (settings_.empty() && !knob.first_option.empty()) {
       // At the front, so that it loses to any count that we could not see.
       const char* const front = tool.words[1].data() - (IsQuote(tool.words[1].data()[-1]) ? 1 : 0);
-      settings_.push_back(Addition({}, front - command.data(), ""));
-      settings_.back().threads = knob.by_default;
-      settings_.back().after = " ";
+      settings_.push_back({.threads = Parallelism::kEveryProcessor,
+                           .offset = static_cast<size_t>(front - command.data()),
+                           .before = std::string(knob.first_option),
+                           .after = " "});
     }
   }
 
   // In the order in which the tool reads them.
   const std::vector<Setting>& settings() const { return settings_; }
-  // What would come after all that the tool reads, if it has a variable for that.
-  const Setting& last_word() const { return last_word_; }
 
   Parallelism parallelism() const {
     Parallelism result{.threads = settings_.empty() ? 1 : settings_.back().threads};
-    if (knob_.target_options.empty()) return result;
+    if (knob_.target_options[0].empty()) return result;
     result.parts = static_cast<int>(targets_.size());
     for (const auto& [group, count] : kTargetGroups) {
       if (targets_.contains(group)) result.parts = count;
@@ -143,69 +168,70 @@ class SettingReader {
     return {.argument = true,
             .variable = variable,
             .offset = offset,
-            .before = Concat(space, knob_.options.substr(0, knob_.options.find(' ')))};
+            .before = Concat(space, knob_.options[0])};
   }
 
   static std::vector<std::string_view> OptionsIn(std::string_view text) {
     return Split(text, " \t\r\n\"'\\");
   }
 
-  void ReadVariable(std::string_view name) {
-    if (name.empty()) return;
-    const auto own =
-        std::find_if(tool_.assignments.rbegin(), tool_.assignments.rend(),
-                     [&](std::string_view word) { return TakeUntil(word, '=') == name; });
-    const bool inherits = own == tool_.assignments.rend();
+  // Returns how to add to it.
+  Setting ReadVariable(std::string_view name) {
+    if (name.empty()) return {};
+    const std::optional<std::string_view> own = AssignedValue(tool_, name);
+    const bool inherits = !own;
     const std::string inherited = inherits ? Inherited(around_, name) : "";
-    const std::string_view value = inherits ? inherited : Unquoted(own->substr(name.size() + 1));
+    const std::string_view value = inherits ? inherited : *own;
     const char* const start = inherits ? inherited.data() : command_.data();
     const size_t end = value.data() + value.size() - start;
     const bool takes_spaces = inherits || (end < command_.size() && IsQuote(command_[end]));
-    last_word_ = Addition(inherits ? name : "", end,
-                          value.empty()  ? ""
-                          : takes_spaces ? " "
-                                         : "\\ ");
-    last_word_.argument = false;
-    Read(OptionsIn(value), start, last_word_, 0);
+    Setting addition = Addition(inherits ? name : "", end,
+                                value.empty()  ? ""
+                                : takes_spaces ? " "
+                                               : "\\ ");
+    addition.argument = false;
+    Read(OptionsIn(value), start, addition);
+    return addition;
   }
 
-  // `words` are views into the text at `start`, or at some `depth` come from a file that it names.
-  void Read(Words words, const char* start, const Setting& addition, int depth) {
-    const auto read_more = [&](const std::string& text) {
-      if (depth < kMaxFileNesting) Read(OptionsIn(text), nullptr, addition, depth + 1);
+  // `words` are views into the text at `start`. That is null for a text that we cannot change.
+  void Read(Words words, const char* start, const Setting& addition) {
+    const auto include = [&](const auto& source, std::string_view name) {
+      if (source && ++inclusions_ <= kMaxInclusions)
+        Read(OptionsIn(source(name)), nullptr, addition);
     };
     const auto read_file = [&](std::string_view path) {
-      if (!around_.read_file) return;
-      read_more(around_.read_file(Concat(path.starts_with('/') ? "" : tool_.folder, path)));
+      include(around_.read_file, Concat(path.starts_with('/') ? "" : tool_.folder, path));
     };
     for (; !words.empty(); words = words.subspan(1)) {
       const std::string_view word = words[0];
       if (word.starts_with("-Wl,")) {
-        Read(Split(word.substr(4), ","), start, addition, depth);
+        Read(Split(word.substr(4), ","), start, addition);
       } else if (word.starts_with('@')) {
         read_file(word.substr(1));
       } else if (word.starts_with('$')) {
-        for (const std::string_view name : Split(word, "${}")) read_more(Inherited(around_, name));
-      } else if (IsListed(word, "-Xcompiler -Xptxas -Xnvlink") && words.size() > 1) {
-        words = words.subspan(1);
-      } else if (word.size() < 2 || (word[0] != '-' && word[0] != 'j') || word[1] == 'I' ||
-                 word[1] == 'D') {
-        continue;  // Most are files, folders of headers and macros.
+        for (const std::string_view name : Split(word, "${}")) include(around_.variable, name);
+      } else if (word.starts_with("-X") && word != "-Xlinker" && !Contains(word, "=")) {
+        if (words.size() > 1) words = words.subspan(1);  // The next is for another program.
       } else if (const auto count = ValueOfOption(words, knob_.options)) {
         NoteCount(*count, start, addition, settings_);
       } else if (const auto weak_count = ValueOfOption(words, knob_.weak_options)) {
         NoteCount(*weak_count, start, addition, weak_settings_);
       } else if (const auto files = ValueOfOption(words, knob_.file_options)) {
         for (const std::string_view path : Split(*files, ",")) read_file(path);
-      } else if (auto target = ValueOfOption(words, knob_.target_options)) {
-        // Machine code and PTX for one architecture come from one run of the compiler.
-        if (const size_t at = target->find("arch="); at != std::string_view::npos) {
-          target->remove_prefix(at + 5);
-        }
-        const std::string_view name = TakeUntil(*target, ',');
-        targets_.emplace(name.substr(name.find('_') + 1));
+      } else if (const auto targets = ValueOfOption(words, knob_.target_options)) {
+        NoteTargets(*targets);
       }
     }
+  }
+
+  // "sm_80" or "gfx90a,gfx942". Of "arch=compute_80,code=[compute_80,sm_80]" only the first counts,
+  // since all that code comes from one run of the compiler.
+  void NoteTargets(std::string_view list) {
+    if (const size_t at = list.find("arch="); at != std::string_view::npos) {
+      list = list.substr(at, list.find(',', at) - at);
+    }
+    for (const auto name : Split(list, ",")) targets_.emplace(name.substr(name.find('_') + 1));
   }
 
   static void NoteCount(std::string_view value, const char* start, Setting setting,
@@ -229,8 +255,8 @@ class SettingReader {
   const Surroundings& around_;
   std::vector<Setting> settings_;
   std::vector<Setting> weak_settings_;
-  Setting last_word_;
   std::set<std::string, std::less<>> targets_;
+  int inclusions_ = 0;
 };
 
 const Knob* KnobOf(const Invocation& tool) {
@@ -238,6 +264,22 @@ const Knob* KnobOf(const Invocation& tool) {
     if (tool.words.size() > 1 && knob.is_for(tool)) return &knob;
   }
   return nullptr;
+}
+
+// GCC runs `$MAKE -f FILE -jN`, and of two -j the last wins. Only a GCC that knows -flto=auto takes
+// several words in MAKE, and other steps of the line might read it too. Any make can be made
+// serial.
+bool NarrowMake(const Invocation& tool, const Surroundings& around, bool only_step,
+                Narrowing& narrowing) {
+  const bool serial = narrowing.threads == 1 || tool.lto_mode != "auto" || !only_step;
+  const std::string_view name = serial ? "GNUMAKEFLAGS" : "MAKE";
+  const std::string own = Inherited(around, name);
+  if (serial) narrowing.threads = 1;
+  narrowing.variables.push_back(
+      serial ? Concat(name, "=--eval=.NOTPARALLEL:", own.empty() ? "" : " ", own)
+             : Concat(name, "=env sh -c 'exec \"$@\" -j", narrowing.threads, "' sh ",
+                      own.empty() ? "make" : own));
+  return !AssignedValue(tool, name);
 }
 
 }  // namespace
@@ -250,52 +292,48 @@ Parallelism ReadParallelism(std::string_view command, const Invocation& tool,
 
 std::optional<Narrowing> Narrow(std::string_view command, const Surroundings& around, int threads,
                                 bool saw_nvcc) {
-  threads = std::max(threads, 1);
+  Narrowing narrowing{.command = std::string(command), .threads = std::max(threads, 1)};
   const auto is_too_many = [&](const Setting& setting) {
-    return setting.threads > threads || setting.threads == Parallelism::kEveryProcessor;
+    return setting.threads > narrowing.threads || setting.threads == Parallelism::kEveryProcessor;
   };
+  int steps = 0;
+  bool hides_nvcc = saw_nvcc;
+  ReadInvocations(command, around, [&](const Invocation& tool) {
+    ++steps;
+    hides_nvcc = hides_nvcc && !tool.traits.nvcc;
+  });
+
   // For each variable, and for the command, from the end backwards so that offsets stay true.
   std::map<std::string_view, std::map<size_t, Setting, std::greater<>>> changes;
-  bool harmless = true;
-  ReadInvocations(command, around, [&](const Invocation& tool) {
-    const bool hides_nvcc = saw_nvcc && !tool.traits.nvcc && tool.family == Family::kOwn;
+  bool possible = true;
+  ReadInvocations(command, around, [&](Invocation tool) {
     const Knob* const knob = hides_nvcc ? &kNvccKnob : KnobOf(tool);
     if (knob == nullptr) return;
-    Invocation seen = tool;
-    if (hides_nvcc) seen.words = {};  // A script's -t may mean anything.
-    const SettingReader reader(command, seen, *knob, around);
-    std::vector<Setting> settings = reader.settings();
-    if (hides_nvcc && SettingReader(command, seen,
-                                    Knob{.options = knob->options,
-                                         .file_options = knob->file_options,
-                                         .last_variable = knob->last_variable},
-                                    around)
-                          .settings()
-                          .empty()) {
-      settings.push_back(reader.last_word());
-      settings.back().threads = Parallelism::kEveryProcessor;
-      settings.back().known = false;
-    }
+    if (hides_nvcc) tool.words = {};  // A script's -t may mean anything.
+    const std::vector<Setting> settings = SettingReader(command, tool, *knob, around).settings();
     if (settings.empty() || !is_too_many(settings.back())) return;
+    if (!settings.back().known) narrowing.threads = 1;
+    if (knob->method != Method::kOptions) {
+      possible &= knob->method == Method::kMake && NarrowMake(tool, around, steps == 1, narrowing);
+      return;
+    }
     for (const Setting& setting : settings) {
-      // ccache hashes the arguments, and any warning about two counts that differ.
-      if (tool.traits.cached && tool.traits.role != Role::kLink &&
-          (setting.argument || setting.length == 0 || setting.threads != settings[0].threads)) {
-        harmless = false;
-      }
+      // A cache hashes a compiler's arguments, and its warning about two counts that differ.
+      possible &=
+          !tool.traits.cached || tool.traits.role == Role::kLink ||
+          (!setting.argument && setting.length > 0 && setting.threads == settings[0].threads);
       if (is_too_many(setting) && (setting.length > 0 || &setting == &settings.back())) {
         changes[setting.variable].emplace(setting.offset, setting);
       }
     }
   });
-  if (!harmless || changes.empty()) return std::nullopt;
+  if (!possible || (changes.empty() && narrowing.variables.empty())) return std::nullopt;
 
-  Narrowing narrowing{.command = std::string(command)};
   for (const auto& [variable, settings] : changes) {
     std::string text = variable.empty() ? std::string(command) : Inherited(around, variable);
     for (const auto& [offset, setting] : settings) {
       text.replace(offset, setting.length,
-                   Concat(setting.before, setting.known ? threads : 1, setting.after));
+                   Concat(setting.before, narrowing.threads, setting.after));
     }
     if (variable.empty()) {
       narrowing.command = std::move(text);
@@ -308,10 +346,10 @@ std::optional<Narrowing> Narrow(std::string_view command, const Surroundings& ar
 
 void DropNarrowingWarnings(std::string& output) {
   for (const std::string_view warning : kNarrowingWarnings) {
-    for (size_t start = output.find(warning); start != std::string::npos;
-         start = output.find(warning, start)) {
-      const size_t end = output.find('\n', start);
-      output.erase(start, end == std::string::npos ? end : end + 1 - start);
+    for (size_t at = output.find(warning); at != std::string::npos; at = output.find(warning, at)) {
+      const size_t end = output.find('\n', at);
+      at = output.rfind('\n', at) + 1;
+      output.erase(at, end == std::string::npos ? end : end + 1 - at);
     }
   }
 }

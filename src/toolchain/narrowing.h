@@ -14,6 +14,7 @@ namespace headroom {
 struct Narrowing {
   std::string command;
   std::vector<std::string> variables;  // NAME=value, in place of what the command would inherit.
+  int threads = 1;  // What it then has: as many as were asked for, or 1 where that is the only way.
 };
 
 // How to run `command` with at most `threads`, with the same output and the same key in a compiler

@@ -77,10 +77,10 @@ constexpr Message kMessages[] = {
     {"%Cannot allocate memory%", &OutputSigns::allocation_failed},
     {"%Memory allocation failure%", &OutputSigns::allocation_failed},
 
-    {"%: Cannot fork", &OutputSigns::cannot_fork},                             // dash
-    {"%fork%: @esource temporarily unavailable%", &OutputSigns::cannot_fork},  // Shells, GCC
-    {"%spawn%Resource temporarily unavailable%", &OutputSigns::cannot_fork},   // Clang, rustc
-    {"%hread%Resource temporarily unavailable%", &OutputSigns::cannot_fork},   // LLVM, OpenMP
+    {"%: Cannot fork", &OutputSigns::cannot_fork},                            // dash
+    {"%fork%esource temporarily unavailable%", &OutputSigns::cannot_fork},    // Shells, GCC
+    {"%spawn%Resource temporarily unavailable%", &OutputSigns::cannot_fork},  // Clang, rustc
+    {"%hread%Resource temporarily unavailable%", &OutputSigns::cannot_fork},  // LLVM, OpenMP
     {"@make@: %: Resource temporarily unavailable%", &OutputSigns::cannot_fork},
     {"what():  Resource temporarily unavailable", &OutputSigns::cannot_fork},  // std::thread
     {"BlockingIOError: [Errno 11] Resource temporarily unavailable", &OutputSigns::cannot_fork},
@@ -194,7 +194,8 @@ OutputSigns ReadSigns(std::string_view output) {
     if (IsNumberedSource(line) || IsCaretLine(rest.substr(0, rest.find('\n')))) continue;
     const std::optional<std::string_view> message = AfterSourceLocation(line);
     if (!message || message->starts_with("internal compiler error") ||
-        message->starts_with("catastrophic error") || message->ends_with("left on device")) {
+        message->starts_with("catastrophic error") || message->ends_with("left on device") ||
+        message->starts_with("fork failed")) {
       ReadToolMessage(line, signs);
     } else {
       signs.plain_error |= message->starts_with("error") || message->starts_with("fatal error");
