@@ -1,7 +1,9 @@
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <utility>
 
 namespace headroom {
@@ -25,5 +27,13 @@ class Fd {
  private:
   int fd_;
 };
+
+inline bool OpenPipe(Fd& read_end, Fd& write_end) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  read_end = Fd(ends[0]);
+  write_end = Fd(ends[1]);
+  return true;
+}
 
 }  // namespace headroom

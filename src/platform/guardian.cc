@@ -5,6 +5,9 @@
 //
 // It is a shell because a fork would be as large as the program that embeds us, and whatever shares
 // our memory is killed with us when memory runs out.
+//
+// Starting it would add a tenth to a build of three trivial commands, so it waits a moment. Until
+// then a job has a fuse: a pipe whose closing makes the kernel kill the job's group.
 
 #include "platform/guardian.h"
 
@@ -17,6 +20,7 @@
 #include <array>
 #include <cerrno>
 #include <charconv>
+#include <chrono>
 #include <csignal>
 #include <tuple>
 #include <utility>
@@ -25,6 +29,7 @@ namespace headroom {
 namespace {
 
 constexpr size_t kGuardianLine = 32;
+constexpr std::chrono::milliseconds kGuardianDelay(10);
 
 // Its input is the pipe and its output the list. It waits for our exit to complete, since until
 // then the kernel would hang up a group that it stops. The /proc of another pid namespace is of no
@@ -52,6 +57,13 @@ for pass in 1 2 3 4 5 6 7 8; do
 done
 kill -KILL $groups $doomed)sh";
 
+// Either end may be the first to close, so both are set alike.
+void SetFuse(const std::array<Fd, 2>& fuse, int command, int value) {
+  for (const Fd& end : fuse) {
+    if (end.valid()) ::fcntl(end.get(), command, value);
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<Guardian> Guardian::Share() {
@@ -65,18 +77,43 @@ std::shared_ptr<Guardian> Guardian::Share() {
   return guardian;
 }
 
-bool Guardian::Start() {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-  const Fd read_end(ends[0]);
-  Fd write_end(ends[1]);
-  Fd list(static_cast<int>(::syscall(SYS_memfd_create, "jobs", /*MFD_CLOEXEC*/ 1)));
-  if (!list.valid()) return false;
+std::optional<size_t> Guardian::TakeLine() {
+  if (!free_lines_.empty()) {
+    const size_t line = free_lines_.back();
+    free_lines_.pop_back();
+    return line;
+  }
+  if (!list_.valid()) {
+    const Fd file(static_cast<int>(::syscall(SYS_memfd_create, "jobs", /*MFD_CLOEXEC*/ 1)));
+    list_ = Fd(::fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  }
+  rlimit limit{};  // To write beyond `ulimit -f` is fatal.
+  ::getrlimit(RLIMIT_FSIZE, &limit);
+  if (!list_.valid() || lines_ >= limit.rlim_cur / kGuardianLine) return std::nullopt;
+  return lines_++;
+}
 
+bool Guardian::Postpone(size_t line) {
+  if (line >= fuses_.size() || !OpenPipe(fuses_[line][0], fuses_[line][1])) return false;
+  SetFuse(fuses_[line], F_SETSIG, SIGKILL);
+  SetFuse(fuses_[line], F_SETFL, O_ASYNC);
+  timer_is_set_ = timer_is_set_ || timer_.Start([this] {
+    std::unique_lock lock(mutex_);
+    if (!ended_.wait_for(lock, kGuardianDelay, [this] { return stop_waiting_; })) StartShell();
+    stop_waiting_ = true;
+  });
+  return timer_is_set_ && !stop_waiting_;
+}
+
+// If it fails, the next entry tries again.
+void Guardian::StartShell() {
+  Fd read_end;
+  Fd write_end;
+  if (pipe_.valid() || !OpenPipe(read_end, write_end)) return;
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
   ::posix_spawn_file_actions_adddup2(&files, read_end.get(), STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&files, list.get(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&files, list_.get(), STDOUT_FILENO);
   ::posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
@@ -86,17 +123,19 @@ bool Guardian::Start() {
   const int error = ::posix_spawn(&pid_, "/bin/sh", &files, &attributes, arguments, arguments + 4);
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
-  if (error != 0) return false;
-
+  if (error != 0) return;
   pipe_ = std::move(write_end);
-  list_ = std::move(list);
-  rlimit limit{};  // To write beyond `ulimit -f` is fatal.
-  ::getrlimit(RLIMIT_FSIZE, &limit);
-  most_lines_ = limit.rlim_cur / kGuardianLine;
-  return true;
+  // A fuse would orphan the descendants before the shell could find them.
+  for (const Fuse& fuse : fuses_) SetFuse(fuse, F_SETFL, 0);
 }
 
 Guardian::~Guardian() {
+  {
+    const std::lock_guard lock(mutex_);
+    stop_waiting_ = true;
+  }
+  ended_.notify_one();
+  timer_.Join();
   // A host that reaps every child may have let the pid go to another.
   if (!pipe_.valid() || ::waitpid(pid_, nullptr, WNOHANG) != 0) return;
   ::kill(pid_, SIGKILL);
@@ -104,18 +143,13 @@ Guardian::~Guardian() {
   }
 }
 
-Guardian::Entry::Entry(const std::shared_ptr<Guardian>& guardian) {
+Guardian::Entry::Entry(const std::shared_ptr<Guardian>& guardian, bool new_group) {
   const std::lock_guard lock(guardian->mutex_);
-  if (!guardian->pipe_.valid() && !guardian->Start()) return;
-  if (!guardian->free_lines_.empty()) {
-    line_ = guardian->free_lines_.back();
-    guardian->free_lines_.pop_back();
-  } else if (guardian->lines_ < guardian->most_lines_) {
-    line_ = guardian->lines_++;
-  } else {
-    return;
-  }
+  const std::optional<size_t> line = guardian->TakeLine();
+  if (!line) return;
+  if (!guardian->pipe_.valid() && !(new_group && guardian->Postpone(*line))) guardian->StartShell();
   guardian_ = guardian;
+  line_ = *line;
 }
 
 Guardian::Entry& Guardian::Entry::operator=(Entry other) noexcept {
@@ -128,11 +162,13 @@ Guardian::Entry::~Entry() {
   if (!guardian_) return;
   Set(0);
   const std::lock_guard lock(guardian_->mutex_);
+  if (line_ < guardian_->fuses_.size()) guardian_->fuses_[line_] = Fuse();
   guardian_->free_lines_.push_back(line_);
 }
 
 void Guardian::Entry::Set(pid_t pid, int64_t start_ticks) const {
   if (!guardian_) return;
+  if (line_ < guardian_->fuses_.size()) SetFuse(guardian_->fuses_[line_], F_SETOWN, -pid);
   std::array<char, kGuardianLine> text{};
   text.fill(' ');
   text.back() = '\n';

@@ -2,12 +2,16 @@
 
 #include <sys/types.h>
 
+#include <array>
+#include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "platform/fd.h"
+#include "platform/thread.h"
 
 namespace headroom {
 
@@ -19,8 +23,8 @@ class Guardian {
   class Entry {
    public:
     Entry() = default;
-    // Starts the guardian if need be. If it cannot be started, the entry does nothing.
-    explicit Entry(const std::shared_ptr<Guardian>& guardian);
+    // `new_group` says that it is for a child about to lead a group of its own.
+    Entry(const std::shared_ptr<Guardian>& guardian, bool new_group);
     Entry(Entry&&) noexcept = default;
     Entry& operator=(Entry other) noexcept;
     ~Entry();
@@ -41,15 +45,24 @@ class Guardian {
   ~Guardian();
 
  private:
-  bool Start();
+  using Fuse = std::array<Fd, 2>;
+
+  std::optional<size_t> TakeLine();
+  bool Postpone(size_t line);
+  void StartShell();
 
   const pid_t owner_ = ::getpid();
   std::mutex mutex_;
   pid_t pid_ = 0;
   Fd pipe_, list_;
   size_t lines_ = 0;
-  size_t most_lines_ = 0;
   std::vector<size_t> free_lines_;
+
+  std::array<Fuse, 4> fuses_;  // For the first lines, until the shell starts.
+  bool timer_is_set_ = false;
+  bool stop_waiting_ = false;
+  std::condition_variable ended_;
+  Thread timer_;
 };
 
 }  // namespace headroom

@@ -22,14 +22,6 @@
 namespace headroom {
 namespace {
 
-bool OpenPipe(Fd& read_end, Fd& write_end) {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-  read_end = Fd(ends[0]);
-  write_end = Fd(ends[1]);
-  return true;
-}
-
 std::vector<const char*> EnvironmentWith(const std::vector<std::string>& variables) {
   std::vector<const char*> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) entries.push_back(*entry);
@@ -149,7 +141,7 @@ int Process::Spawn(const std::string& command, const SpawnOptions& options) {
   // No kernel takes more. Where vfork is really fork, as under qemu-user and ThreadSanitizer, the
   // child could not report it.
   if (command.size() >= size_t{6} << 20) return E2BIG;
-  Guardian::Entry doom(Guardian::Share());
+  Guardian::Entry doom(Guardian::Share(), /*new_group=*/!options.console);
   Fd childs_end;
   if (!options.console && !OpenPipe(output_, childs_end)) return errno;
   std::vector<std::string> pieces;

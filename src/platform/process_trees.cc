@@ -138,7 +138,7 @@ class ProcessTrees::Forest {
   // The guardian finds descendants for itself, but not once they are orphans.
   void GuardIfStray(const Tree& tree, Member& member) {
     if (member.doom || member.stat.group == tree.group) return;
-    member.doom = Guardian::Entry(guardian_);
+    member.doom = Guardian::Entry(guardian_, /*new_group=*/false);
     member.doom.Set(member.pid, member.stat.start_ticks);
   }
 

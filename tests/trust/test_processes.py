@@ -28,7 +28,17 @@ def sleepers(folder):
             os.kill(pid, signal.SIGKILL)
 
 
+def guardian_of(build):
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            is_child = f") S {build.pid} " in (process / "stat").read_text(errors="replace")
+            if is_child and (process / "cmdline").read_bytes().endswith(b"headroom-guardian\0"):
+                return process
+    return None
+
+
 def kill_and_see_them_go(build, pids):
+    wait_until(lambda: guardian_of(build))
     leads_group = os.getpgid(build.pid) == build.pid
     os.kill(-build.pid if leads_group else build.pid, signal.SIGKILL)
     finish(build)
@@ -63,18 +73,20 @@ def test_an_orphan_in_a_group_of_its_own_goes_too(folder, sleepers):
     folder.manifest(f"build out: run\n  cmd = {orphan}; echo > orphaned; sleep 100\n")
     build = folder.start()
     pids = sleepers("out")
-
-    def is_listed():
-        for file in Path(f"/proc/{build.pid}/fd").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                if "memfd:jobs" in os.readlink(file):
-                    return str(pids[0]) in file.read_text().split()
-        return False
-
-    wait_until(is_listed)
+    wait_until(lambda: guardian_of(build))
+    doomed = guardian_of(build) / "fd" / "1"
+    wait_until(lambda: str(pids[0]) in doomed.read_text().split())
     (folder / "seen").touch()
     folder.read_when_written("orphaned")
     kill_and_see_them_go(build, pids)
+
+
+def test_a_job_goes_though_ninja_is_killed_at_once(folder, sleepers):
+    command = "sleep 100 & echo $$! > out.pid; kill -9 $$PPID; wait"
+    folder.manifest(f"build out: run\n  cmd = {command}\n")
+    assert folder.run()[0] == -signal.SIGKILL
+    (pid,) = sleepers("out")
+    wait_until(lambda: process_state(pid) is None)
 
 
 def test_jobs_go_though_descriptors_are_few(folder, sleepers):
@@ -97,12 +109,14 @@ def test_a_server_that_a_finished_job_left_survives(folder, sleepers, way):
     assert process_state(server) in ("R", "S")
 
 
-def test_a_build_that_ends_leaves_no_process_of_its_own(folder):
-    folder.manifest('build out: run\n  cmd = grep -l ") . $$PPID " /proc/[0-9]*/stat > out; true\n')
-    folder.build()
-    children = (folder / "out").read_text().split()
-    assert len(children) == 2  # The job and the guardian.
-    assert not any(map(os.path.exists, children))
+def test_a_build_that_ends_leaves_no_guardian(folder):
+    folder.manifest("build out: run\n  cmd = until [ -e go ]; do sleep 0.01; done\n")
+    build = folder.start()
+    wait_until(lambda: guardian_of(build))
+    guardian = guardian_of(build)
+    (folder / "go").touch()
+    assert finish(build)[0] == 0
+    assert not guardian.exists()
 
 
 @pytest.mark.parametrize("size", [(128 << 10) - 1, 128 << 10, 1400 << 10])
