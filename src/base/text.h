@@ -31,6 +31,8 @@ inline std::string TwoDigits(int64_t number) { return Concat(number < 10 ? "0" :
 // "%2F", as URLs and profiles spell a byte.
 std::string PercentEscape(char byte);
 
+std::string Lowercase(std::string_view text);  // Of ASCII letters only.
+
 // Without the spaces, tabs and line ends at either end.
 std::string_view Trim(std::string_view text);
 

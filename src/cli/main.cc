@@ -1,8 +1,3 @@
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
-#include <array>
 #include <optional>
 
 #include "base/text.h"
@@ -10,20 +5,10 @@
 #include "cli/signals.h"
 #include "cli/status_printer.h"
 #include "ninja/tools/messages.h"
-#include "platform/file.h"
+#include "platform/program.h"
 
 namespace headroom {
 namespace {
-
-// If stdout were closed, the next file opened would take its number, and status lines would end
-// up in a log. The stand-ins close on exec, so commands inherit what we did.
-void OccupyClosedStandardStreams() {
-  std::array<pollfd, 3> streams = {{{STDIN_FILENO}, {STDOUT_FILENO}, {STDERR_FILENO}}};
-  poll(streams.data(), streams.size(), 0);
-  for (const pollfd& stream : streams) {
-    if ((stream.revents & POLLNVAL) != 0) open("/dev/null", O_RDWR | O_CLOEXEC);
-  }
-}
 
 // Signals cancel the build while commands run. At other times they have their usual effect.
 class InteractiveBuild final : public StatusPrinter {
@@ -58,8 +43,10 @@ Result<> EnterDirectory(const CommandLine& line) {
   if (line.tool == nullptr && line.verbosity != Verbosity::kQuiet) {
     PrintInfo(Concat("Entering directory `", *line.directory, "'"));
   }
-  if (chdir(line.directory->c_str()) == 0) return {};
-  return Error{Concat("chdir to '", *line.directory, "' - ", ErrnoText()), /*fatal=*/true};
+  const Result<> entered = ChangeDirectory(*line.directory);
+  if (entered.ok()) return {};
+  return Error{Concat("chdir to '", *line.directory, "' - ", entered.error().message),
+               /*fatal=*/true};
 }
 
 Result<int> RunCommandLine(int argc, char** argv) {

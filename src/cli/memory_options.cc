@@ -1,7 +1,5 @@
 #include "cli/memory_options.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -20,7 +18,7 @@ struct Setting {
 
   bool IsAnyOf(std::initializer_list<const char*> words) const {
     return std::any_of(words.begin(), words.end(),
-                       [this](const char* word) { return strcasecmp(value.c_str(), word) == 0; });
+                       [this](const char* word) { return Lowercase(value) == word; });
   }
 
   Error Invalid(std::string_view why) const {

@@ -1,16 +1,12 @@
 #include "cli/terminal.h"
 
-#include <poll.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
 #include <utility>
 
 #include "base/escape_codes.h"
 #include "base/text.h"
+#include "platform/program.h"
 
 namespace headroom {
 namespace {
@@ -24,30 +20,15 @@ bool IsSwitchedOn(const char* variable) {
 
 TerminalTraits DetectTerminal() {
   const char* term = getenv("TERM");
-  const bool smart = term != nullptr && std::string_view(term) != "dumb" && isatty(STDOUT_FILENO);
+  const bool smart = term != nullptr && std::string_view(term) != "dumb" && IsStdoutTerminal();
   const bool colour = IsSwitchedOn("FORCE_COLOR") ||
                       (!IsSwitchedOn("NO_COLOR") && (smart || IsSwitchedOn("CLICOLOR_FORCE")));
   return {.smart = smart, .colour = colour};
 }
 
-void PrintNow(std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
-    if (written >= 0) {
-      text.remove_prefix(written);
-    } else if (errno == EAGAIN) {  // Whoever shares stdout, such as Node.js, made it non-blocking.
-      pollfd out{.fd = STDOUT_FILENO, .events = POLLOUT};
-      poll(&out, 1, -1);
-    } else if (errno != EINTR) {
-      return;
-    }
-  }
-}
+void PrintNow(std::string_view text) { WriteToStdout(text); }
 
-size_t Terminal::Width() {
-  winsize size{};
-  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-}
+size_t Terminal::Width() { return StdoutColumns(); }
 
 void Terminal::PrintStatus(std::string_view line, std::string_view suffix) {
   if (lent_) {

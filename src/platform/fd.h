@@ -18,13 +18,15 @@ class Fd {
     return *this;
   }
   ~Fd() {
-    if (fd_ >= 0) ::close(fd_);  // Never retried: Linux frees it even on EINTR.
+    if (fd_ >= 0) Close(fd_);
   }
 
   int get() const { return fd_; }
   bool valid() const { return fd_ >= 0; }
 
  private:
+  static void Close(int fd);
+
   int fd_;
 };
 

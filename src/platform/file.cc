@@ -28,6 +28,8 @@ Timestamp ToTimestamp(const timespec& time) {
 
 }  // namespace
 
+void Fd::Close(int fd) { ::close(fd); }  // Never retried: Linux frees it even on EINTR.
+
 FileInfo FileInfo::From(const struct stat& status) {
   return {.inode = status.st_ino,
           .size = static_cast<uint64_t>(status.st_size),

@@ -26,9 +26,9 @@ def port(ninja, tmp_path):
         server.terminate()
 
 
-def get(port, resource, method="GET"):
+def get(port, resource, method="GET", **headers):
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
-    connection.request(method, resource)
+    connection.request(method, resource, headers=headers)
     response = connection.getresponse()
     page = response.read().decode()
     connection.close()
@@ -59,6 +59,15 @@ def test_browse_answers_mistakes(port, tmp_path):
     status, page = get(port, "/")
     assert status == 500
     assert "unknown build rule" in page
+
+
+def test_browse_answers_only_to_its_own_names(port):
+    for host in (f"localhost:{port}", "LOCALHOST.", "127.0.0.1", "[::1]:80", socket.gethostname()):
+        assert get(port, "/", Host=host)[0] == 200, host
+    for host in (f"site.invalid:{port}", "localhost.site.invalid", "127.0.0.1.site.invalid"):
+        status, page = get(port, "/", hOST=host)
+        assert (status, links(page)) == (403, {}), host
+        assert "--hostname" in page
 
 
 def test_browse_listens_on_loopback_only(port):

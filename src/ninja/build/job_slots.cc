@@ -1,15 +1,11 @@
 #include "ninja/build/job_slots.h"
 
-#include <sys/eventfd.h>
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <climits>
-#include <cstdlib>
-#include <vector>
 
 #include "base/text.h"
 #include "platform/cpus.h"
+#include "platform/program.h"
 
 namespace headroom {
 namespace {
@@ -20,18 +16,10 @@ int JobLimit(const BuildOptions& options, bool has_jobserver) {
   return *options.jobs > 0 ? *options.jobs : INT_MAX;
 }
 
-int DescriptorLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return static_cast<int>(std::min<rlim_t>(limit.rlim_cur, INT_MAX));
-}
-
 // Whether, with one more job, we could still watch memory and open logs, depfiles and rspfiles.
 bool HasSpareDescriptors(int running, int limit) {
   if (running + 64 < limit / 4) return true;  // Too few jobs for it to be worth finding out.
-  std::vector<Fd> spare(8 + std::min(limit / 8, 256));
-  for (Fd& descriptor : spare) descriptor = Fd(eventfd(0, EFD_CLOEXEC));
-  return spare.back().valid();
+  return CanOpenDescriptors(8 + std::min(limit / 8, 256));
 }
 
 }  // namespace
@@ -49,11 +37,7 @@ JobSlots::JobSlots(const BuildOptions& options, std::optional<Jobserver> jobserv
   ReadLoad();
 }
 
-void JobSlots::ReadLoad() {
-  double load = 0;
-  if (max_load_ > 0) getloadavg(&load, 1);
-  spare_load_ = max_load_ > 0 ? max_load_ - load : INT_MAX;
-}
+void JobSlots::ReadLoad() { spare_load_ = max_load_ > 0 ? max_load_ - LoadAverage() : INT_MAX; }
 
 bool JobSlots::HasRoom(int running) const {
   return running == 0 || (running < max_jobs_ && spare_load_ >= 1 &&

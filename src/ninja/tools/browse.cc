@@ -1,8 +1,4 @@
 // Serves a page for each path, with links to what it is made from and what is made from it.
-#include <spawn.h>
-#include <unistd.h>
-
-#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <set>
@@ -14,6 +10,7 @@
 #include "ninja/tools/load.h"
 #include "ninja/tools/messages.h"
 #include "ninja/tools/stock_tools.h"
+#include "platform/program.h"
 
 namespace headroom {
 namespace {
@@ -109,10 +106,7 @@ Result<HttpResponse> DescribeTarget(const ToolRequest& request, std::string_view
 // The address is printed anyway, so a machine without a browser loses nothing.
 void OpenInBrowser(std::string url) {
   const char* const chosen = std::getenv("BROWSER");
-  std::string program = chosen != nullptr && *chosen != '\0' ? chosen : "xdg-open";
-  const std::array<char*, 3> argv = {program.data(), url.data(), nullptr};
-  pid_t child = 0;
-  posix_spawnp(&child, argv[0], nullptr, nullptr, argv.data(), environ);
+  StartAndForget(chosen != nullptr && *chosen != '\0' ? chosen : "xdg-open", std::move(url));
 }
 
 }  // namespace
@@ -143,7 +137,7 @@ Result<int> RunBrowse(const ToolRequest& request) {
   std::fflush(stdout);
   if (!arguments->Has(kNoBrowser)) OpenInBrowser(url);
 
-  return server.Serve([&](std::string_view resource) -> HttpResponse {
+  server.Serve([&](std::string_view resource) -> HttpResponse {
     if (TakeUntil(resource, '?') != "/") return {"404 Not Found"};
     Result<HttpResponse> page =
         DescribeTarget(page_request, resource.empty() ? first_target : PercentDecoded(resource));

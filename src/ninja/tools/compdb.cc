@@ -1,9 +1,5 @@
 // -t compdb and -t compdb-targets.
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -12,6 +8,7 @@
 #include "ninja/tools/messages.h"
 #include "ninja/tools/stock_tools.h"
 #include "ninja/tools/walk.h"
+#include "platform/program.h"
 
 namespace headroom {
 namespace {
@@ -52,15 +49,15 @@ Result<> InlineResponseFile(const Graph& graph, EdgeId edge, std::string& comman
   return {};
 }
 
-Result<std::string> WorkingDirectory() {
-  const std::unique_ptr<char, void (*)(void*)> path(getcwd(nullptr, 0), std::free);
-  if (!path) return Error{"cannot determine working directory: " + ErrnoText(), /*fatal=*/true};
-  return std::string(path.get());
+Result<std::string> DatabaseDirectory() {
+  Result<std::string> path = WorkingDirectory();
+  if (path.ok()) return path;
+  return Error{"cannot determine working directory: " + path.error().message, /*fatal=*/true};
 }
 
 // Edges without inputs have no file to be listed under, and are left out.
 Result<int> PrintDatabase(const Graph& graph, std::span<const EdgeId> edges, bool inline_rspfiles) {
-  ASSIGN_OR_RETURN(const std::string directory, WorkingDirectory());
+  ASSIGN_OR_RETURN(const std::string directory, DatabaseDirectory());
   Print("[");
   std::string_view separator;
   std::string entry;

@@ -1,25 +1,17 @@
 #include "ninja/tools/http_server.h"
 
-#include <netdb.h>
-#include <netinet/in.h>
-#include <poll.h>
-#include <sys/socket.h>
-#include <sys/time.h>
-
-#include <array>
 #include <cctype>
-#include <memory>
 #include <vector>
 
 #include "base/text.h"
-#include "platform/file.h"
+#include "platform/poller.h"
+#include "platform/socket.h"
 
 namespace headroom {
 namespace {
 
 constexpr size_t kMaxConnections = 64;
 constexpr size_t kMaxRequestSize = 64 << 10;
-constexpr timeval kSendTimeout = {.tv_sec = 5};
 
 // Browsers open connections that they may never use, so no one connection is waited for.
 struct Connection {
@@ -27,83 +19,70 @@ struct Connection {
   std::string received;
 };
 
-HttpResponse Answer(std::string_view request, const HttpServer::Handler& handler) {
-  if (request.size() > kMaxRequestSize) return {"431 Request Header Fields Too Large"};
-  if (TakeUntil(request, ' ') != "GET") return {"501 Not Implemented"};
-  return handler(TakeUntil(request, ' '));
-}
-
-void Send(const Fd& socket, const HttpResponse& response) {
-  const std::string message =
-      Concat("HTTP/1.0 ", response.status,
-             "\r\nContent-Type: text/html; charset=utf-8"
-             "\r\nContent-Security-Policy: default-src 'none'; style-src 'unsafe-inline'"
-             "\r\nContent-Length: ",
-             response.html.size(), "\r\n\r\n", response.html);
-  setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &kSendTimeout, sizeof kSendTimeout);
-  // This blocks until all is sent. If it stops short, the reader has gone or stalled.
-  send(socket.get(), message.data(), message.size(), MSG_NOSIGNAL);
-}
-
-// Reads what has arrived, and answers and closes once the request is whole.
-void Advance(Connection& connection, const HttpServer::Handler& handler) {
-  std::array<char, 4096> buffer{};
-  const ssize_t size = recv(connection.socket.get(), buffer.data(), buffer.size(), 0);
-  if (size > 0) {
-    const std::string& request = connection.received.append(buffer.data(), size);
-    if (!Contains(request, "\r\n\r\n") && request.size() <= kMaxRequestSize) return;
-    Send(connection.socket, Answer(request, handler));
+// The Host header without its port, brackets or final dot; empty if there is none.
+std::string RequestedHost(std::string_view request) {
+  for (std::string_view line : Split(request, "\r\n")) {
+    if (Lowercase(TakeUntil(line, ':')) != "host") continue;
+    line = Trim(line);
+    std::string_view host =
+        line.starts_with('[') ? TakeUntil(line, ']').substr(1) : TakeUntil(line, ':');
+    if (host.ends_with('.')) host.remove_suffix(1);
+    return Lowercase(host);
   }
-  connection.socket = Fd();
+  return "";
+}
+
+std::string Encode(const HttpResponse& response) {
+  return Concat("HTTP/1.0 ", response.status,
+                "\r\nContent-Type: text/html; charset=utf-8"
+                "\r\nContent-Security-Policy: default-src 'none'; style-src 'unsafe-inline'"
+                "\r\nContent-Length: ",
+                response.html.size(), "\r\n\r\n", response.html);
 }
 
 }  // namespace
 
 Result<HttpServer> HttpServer::Listen(const std::string& host, uint16_t port) {
-  const auto failure = [&](std::string_view reason) {
-    return Error{Concat("cannot listen on ", host, ':', port, ": ", reason)};
-  };
-  const addrinfo hints = {.ai_flags = AI_PASSIVE,
-                          .ai_family = Contains(host, ":") ? AF_INET6 : AF_INET,
-                          .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const int code = getaddrinfo(host.empty() ? nullptr : host.c_str(), std::to_string(port).c_str(),
-                               &hints, &found);
-  if (code != 0) return failure(gai_strerror(code));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> address(found, freeaddrinfo);
+  Result<Fd> listener = ListenOn(host, port);
+  if (listener.ok()) return HttpServer(*std::move(listener), Lowercase(host));
+  return Error{Concat("cannot listen on ", host, ':', port, ": ", listener.error().message)};
+}
 
-  Fd listener(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const int on = 1;
-  if (!listener.valid() ||
-      setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      bind(listener.get(), address->ai_addr, address->ai_addrlen) != 0 ||
-      listen(listener.get(), SOMAXCONN) != 0) {
-    return failure(ErrnoText());
+uint16_t HttpServer::port() const { return PortOf(listener_); }
+
+HttpResponse HttpServer::Answer(std::string_view request, const Handler& handler) const {
+  if (request.size() > kMaxRequestSize) return {"431 Request Header Fields Too Large"};
+  // Any web site can point its own name at this machine, and its scripts could then read our pages.
+  const std::string host = RequestedHost(request);
+  if (host != "localhost" && host != host_ && host != Lowercase(MachineName()) && !host.empty() &&
+      !IsNumericAddress(host)) {
+    return {"403 Forbidden",
+            "Unknown host name. Use an address, or give the name to --hostname.\n"};
   }
-  return HttpServer(std::move(listener));
+  if (TakeUntil(request, ' ') != "GET") return {"501 Not Implemented"};
+  return handler(TakeUntil(request, ' '));
 }
 
-uint16_t HttpServer::port() const {
-  sockaddr_in6 address{};  // IPv4 keeps the port at the same offset.
-  socklen_t size = sizeof address;
-  getsockname(listener_.get(), reinterpret_cast<sockaddr*>(&address), &size);
-  return ntohs(address.sin6_port);
-}
-
-Error HttpServer::Serve(const Handler& handler) const {
+void HttpServer::Serve(const Handler& handler) const {
   std::vector<Connection> connections;
   for (;;) {
-    std::vector<pollfd> watched = {{listener_.get(), POLLIN}};
-    for (const Connection& open : connections) watched.push_back({open.socket.get(), POLLIN});
-    if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) {
-      return {"poll: " + ErrnoText()};
-    }
+    Poller poller;
+    for (const Connection& open : connections) poller.Add(open.socket.get());
+    poller.Add(listener_.get());
+    poller.Wait(60s);
     for (size_t i = 0; i < connections.size(); ++i) {
-      if (watched[i + 1].revents != 0) Advance(connections[i], handler);
+      if (!poller.ready(i)) continue;
+      auto& [socket, request] = connections[i];
+      if (const std::string more = ReceiveSome(socket); !more.empty()) {
+        request += more;
+        if (!Contains(request, "\r\n\r\n") && request.size() <= kMaxRequestSize) continue;
+        SendAll(socket, Encode(Answer(request, handler)));
+      }
+      socket = Fd();
     }
     std::erase_if(connections, [](const Connection& open) { return !open.socket.valid(); });
 
-    Fd accepted(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    Fd accepted = AcceptIfWaiting(listener_);
     if (accepted.valid()) connections.push_back({std::move(accepted)});
     if (connections.size() > kMaxConnections) connections.erase(connections.begin());
   }

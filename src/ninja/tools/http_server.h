@@ -26,13 +26,16 @@ class HttpServer {
 
   uint16_t port() const;
 
-  // Returns only if the system fails it.
-  Error Serve(const Handler& handler) const;
+  // Never returns. Requests that are addressed to some other host are refused.
+  [[noreturn]] void Serve(const Handler& handler) const;
 
  private:
-  explicit HttpServer(Fd listener) : listener_(std::move(listener)) {}
+  HttpServer(Fd listener, std::string host)
+      : listener_(std::move(listener)), host_(std::move(host)) {}
+  HttpResponse Answer(std::string_view request, const Handler& handler) const;
 
   Fd listener_;
+  std::string host_;
 };
 
 std::string PercentEncoded(std::string_view text);

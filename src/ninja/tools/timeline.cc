@@ -1,7 +1,5 @@
 #include "ninja/tools/timeline.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -12,6 +10,7 @@
 #include "ninja/store/timeline.h"
 #include "ninja/tools/arguments.h"
 #include "ninja/tools/messages.h"
+#include "platform/program.h"
 
 namespace headroom {
 namespace {
@@ -156,7 +155,7 @@ Result<int> RunTimeline(Workspace& workspace, const ToolRequest& request) {
   const std::string directory = AbsolutePathOf(workspace.directory());
   const bool trace = arguments->Has(kTrace);
   const std::string text = trace ? TimelineTrace(timeline) : TimelinePage(timeline, directory);
-  if (::isatty(STDOUT_FILENO) == 0) {
+  if (!IsStdoutTerminal()) {
     Print(text);
     return 0;
   }

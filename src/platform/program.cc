@@ -1,0 +1,86 @@
+#include "platform/program.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+#include "platform/file.h"
+
+namespace headroom {
+
+void OccupyClosedStandardStreams() {
+  std::array<pollfd, 3> streams = {{{STDIN_FILENO}, {STDOUT_FILENO}, {STDERR_FILENO}}};
+  ::poll(streams.data(), streams.size(), 0);
+  for (const pollfd& stream : streams) {
+    if ((stream.revents & POLLNVAL) != 0) ::open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+}
+
+bool IsStdoutTerminal() { return ::isatty(STDOUT_FILENO) != 0; }
+
+size_t StdoutColumns() {
+  winsize size{};
+  return ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+void WriteToStdout(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = ::write(STDOUT_FILENO, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {  // Whoever shares stdout, such as Node.js, made it non-blocking.
+      pollfd out{.fd = STDOUT_FILENO, .events = POLLOUT};
+      ::poll(&out, 1, -1);
+    } else if (errno != EINTR) {
+      return;
+    }
+  }
+}
+
+Result<> ChangeDirectory(const std::string& path) {
+  if (::chdir(path.c_str()) != 0) return Error{ErrnoText()};
+  return {};
+}
+
+Result<std::string> WorkingDirectory() {
+  const std::unique_ptr<char, void (*)(void*)> path(::getcwd(nullptr, 0), std::free);
+  if (!path) return Error{ErrnoText()};
+  return std::string(path.get());
+}
+
+void StartAndForget(std::string program, std::string argument) {
+  const std::array<char*, 3> argv = {program.data(), argument.data(), nullptr};
+  pid_t child = 0;
+  ::posix_spawnp(&child, argv[0], nullptr, nullptr, argv.data(), environ);
+}
+
+double LoadAverage() {
+  double load = 0;
+  ::getloadavg(&load, 1);
+  return load;
+}
+
+int DescriptorLimit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int>(std::min<rlim_t>(limit.rlim_cur, INT_MAX));
+}
+
+bool CanOpenDescriptors(int count) {
+  std::vector<Fd> trial(count);
+  for (Fd& descriptor : trial) descriptor = Fd(::eventfd(0, EFD_CLOEXEC));
+  return trial.empty() || trial.back().valid();
+}
+
+}  // namespace headroom

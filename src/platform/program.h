@@ -1,0 +1,32 @@
+// What the `ninja` program asks of the system about itself and its surroundings.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace headroom {
+
+// If stdout were closed, the next file opened would take its number, and status lines would end
+// up in a log. The stand-ins close on exec, so commands inherit what we did.
+void OccupyClosedStandardStreams();
+
+bool IsStdoutTerminal();
+size_t StdoutColumns();  // Zero if unknown.
+// Waits until all is written. If stdout is broken, the text is dropped.
+void WriteToStdout(std::string_view text);
+
+// Errors are the system's reason alone.
+Result<> ChangeDirectory(const std::string& path);
+Result<std::string> WorkingDirectory();
+
+// Starts a program from PATH and forgets it. Nothing says whether that worked.
+void StartAndForget(std::string program, std::string argument);
+
+double LoadAverage();  // Over the last minute; zero if unknown.
+int DescriptorLimit();
+bool CanOpenDescriptors(int count);
+
+}  // namespace headroom
