@@ -40,7 +40,7 @@ def stock():
 def private_environment(monkeypatch, tmp_path_factory):
     """Keeps the user's settings out of each test, and what it learns out of the user's store."""
     for name in list(os.environ):
-        if name.startswith(("NINJA_", "NVCC_")) or name in ("MAKEFLAGS", "CLICOLOR_FORCE"):
+        if name.startswith(("NINJA_", "NVCC_", "SLURM_", "MAKEFLAGS", "CLICOLOR_FORCE")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     # Left to choose, Meson would use any sccache that is installed, and leave its server running.

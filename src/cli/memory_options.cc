@@ -51,6 +51,28 @@ Result<std::vector<PoolMemory>> ParsePoolMemory(const Setting& setting) {
   return pools;
 }
 
+// A whole number above zero, or else zero.
+int64_t SlurmNumber(const char* variable) {
+  const char* const text = getenv(variable);
+  return text != nullptr ? ParseInteger<uint32_t>(Trim(text)).value_or(0) : 0;
+}
+
+// Slurm may enforce a job's memory by polling, so that no cgroup shows the limit. It then counts
+// more than our jobs: their code, ninja, and whatever runs ninja.
+void TakeBudgetFromSlurm(MemorySettings& settings) {
+  constexpr int kPercentForJobs = 90;
+  std::string_view variable = "SLURM_MEM_PER_NODE";
+  auto mebibytes = static_cast<double>(SlurmNumber("SLURM_MEM_PER_NODE"));
+  if (mebibytes == 0) {
+    variable = "SLURM_MEM_PER_CPU";
+    mebibytes = static_cast<double>(SlurmNumber("SLURM_MEM_PER_CPU")) *
+                static_cast<double>(SlurmNumber("SLURM_CPUS_ON_NODE"));
+  }
+  if (mebibytes == 0 || mebibytes >= Bytes::Unlimited() / 1_MiB) return;
+  settings.budget.bytes = (1_MiB * (mebibytes * kPercentForJobs / 100)).count();
+  settings.budget_origin = Concat(kPercentForJobs, "% of Slurm's allocation, by ", variable);
+}
+
 }  // namespace
 
 Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags) {
@@ -58,7 +80,10 @@ Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags) {
 
   const Setting budget(flags.budget, "--memory", "NINJA_MEMORY");
   settings.enabled = !budget.IsAnyOf({"off"});
-  if (settings.enabled && !budget.value.empty()) {
+  // Kubernetes' downward API gives 0 for a resource that the pod does not set.
+  if (budget.value.empty() || (!flags.budget && budget.value == "0")) {
+    TakeBudgetFromSlurm(settings);
+  } else if (settings.enabled) {
     ASSIGN_OR_RETURN(settings.budget, budget.Amount(budget.value));
     settings.budget_origin = budget.origin;
   }

@@ -18,7 +18,8 @@ struct MemoryFlags {
 };
 
 // Takes each setting from its flag, or else from its environment variable. A blank value means the
-// default. An error names the flag or variable at fault.
+// default, which for the budget comes from Slurm if that is in charge. An error names the flag or
+// variable at fault.
 Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags);
 
 }  // namespace headroom

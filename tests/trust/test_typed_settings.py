@@ -34,6 +34,25 @@ def test_a_flag_beats_its_variable_and_a_blank_variable_is_unset(folder):
     assert folder.build(env=dict.fromkeys(blank, "")) == "[1/1] out\n"
 
 
+def test_zero_from_kubernetes_is_unset_but_a_typed_zero_is_refused(folder):
+    assert budget(folder, NINJA_MEMORY="0") == budget(folder)
+    assert folder.build(env={"NINJA_MEMORY": "0"}) == "[1/1] out\n"
+    assert folder.run("--memory=0")[1].startswith("ninja: fatal: invalid --memory: '0' ")
+
+
+def test_slurm_gives_the_budget_unless_the_user_does(folder):
+    node, cpus = {"SLURM_MEM_PER_NODE": "200"}, {"SLURM_CPUS_ON_NODE": "3"}
+    assert budget(folder, **node) == budget(folder, NINJA_MEMORY="0", **node) == 180 << 20
+    assert budget(folder, SLURM_MEM_PER_CPU="100", **cpus) == 270 << 20
+    assert budget(folder, NINJA_MEMORY="256M", **node) == 256 << 20
+    assert budget(folder, "--memory=256M", **node) == 256 << 20
+    assert "180 MiB (90% of Slurm's allocation, by SLURM_MEM_PER_NODE)" in folder.build(
+        "-t", "memory", env=node
+    )
+    for text in ("0", "", "lots", "-1"):  # With --mem=0 a job has the whole node.
+        assert budget(folder, SLURM_MEM_PER_NODE=text, **cpus) == budget(folder)
+
+
 @pytest.mark.parametrize("text", ["off", "OFF", " Off "])
 def test_off_leaves_a_killed_job_failed(folder, text):
     folder.manifest("build out: run\n  cmd = echo run >> runs; kill -9 $$$$\n")
@@ -41,7 +60,7 @@ def test_off_leaves_a_killed_job_failed(folder, text):
     assert (folder / "runs").read_text() == "run\n"
 
 
-@pytest.mark.parametrize("text", ["6", "-2G", "lots", "0", "150%", "1,5G", "6G 7G"])
+@pytest.mark.parametrize("text", ["6", "-2G", "lots", "0G", "150%", "1,5G", "6G 7G"])
 def test_a_bad_size_is_refused_by_name(folder, text):
     for origin, (status, output) in {
         "--memory": folder.run(f"--memory={text}"),
