@@ -46,6 +46,30 @@ def test_it_reports_jobs_kinds_and_needs(folder):
     assert "unknown target 'nope'" in folder.run("-t", "memory", "nope", code=1).stderr
 
 
+def test_a_lower_bound_is_never_called_enough(folder):
+    folder.hogs(a=10, b=5)
+    (folder.path / "profile").write_text("a peak=700M\nb at_least=598M\n")
+    text = folder.run("-t", "memory", NINJA_MEMORY_PROFILE="profile").stdout
+    assert "bottleneck" not in text
+    assert "not known, since 1 job (marked >) did not finish" in text
+    survey = folder.survey(NINJA_MEMORY_PROFILE="profile")
+    assert (survey["lower_bound_edges"], survey["kinds"][0]["lower_bound"]) == (1, True)
+    assert (survey["least_bytes"], survey["ample_is_lower_bound"]) == (700 * MIB, True)
+    survey = folder.survey("a", NINJA_MEMORY_PROFILE="profile")
+    assert (survey["lower_bound_edges"], survey["ample_is_lower_bound"]) == (0, False)
+
+
+@needs_cgroups
+def test_an_old_success_does_not_hide_a_larger_failure(folder):
+    folder.hogs(a=10).run()
+    with Cgroup(100) as limit:
+        folder.hogs(a="300 --rate 300")
+        assert subprocess.run(limit.wrap([folder.ninja]), cwd=folder.path).returncode != 0
+    survey = folder.survey()
+    assert (survey["lower_bound_edges"], survey["ample_is_lower_bound"]) == (1, True)
+    assert survey["least_bytes"] > 40 * MIB
+
+
 def test_independent_jobs_add_up_for_each_processor(folder):
     folder.hogs(a=60, b=50, c=40).run()
     survey = folder.survey()

@@ -42,4 +42,12 @@ std::optional<KnownSize> KnownSizes::Find(const JobIdentity& job) {
   return std::nullopt;
 }
 
+std::optional<KnownSize> KnownSizes::FindOrLowerBound(const JobIdentity& job) {
+  std::optional<KnownSize> known = Find(job);
+  if (!known || known->source == "history") return known;
+  const std::optional<JobRecord> last = history_.Find(job);
+  if (last && last->lower_bound && last->peak > known->record.peak) known = {*last, "history"};
+  return known;
+}
+
 }  // namespace headroom

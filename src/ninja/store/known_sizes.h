@@ -26,6 +26,8 @@ class KnownSizes {
   JobIdentity Identify(EdgeId edge, std::string_view command) const;
 
   std::optional<KnownSize> Find(const JobIdentity& job);
+  // The same, unless an unfinished attempt has since grown larger. This is slower.
+  std::optional<KnownSize> FindOrLowerBound(const JobIdentity& job);
   // Tells the history. The log is told when the edge is committed.
   void Remember(const JobIdentity& job, const JobRecord& record) { history_.Record(job, record); }
 

@@ -66,9 +66,10 @@ std::string DescribeJobs(const MemorySurvey& survey) {
   text += "\nBy kind\n" + TableRow({"largest", "median", "jobs", "time"}, "kind");
   for (const KindTotal& total :
        std::span(survey.kinds).first(std::min(kRowsShown, survey.kinds.size()))) {
-    text += TableRow({FormatBytes(total.largest), FormatBytes(total.median),
-                      std::to_string(total.jobs), FormatDuration(total.time)},
-                     total.kind);
+    text += TableRow(
+        {Concat(total.lower_bound ? ">" : "", FormatBytes(total.largest)),
+         FormatBytes(total.median), std::to_string(total.jobs), FormatDuration(total.time)},
+        total.kind);
   }
   return text;
 }
@@ -79,9 +80,15 @@ std::string DescribeNeeds(const MemorySurvey& survey) {
       Concat("\nThis build needs at least ", FormatBytes(survey.least), " to finish");
   if (heaviest.nvcc_threads > 1) text += " without cutting nvcc's threads";
   if (survey.limit > Bytes() && survey.least > survey.limit) text += ", which is above the limit";
-  text +=
-      Concat(".\nWith ", FormatBytes(survey.ample), " or more, memory is not the bottleneck on ",
-             Counted(survey.processors, "processor"), ".\n");
+  if (survey.lower_bound_edges > 0) {
+    text += Concat(".\nHow much is enough is not known, since ",
+                   Counted(survey.lower_bound_edges, "job"),
+                   " (marked >) did not finish and may need far more.\n");
+  } else {
+    text +=
+        Concat(".\nWith ", FormatBytes(survey.ample), " or more, memory is not the bottleneck on ",
+               Counted(survey.processors, "processor"), ".\n");
+  }
   if (survey.unmeasured_edges > 0) {
     text +=
         Concat("That leaves out ", Counted(survey.unmeasured_edges, "job"), " not yet measured.\n");
@@ -116,6 +123,7 @@ std::string SurveyAsJson(const MemorySurvey& survey, const MemorySettings& setti
                         .Text("kind", total.kind)
                         .Integer("jobs", total.jobs)
                         .Integer("largest_bytes", total.largest.count())
+                        .Boolean("lower_bound", total.lower_bound)
                         .Integer("median_bytes", total.median.count())
                         .Number("seconds", total.time.count())
                         .Close());
@@ -130,6 +138,8 @@ std::string SurveyAsJson(const MemorySurvey& survey, const MemorySettings& setti
              .Integer("processors", survey.processors)
              .Integer("least_bytes", survey.least.count())
              .Integer("ample_bytes", survey.ample.count())
+             .Boolean("ample_is_lower_bound", survey.lower_bound_edges > 0)
+             .Integer("lower_bound_edges", survey.lower_bound_edges)
              .Integer("unmeasured_edges", survey.unmeasured_edges)
              .Array("kinds", kinds)
              .Array("edges", edges)

@@ -42,7 +42,10 @@ std::vector<KindTotal> TotalsByKind(std::span<const MeasuredEdge> heaviest_first
   for (const auto& [kind, records] : by_kind) {
     KindTotal total{std::string(kind), static_cast<int>(records.size()), records.front()->peak,
                     records[(records.size() - 1) / 2]->peak};
-    for (const JobRecord* record : records) total.time += record->duration;
+    for (const JobRecord* record : records) {
+      total.time += record->duration;
+      total.lower_bound |= record->lower_bound;
+    }
     totals.push_back(std::move(total));
   }
   std::stable_sort(totals.begin(), totals.end(),
@@ -109,13 +112,14 @@ Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const Ed
     if (graph.IsPhony(edge)) continue;
     ASSIGN_OR_RETURN(const std::string command, graph.Evaluate(edge, Key::kCommand));
     const JobIdentity job = sizes.Identify(edge, command);
-    const std::optional<KnownSize> known = sizes.Find(job);
+    const std::optional<KnownSize> known = sizes.FindOrLowerBound(job);
     if (!known) {
       ++survey.unmeasured_edges;
       continue;
     }
     survey.edges.push_back(
         {edge, job.output, ReadCommand(command).kind, known->record, known->source});
+    if (known->record.lower_bound) ++survey.lower_bound_edges;
     survey.profile.Add(job, known->record);
     survey.least = std::max(survey.least, known->record.peak);
   }

@@ -28,6 +28,7 @@ struct KindTotal {
   Bytes largest;
   Bytes median;
   Seconds time{};
+  bool lower_bound = false;  // One of the jobs never finished.
 };
 
 struct MemorySurvey {
@@ -39,6 +40,7 @@ struct MemorySurvey {
 
   std::vector<MeasuredEdge> edges;  // The heaviest first.
   int unmeasured_edges = 0;
+  int lower_bound_edges = 0;     // With any, `least` and `ample` may be far too low.
   std::vector<KindTotal> kinds;  // The one with the heaviest job first.
   Bytes least;                   // With any less, the heaviest job cannot run.
   Bytes ample;                   // With this much, memory leaves no processor idle.
