@@ -182,6 +182,18 @@ def test_with_fast_paths_off_and_forced_and_taking_turns(first, ninja, stock):
     assert tally["commands"] > 100
 
 
+def test_a_second_reason_is_all_that_sets_seed_3981_apart(ninja, stock):
+    """A dyndep file makes stock forget that dependencies are lost; a restat then judges anew."""
+    extra = []
+
+    def note_lines(_changes, _arguments, outcomes):
+        theirs, ours = (set(output.splitlines()) for _, _, output in outcomes)
+        extra.extend(theirs ^ ours)
+
+    assert compare(3981, stock, [([ninja], "auto")], note_lines)["alike"] == 1
+    assert extra == ["ninja explain: output e3 older than most recent input"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, 10_000, 500))
 def test_ten_thousand(first, ninja, stock):
