@@ -25,11 +25,14 @@
 #include <tuple>
 #include <utility>
 
+#include "platform/program.h"
+
 namespace headroom {
 namespace {
 
 constexpr size_t kGuardianLine = 32;
 constexpr std::chrono::milliseconds kGuardianDelay(10);
+constexpr int kDescriptorsForFuses = 256;  // With fewer, they would take the place of jobs.
 
 // Its input is the pipe and its output the list. It waits for our exit to complete, since until
 // then the kernel would hang up a group that it stops. The /proc of another pid namespace is of no
@@ -94,6 +97,7 @@ std::optional<size_t> Guardian::TakeLine() {
 }
 
 bool Guardian::Postpone(size_t line) {
+  if (DescriptorLimit() < kDescriptorsForFuses) return false;
   if (line >= fuses_.size() || !OpenPipe(fuses_[line][0], fuses_[line][1])) return false;
   SetFuse(fuses_[line], F_SETSIG, SIGKILL);
   SetFuse(fuses_[line], F_SETFL, O_ASYNC);
