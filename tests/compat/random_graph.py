@@ -35,6 +35,7 @@ class Edge:
     spares_outputs: bool = False  # It writes an output only if that is missing or switched on.
     fails_late: bool = False
     revision: int = 0
+    last_step: str = ""
 
     def declared_outputs(self):
         return self.outputs + self.implicit_outputs
@@ -61,6 +62,7 @@ class Edge:
                 else f'echo "{self.outputs[0]}: $h" > {self.name}.d'
             )
         steps += [failure] if self.fails_late else []
+        steps += [self.last_step] if self.last_step else []
         return "; ".join(steps)
 
     def statement(self):
@@ -85,7 +87,7 @@ class Edge:
 class Project:
     """`changes` collects what to do to a folder: (verb, path) or ("write", path, text)."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, sizes=(3, 12)):
         self.random = random.Random(seed)
         self.edges = []  # Each uses only those before it, validations aside.
         self.dyndep_files = ["source.dd"] if self.chance(0.15) else []
@@ -93,7 +95,7 @@ class Project:
         self.missing_sources = set()
         self.written = {}
         self.changes = [("write", source, "") for source in SOURCES]
-        for number in range(self.random.randint(3, 12)):
+        for number in range(self.random.randint(*sizes)):
             self.edges.append(self.new_edge(f"e{number}"))
         for edge in self.edges:
             if self.chance(0.12):
@@ -192,19 +194,24 @@ class Project:
                 files[f"{edge.name}.uses"] = " ".join(usable) + "\n"
         return files
 
-    def runs_too_early(self, names):
-        """Whether any of these commands comes before one that it needs, or after that failed."""
-        needs = {}
+    def needs(self):
+        """For each edge's name, those of all the edges that must finish before it starts."""
+        needs, behind = {}, {}
         for edge in self.edges:
             inputs = edge.inputs() + edge.dyndep_inputs
-            needed = set().union(*(needs.get(path, ()) for path in inputs))
-            if edge.name in names:
-                for other in needed.intersection(names):
-                    if names.index(other) > names.index(edge.name) or self.fails(other):
-                        return True
+            needs[edge.name] = set().union(*(behind.get(path, ()) for path in inputs))
             outputs = edge.declared_outputs() + edge.dyndep_outputs
-            needs.update(dict.fromkeys(outputs, needed | {edge.name}))
-        return False
+            behind.update(dict.fromkeys(outputs, needs[edge.name] | {edge.name}))
+        return needs
+
+    def runs_too_early(self, names):
+        """Whether any of these commands comes before one that it needs, or after that failed."""
+        return any(
+            names.index(other) > names.index(name) or self.fails(other)
+            for name, needed in self.needs().items()
+            if name in names
+            for other in needed.intersection(names)
+        )
 
     def makes_dyndep_files(self):
         return any(edge.makes_dyndep for edge in self.edges)
