@@ -91,6 +91,17 @@ TEST_F(HistoryTest, StaysBoundedAndKeepsTheLatest) {
   EXPECT_FALSE(history.Find({"/b", "a.o", "", command(0)}));
 }
 
+TEST_F(HistoryTest, FindsEachJobAmongManyThatShareItsFile) {
+  History writer = Open();
+  for (int i = 0; i < 1000; ++i)
+    writer.Record(JobNamed(Concat(i % 500)), {.peak = 1_MiB * (40 + i)});
+  History reader = Open();
+  for (int i = 0; i < 500; ++i) {
+    EXPECT_EQ(reader.Find(JobNamed(Concat(i))), JobRecord{.peak = 1_MiB * (540 + i)}) << i;
+  }
+  EXPECT_FALSE(reader.Find(JobNamed("500")));
+}
+
 TEST_F(HistoryTest, DoesNotMakeAMissingHome) {
   History(History::DirectoryFor("relative", root_ + "/gone")).Record(JobNamed("a"), {1_GiB});
   EXPECT_TRUE(std::filesystem::is_empty(root_));
