@@ -75,8 +75,9 @@ std::shared_ptr<Guardian> Guardian::Share() {
   static std::weak_ptr<Guardian> current;
   const std::lock_guard lock(mutex);
   std::shared_ptr<Guardian> guardian = current.lock();
-  if (!guardian || guardian->owner_ != ::getpid())
+  if (!guardian || guardian->owner_ != ::getpid()) {
     current = guardian = std::make_shared<Guardian>();
+  }
   return guardian;
 }
 

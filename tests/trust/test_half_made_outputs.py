@@ -44,7 +44,8 @@ def test_a_new_folder_goes(folder, build_twice, outputs):
     folder.manifest(
         "build build.ninja: phony always\nbuild always: phony build.in\n"
         f"build {outputs}: run\n"
-        f"  cmd = mkdir -p out/deep; echo one >> out/deep/extra; {STALL}; touch stamp out/deep/data\n"
+        f"  cmd = mkdir -p out/deep; echo one >> out/deep/extra; {STALL};"
+        " touch stamp out/deep/data\n"
     )
     (folder / "build.in").touch()
     build_twice("out")

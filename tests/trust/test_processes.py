@@ -100,7 +100,8 @@ def test_jobs_go_though_descriptors_are_few(folder, sleepers):
 @pytest.mark.parametrize("way", ["", "setsid"])
 def test_a_server_that_a_finished_job_left_survives(folder, sleepers, way):
     folder.manifest(
-        f"build server: run\n  cmd = {way} {sleeper('server')} >/dev/null 2>&1 & sleep 0.1; touch server\n"
+        f"build server: run\n  cmd = {way} {sleeper('server')} >/dev/null 2>&1 &"
+        " sleep 0.1; touch server\n"
         f"build client: run server\n  cmd = {sleeper('client')}\n"
     )
     build = folder.start()
