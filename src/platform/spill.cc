@@ -1,0 +1,169 @@
+#include "platform/spill.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+
+#include "base/text.h"
+#include "platform/file.h"
+#include "platform/preload.h"
+#include "preload/spill_account.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::array<uint32_t, 2> kInMemory = {0x01021994, 0x858458f6};  // tmpfs and ramfs.
+// NFS, CIFS, SMB2, 9p, Ceph, Lustre, GPFS and FUSE.
+constexpr std::array<uint32_t, 8> kRemote = {0x6969,     0xff534d42, 0xfe534d42, 0x01021997,
+                                             0x00c36400, 0x0bd00bd0, 0x47504653, 0x65735546};
+constexpr Bytes kDiskReserve(SpillAccount::kDiskReserve);
+
+template <size_t kCount>
+bool IsAmong(const struct statfs& disk, const std::array<uint32_t, kCount>& types) {
+  return std::count(types.begin(), types.end(), static_cast<uint32_t>(disk.f_type)) > 0;
+}
+
+Bytes FreeOn(const struct statfs& disk) {
+  return Bytes(static_cast<int64_t>(disk.f_bavail * disk.f_bsize));
+}
+
+// Does with a file what the library will.
+Result<> TryFileIn(const std::string& folder) {
+  std::string path = folder + "/.headroom-spill-XXXXXX";
+  Fd file(::open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
+  if (!file.valid()) {
+    file = Fd(::mkostemp(path.data(), O_CLOEXEC));
+    if (!file.valid()) return Error{Concat("cannot be written (", ErrnoText(), ')')};
+    ::unlink(path.c_str());
+  }
+  // Holes first: without them, that length would fill the disk.
+  if (::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 1) != 0 ||
+      ::ftruncate(file.get(), SpillAccount::kFileSize) != 0) {
+    return Error{Concat("cannot hold a sparse file (", ErrnoText(), ')')};
+  }
+  void* const page = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (page == MAP_FAILED) return Error{Concat("cannot hold a mapped file (", ErrnoText(), ')')};
+  ::munmap(page, 1);
+  return {};
+}
+
+// Whether it is remote.
+Result<bool> Examine(const std::string& folder, Bytes needed) {
+  struct statfs disk {};
+  if (::statfs(folder.c_str(), &disk) != 0) {
+    return Error{Concat("cannot be opened (", ErrnoText(), ')')};
+  }
+  if (IsAmong(disk, kInMemory)) return Error{"is in memory, not on a disk"};
+  if (FreeOn(disk) < needed + kDiskReserve) {
+    return Error{Concat("has ", FormatBytes(FreeOn(disk)), " free, and ",
+                        FormatBytes(needed + kDiskReserve), " is needed")};
+  }
+  RETURN_IF_ERROR(TryFileIn(folder));
+  return IsAmong(disk, kRemote);
+}
+
+bool IsLimited(decltype(RLIMIT_AS) resource) {
+  rlimit limit{};
+  return ::getrlimit(resource, &limit) == 0 && limit.rlim_cur < SpillAccount::kFileSize;
+}
+
+}  // namespace
+
+Result<std::string> ChooseSpillFolder(const std::vector<std::string>& folders, Bytes needed) {
+  if (sizeof(void*) < 8) return Error{"it needs a 64-bit system"};
+  if (IsLimited(RLIMIT_FSIZE)) return Error{"ulimit -f limits the size of files"};
+  if (IsLimited(RLIMIT_AS)) return Error{"ulimit -v limits the address space"};
+  std::optional<std::string> remote;
+  std::string reasons;
+  for (const std::string& folder : folders) {
+    const Result<bool> is_remote = Examine(folder, needed);
+    if (!is_remote.ok()) {
+      reasons += Concat(reasons.empty() ? "" : "; ", folder, ' ', is_remote.error().message);
+    } else if (!*is_remote) {
+      return folder;
+    } else if (!remote) {
+      remote = folder;
+    }
+  }
+  if (remote) return *remote;
+  return Error{reasons};
+}
+
+std::vector<std::string> UsualSpillFolders(std::string build_directory) {
+  std::vector<std::string> folders = {std::move(build_directory)};
+  for (const char* folder :
+       std::initializer_list<const char*>{std::getenv("TMPDIR"), "/var/tmp", "/tmp"}) {
+    if (folder == nullptr || folder[0] != '/') continue;
+    if (std::count(folders.begin(), folders.end(), folder) == 0) folders.emplace_back(folder);
+  }
+  return folders;
+}
+
+Result<std::unique_ptr<Spill>> Spill::Create(const std::string& folder, Bytes allowance) {
+  std::unique_ptr<Spill> spill(new Spill);
+  ASSIGN_OR_RETURN(spill->library_, InstallPreload(preload::spill));
+  // This also refuses a name too long for the account.
+  spill->folder_ = Fd(::open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!spill->folder_.valid()) return Error{Concat(folder, ": ", ErrnoText())};
+  spill->shared_ = Fd(::memfd_create("headroom-spill", MFD_CLOEXEC));
+  const int shared = spill->shared_.get();
+  void* page = MAP_FAILED;
+  if (shared >= 0 && ::ftruncate(shared, sizeof(SpillAccount)) == 0) {
+    page = ::mmap(nullptr, sizeof(SpillAccount), PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0);
+  }
+  if (page == MAP_FAILED) return Error{Concat("cannot share memory with it: ", ErrnoText())};
+  SpillAccount& account = *(spill->account_ = new (page) SpillAccount{});
+  account.magic = SpillAccount::kMagic;
+  account.allowance = std::max(allowance, Bytes()).count();
+  folder.copy(account.directory.data(), account.directory.size() - 1);
+  return spill;
+}
+
+Spill::~Spill() {
+  if (account_ != nullptr) ::munmap(account_, sizeof(SpillAccount));
+}
+
+std::string Spill::Variable() const {
+  return Concat(kSpillVariable, "=/proc/", ::getpid(), "/fd/", shared_.get());
+}
+
+Bytes Spill::Measure() {
+  Bytes total;
+  for (const SpillAccount::Process& process : account_->processes) {
+    if (process.pid == 0 || process.file == 0) continue;
+    std::array<char, 48> path{};
+    std::snprintf(path.data(), path.size(), "/proc/%d/fd/%d", process.pid.load(),
+                  process.file.load());
+    struct stat file {};
+    if (::stat(path.data(), &file) == 0 && file.st_size == SpillAccount::kFileSize) {
+      total += Bytes(file.st_blocks * 512);
+    }
+  }
+  // By the time that a process is known to have died of it, its file is gone and there is room.
+  struct statfs disk {};
+  disk_was_full_ = (disk_was_full_ && total == Bytes()) ||
+                   (::fstatfs(folder_.get(), &disk) == 0 && FreeOn(disk) <= kDiskReserve);
+  return total;
+}
+
+bool Spill::took_effect() const {
+  return std::any_of(account_->processes.begin(), account_->processes.end(),
+                     [](const SpillAccount::Process& process) { return process.pid != 0; });
+}
+
+std::string Spill::Trouble() const {
+  const int error = account_->error;
+  if (error == ENOSPC || (error == 0 && disk_was_full_)) return "the disk is full";
+  return error != 0 ? ErrnoText(error) : "";
+}
+
+}  // namespace headroom

@@ -1,0 +1,52 @@
+// The governor's side of preload/spill.cc: where a job's heap may go, and how much of it has gone.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/result.h"
+#include "platform/fd.h"
+
+namespace headroom {
+
+struct SpillAccount;
+
+// The first of `folders` that is on a disk with `needed` free, and that we can make a file in.
+// Local disks come before those of a network. The error says what is wrong with each.
+Result<std::string> ChooseSpillFolder(const std::vector<std::string>& folders, Bytes needed);
+
+// Where to look if the user names no folder.
+std::vector<std::string> UsualSpillFolders(std::string build_directory);
+
+// Lasts for one run of one job. It holds nothing that could outlive the processes.
+class Spill {
+ public:
+  // The job's processes will together keep `allowance` in memory, and the rest in `folder`.
+  static Result<std::unique_ptr<Spill>> Create(const std::string& folder, Bytes allowance);
+  Spill(const Spill&) = delete;
+  ~Spill();
+
+  // The job needs both: the first in LD_PRELOAD, and the second, NAME=value, in its environment.
+  const std::string& library() const { return library_; }
+  std::string Variable() const;
+
+  // What the job's files hold now. It also looks at how full the disk is.
+  Bytes Measure();
+  // Whether any process was seen to load the library.
+  bool took_effect() const;
+  // Of a job that has failed, what went wrong with its files, such as "the disk is full"; or empty.
+  std::string Trouble() const;
+
+ private:
+  Spill() = default;
+
+  std::string library_;
+  Fd shared_;
+  SpillAccount* account_ = nullptr;
+  Fd folder_;
+  bool disk_was_full_ = false;
+};
+
+}  // namespace headroom
