@@ -67,6 +67,7 @@ constexpr Tool kTools[] = {
      .prefixed = true},
     {.is = Is::kLinker, .names = "ld64.lld lld-link"},
     {.is = Is::kArchiver, .names = "ar", .prefixed = true},
+    {.is = Is::kArchiver, .names = "llvm-lib"},
     {.is = Is::kArchiver, .names = "zig", .verbs = "ar"},
 
     {.is = Is::kCompilerPart, .names = "cc1 cc1plus cc1obj cc1objplus f951 as", .prefixed = true},
@@ -90,7 +91,7 @@ constexpr Tool kTools[] = {
     {.is = Is::kWrapper, .names = "export { if then else !"},
     {.is = Is::kWrapper, .names = "cmake", .verbs = "env time"},
     {.is = Is::kInFolder, .names = "cmake", .verbs = "chdir"},
-    {.is = Is::kUpToDashes, .names = "cmake", .verbs = "__run_co_compile"},
+    {.is = Is::kUpToDashes, .names = "cmake", .verbs = "__run_co_compile vs_link_exe vs_link_dll"},
     {.is = Is::kUpToDashes, .names = "ctest", .verbs = "--launch --instrument"},
 
     {.is = Is::kChore, .names = ": true cd set unset ulimit rm mkdir touch echo cp } fi"},

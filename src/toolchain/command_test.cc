@@ -41,6 +41,7 @@ TEST(Command, FindsTheRealToolAndItsRole) {
       {"g++ $(pkg-config --cflags x | tr a b) `flags -c; :` -c a.cc # && ./x", "g++ c++",
        Role::kCompile},
       {"clang-cl-16 /nologo -TP /Foa.cc.obj /c -- a.cc", "clang-cl c++", Role::kCompile},
+      {"cmake -E vs_link_exe --manifests -- lld-link a.obj", "lld-link link", Role::kLink},
       {"flang-new-17 -c a.f90", "flang-new fortran", Role::kCompile},
       {"ifort -c a.F", "ifort fortran", Role::kCompile},
       {"nvfortran -c a.cuf", "nvfortran fortran", Role::kCompile},

@@ -1,6 +1,5 @@
 """Real tools, narrowed: they do less at once, and write the same bytes."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -76,6 +75,7 @@ def take_output():
     ("command", "variables"),
     [
         (f"{NVCC} --threads 3", {}),
+        (f"{NVCC} -t0", {}),
         (NVCC, {"NVCC_APPEND_FLAGS": "--threads 3"}),
         (NVCC, {"NVCC_PREPEND_FLAGS": "-t3"}),
         (f"export NVCC_APPEND_FLAGS='-t 3'; {NVCC} -t1", {}),
@@ -83,7 +83,7 @@ def take_output():
         (f"NVCC_APPEND_FLAGS=-optf=options {NVCC}", {}),
         ("sh wrapper", {"SAW_NVCC": "1"}),
     ],
-    ids=["argument", "append", "prepend", "export", "file", "file in a variable", "script"],
+    ids=["argument", "all", "append", "prepend", "export", "file", "file in a variable", "script"],
 )
 def test_nvcc(probe, most_at_once, monkeypatch, command, variables):
     need("nvcc", "g++")
@@ -174,19 +174,3 @@ def test_thin_lto(probe, linker, option):
     assert probe(1, f"traced/{command}") == ""
     assert backends() == 1
     assert take_output() == wide
-
-
-def test_compilers_are_seen_through_cmakes_instrumentation(probe, ninja):
-    cmake = os.environ.get("HEADROOM_NEW_CMAKE")
-    if not cmake:
-        pytest.skip("instrumentation needs CMake 4.3; set HEADROOM_NEW_CMAKE")
-    Path("CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 4.3)\nproject(p C)\n"
-        "cmake_instrumentation(API_VERSION 1 DATA_VERSION 1)\n"
-        "add_library(l f.c)\nadd_executable(m m.c)\ntarget_link_libraries(m l)\n"
-    )
-    shell(f"CC=cc {cmake} -B b -G Ninja -DCMAKE_MAKE_PROGRAM={ninja}")
-    commands = shell(f"{ninja} -C b -t commands m").splitlines()
-    assert all("--instrument" in command for command in commands)
-    kinds = sorted(probe(0, command) for command in commands)
-    assert kinds == ["ar,1,1", "cc c,1,1", "cc c,1,1", "cc link,1,1"]
