@@ -1,4 +1,4 @@
-// Drives the real memory policy through simulated builds, and prints a tab-separated row for each.
+// Drives the real governor through simulated builds, and prints a tab-separated row for each.
 //
 //   simulate TRACES [SEEDS [SHAPE [CORES]]]
 //
@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "base/text.h"
+#include "simulator/build.h"
 #include "simulator/shapes.h"
 
 namespace headroom::sim {
@@ -25,7 +26,7 @@ constexpr std::array kShapes = {Shape{"alike-cuda", AlikeCudaFiles}, Shape{"alik
                                 Shape{"cluster", LightWithCluster}, Shape{"links", HeavyLinks}};
 
 // Cores and GiB. In each, memory binds: stock Ninja dies at its default -j.
-constexpr std::array<std::pair<int, int>, 7> kMachines = {
+constexpr std::array<std::pair<int, int>, 7> kComputers = {
     {{2, 16}, {8, 16}, {16, 32}, {32, 64}, {64, 64}, {128, 128}, {256, 160}}};
 
 struct Best {
@@ -33,27 +34,27 @@ struct Best {
   Seconds time = Seconds::max();
 };
 
-Best BestFixedWidth(Machine machine, const std::vector<Job>& jobs) {
+Best BestFixedWidth(Computer computer, const std::vector<Job>& jobs) {
   // Luck can let a wider build through where a narrower one died, so look well past a death.
   constexpr int kDeathsInARow = 12;
   Best best;
-  for (int width = 1; width <= std::min(machine.cores + 2, best.width + kDeathsInARow); ++width) {
-    machine.max_jobs = width;
-    const Tally tally = BuildAtFixedWidth(machine, jobs);
+  for (int width = 1; width <= std::min(computer.cores + 2, best.width + kDeathsInARow); ++width) {
+    computer.max_jobs = width;
+    const Tally tally = BuildAtFixedWidth(computer, jobs);
     if (tally.finished && tally.time <= best.time) best = {width, tally.time};
   }
   return best;
 }
 
 // Returns false if the build did not finish.
-bool Report(const Shape& shape, const Machine& machine, const std::vector<Job>& jobs, Log& log) {
+bool Report(const Shape& shape, const Computer& computer, const std::vector<Job>& jobs, Log& log) {
   const char* const run = log.empty() ? "first" : "learned";
-  const Best best = BestFixedWidth(machine, jobs);
-  const Tally ours = BuildWithPolicy(machine, jobs, log);
-  std::printf("%s\t%d\t%.0f\t%s\t%d\t%.3f\t%d\t%d\t%.4f\t%.3f\n", shape.name, machine.cores,
-              machine.memory / 1_GiB, run, best.width, ours.time / best.time, ours.evictions,
+  const Best best = BestFixedWidth(computer, jobs);
+  const Tally ours = BuildGoverned(computer, jobs, log);
+  std::printf("%s\t%d\t%.0f\t%s\t%d\t%.3f\t%d\t%d\t%.4f\t%.3f\n", shape.name, computer.cores,
+              computer.memory / 1_GiB, run, best.width, ours.time / best.time, ours.evictions,
               ours.kernel_kills, ours.redone / TotalWork(jobs),
-              ours.time / LowerBound(machine, jobs));
+              ours.time / LowerBound(computer, jobs));
   return ours.finished;
 }
 
@@ -70,17 +71,17 @@ int Simulate(const std::vector<std::string_view>& arguments) {
   bool all_finished = true;
   for (const Shape& shape : kShapes) {
     if (arguments.size() > 2 && !std::string_view(shape.name).starts_with(arguments[2])) continue;
-    for (const auto& [cores, gib] : kMachines) {
+    for (const auto& [cores, gib] : kComputers) {
       if (arguments.size() > 3 &&
           !Contains(Concat(",", arguments[3], ","), Concat(",", cores, ","))) {
         continue;
       }
-      const Machine machine{.cores = cores, .memory = 1_GiB * gib, .max_jobs = cores + 2};
+      const Computer computer{.cores = cores, .memory = 1_GiB * gib, .max_jobs = cores + 2};
       for (uint32_t seed = 1; seed <= *seeds; ++seed) {
         const std::vector<Job> jobs = shape.make(*traces, seed);
         Log log;
-        all_finished &= Report(shape, machine, jobs, log);
-        all_finished &= Report(shape, machine, Jittered(jobs, seed), log);
+        all_finished &= Report(shape, computer, jobs, log);
+        all_finished &= Report(shape, computer, Jittered(jobs, seed), log);
       }
     }
   }

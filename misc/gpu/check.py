@@ -29,11 +29,11 @@ from support.cgroups import Cgroup, why_no_cgroups  # noqa: E402
 NAME = "headroom_check"
 # Enough for any one job with one thread, but neither for two jobs nor for nvcc's four threads.
 LIMIT_MIB = 700
-TRIES = 10  # About half of the builds get by with the brake alone.
+TRIES = 10  # About half of the builds get by with pauses alone.
 ARCHITECTURES = "7.5;8.0;8.9;9.0+PTX"
 SETBACKS = {
     "an eviction of nvcc": r"evict \w+\.cuda\.o: ",
-    "a thread cut": r"start \w+\.cuda\.o: .* cut to \d thread",
+    "a thread cut": r"start \w+\.cuda\.o: .* narrowed to \d thread",
 }
 
 

@@ -14,7 +14,9 @@ namespace {
 class InteractiveBuild final : public StatusPrinter {
  public:
   explicit InteractiveBuild(const CommandLine& line)
-      : StatusPrinter(line), builder_(line.build, *this) {}
+      : StatusPrinter(line),
+        builder_(line.build, *this),
+        watches_memory_(line.build.memory.enabled && !line.build.dry_run) {}
 
   int Run(const std::vector<std::string>& targets) {
     const BuildResult result = builder_.Build(targets);
@@ -23,7 +25,7 @@ class InteractiveBuild final : public StatusPrinter {
   }
 
   void OnRoundStarted(const BuildRound& round) override {
-    signals_.emplace(builder_);
+    signals_.emplace(builder_, /*suspends_jobs=*/watches_memory_);
     StatusPrinter::OnRoundStarted(round);
   }
 
@@ -34,7 +36,8 @@ class InteractiveBuild final : public StatusPrinter {
 
  private:
   Builder builder_;
-  std::optional<SignalsCancel> signals_;
+  bool watches_memory_;
+  std::optional<BuildSignals> signals_;
 };
 
 Result<> EnterDirectory(const CommandLine& line) {

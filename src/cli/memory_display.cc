@@ -45,7 +45,8 @@ std::string SummaryLines(const MemorySummary& summary) {
 
 std::string ShortfallLine(const Shortfall& job) {
   std::string text = Concat("ninja: error: ", job.output);
-  text += job.ran_alone ? " does not fit in memory, even alone" : " ran out of memory";
+  text +=
+      job.ran_alone && job.filled_it ? " does not fit in memory, even alone" : " ran out of memory";
   text += Concat(": it ", job.what_happened);
   if (job.reached_bytes > 0) text += Concat(" after reaching ", SizeText(job.reached_bytes));
   return text + '\n';
@@ -54,13 +55,18 @@ std::string ShortfallLine(const Shortfall& job) {
 std::string AdviceLines(const Shortfall& job) {
   const MemoryLimit& limit = job.limit;
   const bool crowded = limit.bytes > 0 && job.others_bytes >= limit.bytes / 10;
+  const bool in_tmpfs = crowded && job.tmpfs_bytes >= job.others_bytes / 2;
   std::string text = "ninja: ";
   text += limit.bytes > 0 ? LimitText(limit) : "the limit could not be found";
-  if (crowded) text += Concat(", of which other processes held ", SizeText(job.others_bytes));
+  if (in_tmpfs) {
+    text += Concat(", of which files in a tmpfs held ", SizeText(job.tmpfs_bytes));
+  } else if (crowded) {
+    text += Concat(", of which other processes held ", SizeText(job.others_bytes));
+  }
 
   text += "\nninja: to build it, ";
   if (!job.ran_alone) text += "lower -j (this job may not be rerun), ";
-  if (crowded) text += "stop other programs, ";
+  if (crowded) text += in_tmpfs ? "move those files to a disk, " : "stop other programs, ";
   text += limit.is_machine ? "add memory or swap (under WSL, in .wslconfig)" : "raise the limit";
   return text + ", or make the job smaller (fewer GPU targets, no -g, lower -O, no LTO)\n";
 }
@@ -75,7 +81,8 @@ std::string RetryLine(const Setback& setback) {
   text += "; running it again";
   if (setback.next != Setback::Next::kWhenThereIsRoom) text += " alone";
   if (setback.next == Setback::Next::kWithFewerThreads) {
-    text += Concat(", with nvcc --threads ", setback.threads);
+    text += setback.is_nvcc ? Concat(", with nvcc --threads ", setback.threads)
+                            : Concat(", ", Counted(setback.threads, "part"), " at a time");
   }
   return text + '\n';
 }

@@ -1,25 +1,25 @@
 #pragma once
 
-#include <array>
-#include <csignal>
+#include <list>
 
 #include "engine/headroom.h"
+#include "platform/signals.h"
 
 namespace headroom {
 
 // While it lives, the signals that would end this process cancel a build instead, so that its
 // commands are ended and their partial outputs removed. There can be one at a time.
-class SignalsCancel {
+class BuildSignals {
  public:
-  explicit SignalsCancel(Builder& builder);
+  // With `suspends_jobs`, Ctrl-Z stops the commands too, since nothing would watch them meanwhile.
+  BuildSignals(Builder& builder, bool suspends_jobs);
   // If the reader of our output went away, the process now dies of that, as it would have.
-  ~SignalsCancel();
-  SignalsCancel(const SignalsCancel&) = delete;
-  SignalsCancel& operator=(const SignalsCancel&) = delete;
+  ~BuildSignals();
+  BuildSignals(const BuildSignals&) = delete;
+  BuildSignals& operator=(const BuildSignals&) = delete;
 
  private:
-  static constexpr std::array kSignals = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-  std::array<struct sigaction, kSignals.size()> previous_{};
+  std::list<SignalHandler> handlers_;
 };
 
 }  // namespace headroom

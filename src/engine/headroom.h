@@ -85,8 +85,8 @@ struct BuildStatistics {
   size_t path_slots = 0;  // In the hash table that finds them.
 };
 
-// Receives events on the thread that called Build. Memory is not watched while a method runs, so
-// each should return promptly; none may throw. OnEvicted and OnRetried are inherited.
+// Receives events on the thread that called Build. No job starts while a method runs, though
+// those that run stay watched. None may throw. OnEvicted and OnRetried are inherited.
 class BuildListener : public MemoryListener {
  public:
   enum class Severity : uint8_t { kInfo, kWarning, kError };
@@ -136,6 +136,11 @@ class Builder {
   // return. It is final: later calls of Build start no command. Safe to call from a signal
   // handler, a listener or another thread.
   void Cancel(int signal = SIGTERM) noexcept;
+
+  // Stops the commands and then this whole process, as Ctrl-Z stops a process group; they go on
+  // when the process is continued. For a handler of SIGTSTP, while commands run with memory
+  // enabled.
+  void Suspend() noexcept;
 
  private:
   struct State;

@@ -60,7 +60,7 @@ struct Setback {
   enum class Next : uint8_t {
     kWhenThereIsRoom,
     kAlone,
-    kWithFewerThreads,  // Alone, and with nvcc's `--threads` lowered to `threads`.
+    kWithFewerThreads,  // Alone, and working on no more than `threads` parts at once.
   };
 
   uint32_t id = 0;
@@ -72,16 +72,19 @@ struct Setback {
   double lost_seconds = 0;
   Next next = Next::kWhenThereIsRoom;
   int threads = 0;
+  bool is_nvcc = true;  // When false, `threads` is of another tool, or of the job's processes.
 };
 
-// A job that did not fit even alone. Its edge fails.
+// A job that ran out of memory, and that no rerun can help. Its edge fails.
 struct Shortfall {
   std::string output;
   std::string what_happened;  // As in Setback.
   int64_t reached_bytes = 0;
   int64_t others_bytes = 0;  // What other processes held of the limit.
   MemoryLimit limit;
-  bool ran_alone = true;  // False for an edge that may not be rerun, such as a console job.
+  bool ran_alone = true;    // False for an edge that may not be rerun, such as a console job.
+  bool filled_it = true;    // When false, it need not be too large: others held the memory.
+  int64_t tmpfs_bytes = 0;  // The part of `others_bytes` that was files in a tmpfs.
 };
 
 // What one successful or failed attempt used.

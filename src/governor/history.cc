@@ -28,7 +28,7 @@ bool IsTrivialRun(const JobRecord& record) {
 
 void FoldRecord(std::optional<JobRecord>& known, const JobRecord& newer) {
   if (!known || !newer.lower_bound || newer.peak > known->peak ||
-      (known->lower_bound && known->nvcc_threads != newer.nvcc_threads)) {
+      (known->lower_bound && known->threads != newer.threads)) {
     known = newer;
   }
 }

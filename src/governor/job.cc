@@ -9,72 +9,109 @@ namespace {
 // The weight of a new sample in an average that forgets over `memory`.
 double Freshness(Seconds elapsed, Seconds memory) { return 1 - std::exp(-(elapsed / memory)); }
 
-}  // namespace
-
-void Attempt::Update(const Usage& now, Bytes shared, Seconds elapsed, double speed,
-                     double stuck_below) {
-  const Usage before = usage;
-  const Bytes gained = now.size + shared - size;
-  usage = now;
-  size += gained;
-  const bool rose = size > peak + std::min(peak / 1024, 256_KiB);
-  peak = now.hosts_ninja ? Bytes() : std::max(peak, size);
-  if (paused) {
-    paused_for += elapsed;
-    return;
+void NoteEvidence(const Situation& now, Job& job, Seconds elapsed) {
+  Attempt& run = *job.attempt;
+  run.last_seen = now.now;
+  if (now.room.is_short()) run.short_at = now.now;
+  if (now.room.is_low) run.low_at = now.now;
+  const double kept = 1 - Freshness(elapsed, now.tuning.shortage_echo);
+  run.beside_strangers = std::max(now.room.strangers, run.beside_strangers * kept);
+  run.had_company |= now.others.working > 0;
+  run.hosted_ninja |= run.usage.hosts_ninja;
+  run.most_at_once = std::max(run.most_at_once, static_cast<int>(job.Workers(now.tuning).size()));
+  for (const ProcessUsage& process : run.usage.processes) {
+    run.ran_compiler =
+        run.ran_compiler || job.restartable() || RoleOfProgram(process.name) != Role::kOther;
+    run.ran_nvcc |= process.name == "nvcc";
   }
-  if (elapsed <= 0s) return;
-
-  // Growth is believed at once and forgotten slowly, since a surprise costs more than caution.
-  const Bytes rate = std::max(gained, Bytes()) * (1s / std::max<Seconds>(elapsed, 10ms));
-  growth = std::max(rate, growth + (rate - growth) * Freshness(elapsed, 150ms));
-  // A server's compiler is invisible to us, but it is surely on a core.
-  const bool served = shared > 32_MiB;
-  // A cold compiler will want its core in a moment. Lending it is safe only if sizes are known.
-  const bool loading = now.in_io && estimate.basis == Basis::kPrior;
-  const int runnable = std::max(now.runnable, served || loading ? 1 : 0);
-  busy += (runnable - busy) * Freshness(elapsed, std::clamp<Seconds>(work / 4, 10ms, 300ms));
-
-  work += elapsed * speed;
-  byte_seconds += static_cast<double>(size.count()) * (elapsed * speed).count();
-  parole = std::max<Seconds>(parole - elapsed, 0s);
-  still_for = rose ? 0s : still_for + elapsed;
-  // A loop that polls for a file computes now and then, so effort only winds the clock back.
-  const Seconds effort = now.in_io || runnable > 0 ? 4 * elapsed : 10 * (now.cpu - before.cpu);
-  idle_for = rose ? 0s : std::clamp<Seconds>(idle_for + elapsed - effort, 0s, 2 * kIdleAfter);
-  const Seconds wasted =
-      stuck_below > 0 ? elapsed - (now.user_cpu - before.user_cpu) / stuck_below : -elapsed;
-  stuck_for = std::max<Seconds>(stuck_for + wasted, 0s);
 }
 
-Footprint Attempt::footprint() const {
-  const double area = static_cast<double>(peak.count()) * work.count();
-  return {.peak = peak,
-          .duration = work,
-          .mean_share = area > 0 ? std::min(byte_seconds / area, 1.0) : 0,
+}  // namespace
+
+void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double speed) {
+  const Tuning& tuning = now.tuning;
+  Attempt& run = *attempt;
+  const Seconds elapsed = std::min(now.since_last, now.now - run.started);
+  const Seconds cpu = usage.cpu - run.usage.cpu;
+  const Seconds user_cpu = usage.user_cpu - run.usage.user_cpu;
+  const Bytes gained = usage.size + shared - run.size;
+  run.usage = usage;
+  run.size += gained;
+  const bool rose = run.size > run.peak + std::min(run.peak / 1024, 256_KiB);
+  run.peak = usage.hosts_ninja ? Bytes() : std::max(run.peak, run.size);
+  if (!usage.alive) {
+    run.working = run.growing = false;
+    run.growth = Bytes();
+    run.busy = 0;
+    return;
+  }
+  NoteEvidence(now, *this, elapsed);
+  if (paused()) run.paused_for += elapsed;
+  if (paused() || elapsed <= 0s) return;
+
+  // Growth is believed at once and forgotten slowly, since a surprise costs more than caution.
+  const Bytes rate =
+      std::max(gained, Bytes()) * (1s / std::max(elapsed, 2 * tuning.fastest_sample));
+  run.growth =
+      std::max(rate, run.growth + (rate - run.growth) * Freshness(elapsed, tuning.growth_memory));
+  run.growing = run.growth > tuning.slowest_growth;
+  // A server's compiler is invisible to us, but it is surely on a core. A cold compiler will want
+  // its core in a moment, and lending it is safe only if sizes are known.
+  const bool unseen =
+      shared > tuning.small || (usage.in_io > 0 && estimate.basis == Basis::kFirstGuess);
+  const int runnable = std::max(usage.runnable, unseen ? 1 : 0);
+  const Seconds memory = std::clamp(run.work / 4, 2 * tuning.fastest_sample, tuning.busy_memory);
+  run.busy += (runnable - run.busy) * Freshness(elapsed, memory);
+
+  run.work += elapsed * speed;
+  run.byte_seconds += static_cast<double>(run.size.count()) * (elapsed * speed).count();
+  run.turn = std::max<Seconds>(run.turn - elapsed, 0s);
+  run.still_for = rose ? 0s : run.still_for + elapsed;
+  // A loop that polls for a file computes now and then, so effort only winds the clock back.
+  const Seconds effort = usage.in_io > 0 || runnable > 0 ? 4 * elapsed : 10 * cpu;
+  run.idle_for =
+      rose ? 0s : std::clamp<Seconds>(run.idle_for + elapsed - effort, 0s, 2 * tuning.idle_after);
+  run.working = !usage.hosts_ninja && run.idle_for < tuning.idle_after;
+  const double stuck_below = now.room.stuck_below;
+  const Seconds wasted = stuck_below > 0 ? elapsed - user_cpu / stuck_below : -elapsed;
+  run.stuck_for = std::max<Seconds>(run.stuck_for + wasted, 0s);
+}
+
+JobRecord Job::Seen() const {
+  const double area = static_cast<double>(attempt->peak.count()) * attempt->work.count();
+  return {.peak = attempt->peak,
+          .duration = attempt->work,
+          .mean_share = area > 0 ? std::min(attempt->byte_seconds / area, 1.0) : 0,
           .threads = threads};
 }
 
-Bytes Attempt::yet_to_grow() const {
-  const bool expected_to = estimate.basis == Basis::kDeclared ? !usage.hosts_ninja : working();
-  return expected_to && !ending ? std::max(estimate.peak - size, Bytes()) : Bytes();
+Bytes Job::YetToGrow() const {
+  const Usage& usage = attempt->usage;
+  const bool expected_to =
+      estimate.basis == Basis::kDeclared ? usage.alive && !usage.hosts_ninja : attempt->working;
+  return expected_to && !ending() ? std::max(estimate.peak - attempt->size, Bytes()) : Bytes();
 }
 
-bool Attempt::holds_its_memory() const {
-  // A client this large has fallen back to compiling in its own tree.
-  return !usage.hosts_ninja && (facts->traits.venue == Venue::kOwnTree || usage.size > 96_MiB);
+bool Job::CanEnd() const {
+  return !spec.pinned && !ending() && attempt->usage.alive && HoldsItsMemory();
 }
 
-bool Attempt::can_pause() const { return !facts->pinned && !ending && holds_its_memory(); }
-
-bool Attempt::can_evict() const {
-  return can_pause() && !alone && !facts->generator && facts->traits.role != Role::kNestedBuild;
+bool Job::CanEvict() const {
+  return CanEnd() && !alone && !spec.never_evicted && spec.traits.role != Role::kNestedBuild;
 }
 
-bool Attempt::is_repeatable() const {
-  const CommandTraits& traits = facts->traits;
-  return !traits.has_other_steps && (traits.role == Role::kCompile || traits.role == Role::kLink ||
-                                     traits.role == Role::kArchive);
+std::vector<const ProcessUsage*> Job::Workers(const Tuning& tuning) const {
+  const std::vector<ProcessUsage>& processes = attempt->usage.processes;
+  std::vector<const ProcessUsage*> workers;
+  std::vector<int> ancestors;
+  for (auto process = processes.rbegin(); process != processes.rend(); ++process) {
+    const bool waits = std::count(ancestors.begin(), ancestors.end(), process->pid) > 0;
+    if (!waits && process->size < tuning.small) continue;
+    ancestors.push_back(process->parent);
+    if (!waits) workers.push_back(&*process);
+  }
+  std::sort(workers.begin(), workers.end(), [](auto* a, auto* b) { return a->size > b->size; });
+  return workers;
 }
 
 }  // namespace headroom

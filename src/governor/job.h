@@ -1,82 +1,72 @@
-// What the policy knows about a job: before it runs, and while it does.
+// The one record that holds a job from offer to verdict.
+//
+//   kPlanned -> kWaiting -> kRunning <-> kPaused
+//                  ^           |            |
+//                  +------- kEnding <-------+      and from kRunning or kEnding to kDone
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string_view>
+#include <vector>
 
-#include "base/bytes.h"
-#include "base/duration.h"
 #include "base/ids.h"
+#include "governor/job_record.h"
+#include "governor/machine.h"
+#include "governor/room.h"
+#include "governor/verdict.h"
 #include "toolchain/command.h"
 
 namespace headroom {
 
-// What one attempt was seen to use.
-struct Footprint {
-  Bytes peak;
-  Seconds duration{};     // Zero if unknown.
-  double mean_share = 0;  // Mean size over peak; zero if unknown.
-  int threads = 1;        // How many targets nvcc compiled at once.
-};
-
-// What the manifest and earlier builds say.
-struct JobFacts {
+// What the client knows of a job before it runs.
+struct JobSpec {
+  std::string_view name;  // Must last as long as the governor.
   CommandTraits traits;
-  bool phony = false;
-  bool pinned = false;     // Never paused, ended or rerun: console and `ninja_no_restart` edges.
-  bool generator = false;  // Never evicted.
+  bool pinned = false;         // Never paused, ended or run again.
+  bool console = false;        // It shares our terminal, and its output is not captured.
+  bool never_evicted = false;  // It may still be paused, and run again if it is killed.
   PoolId pool = kNone<PoolId>;
   Bytes declared;
-  std::optional<Footprint> learned;
-  std::optional<Footprint> at_least;  // From an attempt that did not finish.
+  std::optional<JobRecord> known;  // From an earlier build.
+  Seconds holds_up{};              // The longest chain of work that waits for it.
 };
 
 // Where an estimate comes from, best first.
-enum class Basis : uint8_t { kDeclared, kLearned, kSiblings, kPrior };
+enum class Basis : uint8_t { kDeclared, kLearned, kSiblings, kFirstGuess };
 
 struct Estimate {
   Bytes peak;             // Typical: half of all jobs may outgrow a guess.
+  Bytes safe;             // What to allow a job that had better not be evicted.
   Bytes worst;            // More than this would be a surprise.
   Seconds duration{};     // Zero if unknown.
   double mean_share = 1;  // Mean size over peak.
   double cores = 1;       // How many it keeps busy.
-  Basis basis = Basis::kPrior;
+  Basis basis = Basis::kFirstGuess;
   bool outgrown = false;  // It was no guess, but the job has proved it wrong.
 
   bool is_guess() const { return basis >= Basis::kSiblings; }
   bool is_trusted() const { return !is_guess() && !outgrown; }
 };
 
-// One sample of a running job.
-struct Usage {
-  Bytes size;
-  Seconds cpu{};
-  Seconds user_cpu{};
-  int runnable = 0;
-  bool in_io = false;
-  bool hosts_ninja = false;  // Another instance of us runs inside it, and manages that memory.
-};
-
-// A running job.
+// The part of the record that lasts only for one run of the command.
 struct Attempt {
-  // A job with no sign of life for this long is taken to be a server, or blocked on another job.
-  static constexpr Seconds kIdleAfter = 10s;
-  static constexpr int kEvictionsBeforeAlone = 3;
-
-  EdgeId edge{};
-  const JobFacts* facts = nullptr;
-  Estimate estimate;
-  int threads = 1;
-  bool alone = false;  // Nothing may start beside it.
-  int evictions = 0;   // Of earlier attempts.
-  bool had_company = false;
   Seconds started{};
+  Seconds waited{};  // For memory, before that.
+  uint64_t kernel_kills_at_start = 0;
+  bool began_crowded = false;  // Strangers would not make room, and it was started all the same.
+  bool narrowed = false;       // It is held to fewer threads than it would use.
 
   Usage usage;
-  Bytes size;  // With its share of a compiler server's memory.
+  Bytes size;  // With its share of what a server holds.
   Bytes peak;
-  Bytes growth;     // Per second, lately. A paused job keeps its last figure.
-  double busy = 1;  // Cores that it wants, lately.
+  Bytes remembered;  // The lower bound that the client has been told of.
+  Bytes growth;      // Per second, lately. A paused job keeps its last figure.
+  double busy = 1;   // Cores that it wants, lately.
+  bool growing = false;
+  bool working = true;  // Waiting for it is sure to lead somewhere.
+  bool served = false;  // Its work is done outside it, so pausing or ending it frees nothing.
 
   // Clocks that stop while it is paused.
   Seconds work{};       // Also slowed when jobs outnumber the cores.
@@ -84,28 +74,95 @@ struct Attempt {
   Seconds idle_for{};   // Since it last grew or computed.
   Seconds stuck_for{};  // In a stall at the limit, computing next to nothing.
   double byte_seconds = 0;
-
-  bool paused = false;
   Seconds paused_for{};
-  Seconds parole{};     // How much longer it runs regardless, after a pause that hit its limit.
-  bool ending = false;  // We have told it to end.
+  Seconds turn{};  // How much longer it runs regardless, after a pause that hit its limit.
 
-  // Takes in a sample that is `elapsed` after the last. `shared` is memory used on its behalf
-  // outside its tree; `speed` is the share of a core that each runnable thread got.
-  void Update(const Usage& now, Bytes shared, Seconds elapsed, double speed, double stuck_below);
+  // What a verdict needs to know.
+  Seconds last_seen{};
+  std::optional<Seconds> short_at;
+  std::optional<Seconds> low_at;
+  Bytes beside_strangers;  // The most that strangers held lately.
+  int most_at_once = 1;    // Of its large processes.
+  bool had_company = false;
+  bool was_paused = false;
+  bool ran_compiler = false;
+  bool ran_nvcc = false;
+  bool hosted_ninja = false;
+  bool lost_process = false;  // The kernel killed one, and the rest went on.
 
-  Footprint footprint() const;
-  Bytes yet_to_grow() const;
-  bool growing() const { return growth > 1_MiB; }
-  // Whether waiting for it is sure to lead somewhere.
-  bool working() const { return !usage.hosts_ninja && idle_for < kIdleAfter; }
+  bool ended_by_us = false;
+  Seconds ending_since{};
+  int last_signal = 0;
+  Verdict verdict;
+};
+
+struct Kind;
+struct Situation;
+
+struct Job {
+  enum class State : uint8_t { kPlanned, kWaiting, kRunning, kPaused, kEnding, kDone };
+
+  JobId id{};
+  JobSpec spec;
+  Kind* kind = nullptr;
+  State state = State::kPlanned;
+
+  // How it would start now, or how it did.
+  Estimate estimate;
+  int threads = 1;
+  std::optional<Seconds> urgency;  // Set while it is ranked among those that wait.
+
+  // What its earlier attempts taught.
+  JobRecord at_least;
+  int evictions = 0;
+  int deaths = 0;
+  int threads_seen = 1;           // At work together when it died, whatever its command said.
+  int thread_cap = 0;             // Zero if it has none.
+  bool alone = false;             // Nothing may start beside it.
+  bool never_paused = false;      // A pause may have made it fail.
+  bool awaits_strangers = false;  // It had better not start until they have made room.
+
+  std::unique_ptr<Attempt> attempt;
+
+  bool paused() const { return state == State::kPaused; }
+  bool ending() const { return state == State::kEnding; }
+  bool restartable() const { return spec.traits.is_restartable(); }
+  const JobRecord* learned() const {
+    return spec.known && !spec.known->lower_bound ? &*spec.known : nullptr;
+  }
+
+  // The rest need an attempt.
+  // Takes in the sample that `now` is of. `shared` is memory used on its behalf outside it, and
+  // `speed` the share of a core that each runnable thread got.
+  void Update(const Situation& now, const Usage& usage, Bytes shared, double speed);
+  JobRecord Seen() const;
+  Bytes YetToGrow() const;
   // Whether its own processes are the ones that hold its memory.
-  bool holds_its_memory() const;
-  bool has_last_chance() const { return evictions + 1 >= kEvictionsBeforeAlone; }
-  bool can_pause() const;
-  bool can_evict() const;
-  // Compilers and linkers can be run twice. Of other commands we do not know.
-  bool is_repeatable() const;
+  bool HoldsItsMemory() const { return !attempt->usage.hosts_ninja && !attempt->served; }
+  bool CanEnd() const;
+  bool CanPause() const { return CanEnd() && !never_paused; }
+  bool CanEvict() const;
+  // Its large processes, largest first, leaving out those that only wait for one of the others.
+  std::vector<const ProcessUsage*> Workers(const Tuning& tuning) const;
+};
+
+// The moment that every decision is made on.
+struct Situation {
+  Tuning tuning;
+  double cores = 1;
+  int max_jobs = 1;
+  std::vector<Quota> pools;  // By PoolId; empty where a pool has no memory limit.
+
+  Seconds now{};
+  Seconds since_last{};  // Since the sample before.
+  Room room;
+  std::vector<Job*> running;             // Those with an attempt, oldest first.
+  Claim others;                          // The other instances, taken together.
+  std::optional<Seconds> waiting_since;  // Since when we have held a job back.
+  Seconds work_done{};                   // By all attempts so far.
+  Seconds work_lost{};                   // By those that did not count.
+  Seconds pressed_for{};                 // How long the margin has been used up.
+  Seconds lost_to_pauses{};              // Summed over jobs, lately, and since the last eviction.
 };
 
 }  // namespace headroom

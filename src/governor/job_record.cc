@@ -110,7 +110,7 @@ Result<> SetField(JobRecord& record, std::string_view key, std::string_view valu
   } else if (key == "threads") {
     const std::optional<uint16_t> threads = ParseInteger<uint16_t>(value);
     if (!threads) return refuse("2");
-    record.nvcc_threads = *threads;
+    record.threads = *threads;
   } else {
     return Error{Concat("unknown field '", key, "'; the fields are peak, at_least, time, mean ",
                         "and threads")};
@@ -147,7 +147,7 @@ std::string FormatJobRecord(const JobRecord& record) {
   if (record.mean_share > 0) {
     words += Concat(" mean=", Fixed(std::min(record.mean_share, 1.0) * 100, 0), '%');
   }
-  if (record.nvcc_threads > 0) words += Concat(" threads=", record.nvcc_threads);
+  if (record.threads > 0) words += Concat(" threads=", record.threads);
   return words;
 }
 

@@ -17,7 +17,7 @@ struct JobRecord {
   bool lower_bound = false;  // The job was ended, or was still running, at `peak`.
   Seconds duration{};        // Zero if unknown.
   double mean_share = 0;     // Mean use over peak; zero if unknown.
-  int nvcc_threads = 0;      // How many it ran with, perhaps after a cut; zero unless nvcc.
+  int threads = 0;  // How many parts its tool worked on at once; zero for a tool without threads.
 
   bool operator==(const JobRecord&) const = default;
 };

@@ -1,9 +1,12 @@
 #include "platform/thread.h"
 
 #include <fcntl.h>
+#include <sched.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdint>
 #include <utility>
 
 #include "platform/fd.h"
@@ -40,6 +43,20 @@ bool Thread::Start(std::function<void()> work) {
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   ::pthread_attr_destroy(&attributes);
   return started_;
+}
+
+void WakePromptly() {
+  // The first version of sched_attr, which the C libraries do not declare.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice_nanoseconds, deadline, period;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.slice_nanoseconds = 500'000;
+  if (attributes.policy == SCHED_OTHER) ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 void Thread::Join() {

@@ -25,4 +25,8 @@ class Thread {
   bool started_ = false;
 };
 
+// Asks that the calling thread get a core at once when it wakes, and in return keep it only
+// briefly. It needs no privilege, and has an effect from Linux 6.12 on.
+void WakePromptly();
+
 }  // namespace headroom

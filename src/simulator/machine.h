@@ -1,5 +1,5 @@
-// A model of a machine running a build, on simulated time, under the real policy or a fixed -j.
-// It has cores, a memory limit and dependencies, but no page cache.
+// A Machine made of arithmetic: cores, a memory limit and a kernel that kills at it, on simulated
+// time. It has no page cache. The governor that runs on it is the real one.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "governor/job.h"
+#include "base/ids.h"
+#include "governor/machine.h"
+#include "governor/tuning.h"
 
 namespace headroom::sim {
 
@@ -16,7 +18,7 @@ using Curve = std::vector<double>;
 
 struct Job {
   std::string command = "g++ -c a.cpp";
-  Bytes peak;          // With one nvcc thread.
+  Bytes peak;          // With one thread.
   Seconds duration{};  // With a core to itself.
   Curve curve = {0, 1, 1};
   bool waits = false;              // It uses no core.
@@ -24,22 +26,29 @@ struct Job {
   PoolId pool = kNone<PoolId>;
   Bytes declared{};
   bool pinned = false;
+  int workers = 1;  // Processes that each follow the curve, though the command does not say so.
+  Seconds timer{};  // If set, it fails when it has taken longer than this.
 };
 
-struct Machine {
+// Memory that something else takes for a while.
+struct Intrusion {
+  Bytes size;
+  Seconds from{};
+  Seconds until = Seconds::max();
+};
+
+struct Computer {
   int cores = 2;
   Bytes memory;
   int max_jobs = 2;
   std::vector<Quota> pools{};
-  // Something else takes this much of the memory from `intrusion_at` on.
-  Bytes intrusion{};
-  Seconds intrusion_at{};
+  std::vector<Intrusion> intrusions{};
   // Until then jobs only wait for the disk, as they do for their compiler in a fresh container.
   Seconds cold_until{};
+  Bytes seeming_memory{};   // If set, a namespace hides the limit and this is all that shows.
+  bool group_kill = false;  // The kernel's first kill takes everything.
+  Tuning tuning{};
 };
-
-// What one build leaves for the next, as the log does.
-using Log = std::vector<std::optional<Footprint>>;
 
 struct JobTally {
   int attempts = 0;
@@ -47,7 +56,7 @@ struct JobTally {
   Seconds finished{};
   int threads = 1;
   bool was_paused = false;
-  bool had_company = false;
+  bool had_company = false;  // In the last attempt.
 };
 
 struct Tally {
@@ -58,16 +67,66 @@ struct Tally {
   Seconds redone{};  // Work thrown away.
   int most_running = 0;
   std::vector<JobTally> jobs;
+  std::vector<Shortfall> shortfalls;
 };
 
-Tally BuildWithPolicy(const Machine& machine, std::span<const Job> jobs, Log& log);
+// A JobId is an index into `jobs`.
+class SimulatedMachine : public Machine {
+ public:
+  SimulatedMachine(const Computer& computer, std::span<const Job> jobs);
 
-// As stock Ninja would at `machine.max_jobs`. The first kernel kill ends the build.
-Tally BuildAtFixedWidth(const Machine& machine, std::span<const Job> jobs);
+  Seconds Now() override { return tally_.time; }
+  double Cores() override { return computer_.cores; }
+  void Look(std::span<const JobId> jobs, Sample& sample) override;
+  uint64_t KernelKills() override { return tally_.kernel_kills; }
+  void Signal(JobId job, int signal, int pid) override;
 
-// No schedule is shorter, given the cores, the memory and the longest chain.
-Seconds LowerBound(const Machine& machine, std::span<const Job> jobs);
+  int Spawn(JobId job, const Launch& launch) override;
+  std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
+  std::optional<Exit> Collect(JobId job) override;
+  bool IsGone(JobId job) override { return TaskOf(job).exit.has_value(); }
+  void Forget(JobId job) override;
 
-Seconds TotalWork(std::span<const Job> jobs);
+  const Tally& tally() const { return tally_; }
+
+ private:
+  struct Worker {
+    double progress = 0;
+    bool stopped = false;
+
+    bool runs() const { return !stopped && progress < 1; }
+  };
+
+  // One attempt at a job.
+  struct Task {
+    const Job* job = nullptr;
+    Bytes peak;  // These two are with the threads that it was given.
+    Seconds duration{};
+    int threads = 1;
+    std::vector<Worker> workers;
+    Seconds cpu{};
+    std::optional<Seconds> dies_at;
+    int dies_of = 0;
+    std::optional<Exit> exit;
+
+    bool runs() const { return !dies_at && !exit; }
+    Bytes SizeOf(const Worker& worker) const;
+    Bytes Size() const;
+    int Runnable() const;
+  };
+
+  Task& TaskOf(JobId job) { return tasks_[Index(job)]; }
+  Bytes Used();
+  void Advance(Seconds until);
+  bool EndTasks();
+  void End(JobId job, Exit exit);
+
+  const Computer& computer_;
+  std::span<const Job> jobs_;
+  std::vector<Task> tasks_;
+  std::vector<JobId> live_;  // Oldest first.
+  Bytes most_used_;
+  Tally tally_;
+};
 
 }  // namespace headroom::sim

@@ -143,7 +143,7 @@ def test_jobs_that_would_thrash_their_own_code_finish(new_project, cold_text, st
     # Their memory alone would just fit, so the kernel kills nothing and no limit is reached.
     project = new_project(300).jobs(4, True, delay=0.1, size=70, hold=1, text=cold_text(60))
     project.assert_stock_fails(stock)
-    project.build_unharmed()  # By the brake or by an eviction, as the samples happen to fall.
+    project.build_unharmed()  # By a pause or by an eviction, as the samples happen to fall.
 
 
 def test_thrashing_alone_gets_a_job_evicted(new_project, cold_text):

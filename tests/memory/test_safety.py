@@ -2,11 +2,12 @@
 
 import os
 import signal
+import sys
 import time
 
 import pytest
 
-from support.projects import UNDERSTATED, hog_command, process_state, wait_for
+from support.projects import UNDERSTATED, hog_command, most_at_once, process_state, wait_for
 
 LIMIT = 400
 
@@ -71,7 +72,7 @@ def test_protected_edges_are_never_ended(new_project, protection):
     outcome = project.build_unharmed()
     assert set(outcome.decided("evict")) == {"victim.o"}, outcome
     assert len(project.attempts("kept.o")) == 1
-    assert "generator" in protection or "kept.o" not in outcome.decided("brake")
+    assert "generator" in protection or "kept.o" not in outcome.decided("pause")
 
 
 @pytest.mark.parametrize("protection", [{"pool": "console"}, {"ninja_no_restart": 1}], ids=str)
@@ -95,6 +96,75 @@ def test_eviction_removes_only_what_the_attempt_wrote(new_project):
     assert "victim.o" not in (project / "seen").read_text()
     assert (project / "untouched").read_text() == "precious"
     assert (project / "folder").is_dir()
+
+
+@pytest.mark.parametrize("guard", ["", "[ -d data ] ||"], ids=["mkdir", "unless it exists"])
+def test_an_evicted_scripts_half_made_folder_does_not_spoil_its_rerun(new_project, guard):
+    fill = victim("data/file", tool="hog", partial=True)
+    project = squeeze(new_project(LIMIT), f"{guard} {{ mkdir data && {fill}; }}", "data")
+    assert "data" in project.build_unharmed().decided("evict")
+    assert (project / "data/file").read_text() == "complete\n"
+
+
+LOCKING = """
+import os, subprocess, sys
+os.mkdir("lock")
+try:
+    subprocess.run(sys.argv[1:], check=True)
+finally:
+    os.rmdir("lock")
+"""
+
+
+def test_an_evicted_script_gets_to_release_its_lock(new_project):
+    command = f"{sys.executable} locking.py {victim('data', tool='hog')}"
+    project = squeeze(new_project(LIMIT), command, "data")
+    (project / "locking.py").write_text(LOCKING)
+    assert "data" in project.build_unharmed().decided("evict")
+
+
+def test_unknown_scripts_that_do_not_fit_together_are_never_evicted(new_project):
+    project = new_project(512)
+    for i in range(4):
+        project.edge(f"d{i}", hog_command(f"d{i}", tool="hog", size=330, rate=400, hold=0.1))
+    assert project.build_unharmed().decided("evict") == []
+
+
+def test_after_a_rerun_a_build_with_a_phony_edge_still_builds_everything(new_project):
+    project = new_project(1024)
+    project.edge("a", killed_once("a", "exit 137"))
+    project.edge("b", "sleep 0.3; touch b")
+    project.edge("big", "touch big", "b", ninja_memory="940M")
+    for i in range(200):
+        project.edge(f"f{i}", f"touch f{i}", "b")
+    project.text += "build group: phony b\n"
+    project.edge("x", "touch x", "group")
+    project.edge("app", "touch app", " ".join(project.outputs))
+    project.build("-j8")
+    assert "no work to do" in project.run().text
+
+
+def test_an_edge_that_dyndep_makes_dirty_keeps_its_memory_keys(new_project):
+    project = new_project(1024)
+    project.edge("m.mod", "touch m.mod", "m.src")
+    project.edge("dd", "cp dd.in dd", "m.src")
+    for name in ("a.o", "b.o", "c.o"):
+        command = hog_command(name, size=20, hold=0.2)
+        project.edge(name, command, "|| dd", dyndep="dd", ninja_memory="600M")
+    once = "if [ -e fail ]; then echo ran >>count; exit 137; fi; touch once"
+    project.edge("once", once, "|| dd", dyndep="dd", ninja_no_restart=1)
+    statements = "".join(f"build {name}: dyndep | m.mod\n" for name in project.outputs[2:])
+    (project / "dd.in").write_text("ninja_dyndep_version = 1\n" + statements)
+    (project / "m.src").touch()
+    project.build()
+
+    time.sleep(0.05)  # Longer than a tick of the clock that stamps files.
+    for name in ("m.src", "fail"):
+        (project / name).touch()
+    project.run("-k0")
+    assert len(project.attempts()) == 6
+    assert most_at_once(project.attempts()) == 1
+    assert (project / "count").read_text() == "ran\n"
 
 
 @pytest.mark.parametrize("kind", [{}, {"restat": 1}, {"generator": 1}], ids=str)
@@ -195,29 +265,29 @@ def test_what_stock_builds_at_j1_we_build(new_project, stock):
     project.build()
 
 
-def start_braking(project):
+def start_pausing(project):
     """Starts a build in which a job stays paused until "go" exists. Returns it and that pid."""
     project.edge("a.o", hog_command("a.o", size=20, until="go", burn=True), ninja_memory="250M")
     project.edge("b.o", hog_command("b.o", size=300, rate=200), **UNDERSTATED)
     build = project.start()
     (attempt,) = wait_for(lambda: project.attempts("b.o"), "the second job")
-    wait_for(lambda: process_state(attempt.pid) == "T", "the brake")
+    wait_for(lambda: process_state(attempt.pid) == "T", "the pause")
     return build, attempt.pid
 
 
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_no_job_stays_stopped_when_ninja_ends(new_project, ending):
     project = new_project(LIMIT)
-    build, paused = start_braking(project)
+    build, paused = start_pausing(project)
     build.process.send_signal(signal.Signals[ending])
     assert build.finish().status is not None
     wait_for(lambda: process_state(paused) is None, "the paused job to end")
     wait_for(lambda: not project.limit.pids(), "all jobs to end")
 
 
-def test_a_build_that_was_suspended_while_braking_finishes(new_project):
+def test_a_build_that_was_suspended_while_pausing_finishes(new_project):
     project = new_project(LIMIT)
-    build, _ = start_braking(project)
+    build, _ = start_pausing(project)
     build.process.send_signal(signal.SIGTSTP)
     wait_for(lambda: process_state(build.process.pid) == "T", "ninja to stop")
     (project / "go").touch()
@@ -244,5 +314,5 @@ def test_evictions_leak_no_descriptor_and_no_jobserver_token(new_project, cleanu
     outcome.assert_succeeded()
     assert outcome.decided("evict"), outcome
     assert os.read(tokens, 100) == b"+" * 7
-    # The meter holds three for each process that it has seen, and a pipeline has three of those.
+    # Sampling holds three for each process that it has seen, and a pipeline has three of those.
     assert int((project / "after").read_text()) <= int((project / "before").read_text()) + 6

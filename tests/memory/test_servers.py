@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,31 @@ def test_a_build_through_sccache_finishes_and_learns_no_clients_size(new_project
         [project.ninja, "-t", "memory", "--json"], cwd=project.directory
     )
     assert json.loads(report)["unmeasured_edges"] == 5, report
+
+
+DAEMON = """
+import os, subprocess, threading
+def serve(output):
+    done = subprocess.run(["tools/g++", "--size", "200", "--rate", "400", "--hold", "0.3", "-o", output])
+    with open(output + ".reply", "w") as reply:
+        print(done.returncode != 0 and 255 or 0, file=reply)
+for line in open(os.open("requests", os.O_RDWR)):
+    threading.Thread(target=serve, args=line.split()).start()
+"""
+CLIENT = """#!/bin/sh
+rm -f $5.reply; mkfifo $5.reply; echo $5 >requests; read status <$5.reply; exit $status
+"""
+
+
+def test_compilers_under_a_daemon_of_any_name_finish(new_project):
+    project = new_project(512)
+    os.mkfifo(project / "requests")
+    (project / "zccache").write_text(CLIENT)
+    (project / "zccache").chmod(0o755)
+    for i in range(8):
+        project.edge(f"{i}.o", f"./zccache g++ -c {i}.cc -o {i}.o")
+    project.spawn([sys.executable, "-c", DAEMON])
+    assert "does not fit" not in project.build("-j8").text
 
 
 def test_a_client_is_not_offered_to_the_kernel_in_place_of_its_compiler(new_project):

@@ -189,7 +189,7 @@ def test_nvcc_that_cannot_fit_gets_fewer_threads_and_so_do_its_siblings(
     outcome = project.build(env={**env, "TMPDIR": str(project / "tmp")})
     assert "redefinition" not in outcome.text
     assert "--threads" in outcome.reruns("a.o")[-1], outcome
-    assert re.search("start b.o: .*, cut to 1 thread;", outcome.log), outcome
+    assert re.search("start b.o: .*, narrowed to 1 thread;", outcome.log), outcome
     assert list((project / "tmp").iterdir()) == []
     assert "no work to do" in project.run_stock(stock).text
 

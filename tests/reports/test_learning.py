@@ -61,6 +61,26 @@ def test_a_build_that_is_killed_leaves_what_it_had_seen(folder):
     assert 100 << 20 <= edge["peak_bytes"] <= 230 << 20
 
 
+@pytest.mark.skipif(not shutil.which("ccache"), reason="ccache is missing")
+def test_a_cache_hit_does_not_replace_what_the_real_compile_taught(folder):
+    (folder.path / "a.cc").write_text("#include <regex>\n")
+    folder.write("rule cc\n  command = ccache g++ -c $in -o $out\nbuild a.o: cc a.cc\n")
+    learned = []
+    for _ in "miss", "hit":
+        folder.run(CCACHE_DIR=str(folder.path / "ccache"))
+        learned.append((folder.sizes(), folder.run("-t", "memory", "--export", "-").stdout))
+        (folder.path / "a.o").unlink()
+    assert learned[0][0]["a.o"] > 32
+    assert learned[1] == learned[0]
+
+
+def test_a_small_job_is_not_learned_at_the_size_of_a_large_ninja(folder):
+    wanted = "".join(f"build o{i}: t\ndefault o{i}\n" for i in range(16))
+    others = "".join(f"build f{i}.o: t f{i}.cc\n  x = {'-Ia' * 99}{i}\n" for i in range(100_000))
+    folder.write("rule t\n  command = sleep 0.2; : >$out\n" + wanted + others).run("-j16")
+    assert 0 < max(folder.sizes().values()) < 16
+
+
 def test_concurrent_builds_all_leave_their_sizes(folder):
     names = [[f"job{build}_{i}" for i in range(4)] for build in range(4)]
     builds = [folder.at(folder.path / own[0]).hogs(**dict.fromkeys(own, 36)) for own in names]

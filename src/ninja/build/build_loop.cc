@@ -2,10 +2,22 @@
 
 #include <array>
 
+#include "base/text.h"
+
 namespace headroom {
 namespace {
 
 using Status = BuildResult::Status;
+
+constexpr int kInterrupted = 130;
+constexpr Bytes kRoomyDisk = 8_GiB;  // Hardly any output is larger.
+
+// As Ninja reports it.
+int CodeOf(const Exit& exit) {
+  if (exit.signal == 0) return exit.code;
+  const bool interrupted = exit.signal == SIGINT || exit.signal == SIGTERM || exit.signal == SIGHUP;
+  return interrupted ? kInterrupted : 128 + exit.signal;
+}
 
 int32_t WholeMilliseconds(Seconds time) {
   return static_cast<int32_t>(std::chrono::duration_cast<std::chrono::milliseconds>(time).count());
@@ -41,30 +53,41 @@ BuildLoop::BuildLoop(const BuildContext& context, Workspace& workspace, Plan& pl
 
 BuildResult BuildLoop::Run(bool regenerating) {
   if (!context_.options.dry_run) {
-    if (const Result<> ready = Supervise(regenerating); !ready.ok()) {
+    if (const Result<> ready = StartGovernor(regenerating); !ready.ok()) {
       return ErrorResult(ready.error());
     }
   }
   context_.listener.OnRoundStarted({.regenerating = regenerating, .max_jobs = slots_.max_jobs()});
   BuildResult result = RunToEnd();
   slots_.Release(0);
-  if (supervisor_) timeline_->OnMemorySummary(supervisor_->Summary());
+  if (governor_) timeline_->OnMemorySummary(governor_->Summary());
   files_.Close();
   context_.listener.OnRoundFinished();
   return result;
 }
 
-Result<> BuildLoop::Supervise(bool regenerating) {
+Result<> BuildLoop::StartGovernor(bool regenerating) {
   const Directory& directory = workspace_.directory();
+  const MemorySettings& memory = context_.options.memory;
   timeline_.emplace(directory.fd(), workspace_.StatePath(kTimelineFileName), context_.listener);
-  MemorySettings settings = context_.options.memory;
-  if (regenerating) settings.pools.clear();  // The manifest may not declare them yet.
-  std::unique_ptr<MemoryGuard> guard;
-  if (settings.enabled) {
-    ASSIGN_OR_RETURN(
-        guard, MemoryGuard::Create(workspace_, plan_, settings, slots_.max_jobs(), *timeline_));
+  GovernorSettings settings{.enabled = memory.enabled,
+                            .max_jobs = slots_.max_jobs(),
+                            .budget_origin = memory.budget_origin,
+                            .explain = memory.explain};
+  if (memory.enabled) {
+    // Until it is regenerated, the manifest may not declare the pools that settings name.
+    const std::span pools = std::span(memory.pools).first(regenerating ? 0 : memory.pools.size());
+    ASSIGN_OR_RETURN(settings.pools, PoolQuotas(workspace_, pools));
+    ASSIGN_OR_RETURN(sizes_, KnownSizes::Load(workspace_, memory.profile));
   }
-  supervisor_.emplace(directory, plan_, std::move(guard));
+  // The log is told when the edge is committed.
+  const auto learn = [this](JobId job, const JobRecord& record) {
+    sizes_->Remember(sizes_->Identify(EdgeOf(job), attempts_.at(EdgeOf(job)).command), record);
+  };
+  governor_.emplace(machine_.emplace(directory, memory, *timeline_), settings,
+                    Audience{*timeline_, learn});
+  if (sizes_) RETURN_IF_ERROR(AddJobs(workspace_, plan_, *sizes_, plan_.Unfinished(), *governor_));
+  governor_->WatchInBackground(context_.suspension);
   return {};
 }
 
@@ -72,7 +95,7 @@ BuildResult BuildLoop::RunToEnd() {
   const Cancellation& cancellation = context_.cancellation;
   while (true) {
     if (const Result<> started = StartReadyEdges(); !started.ok()) return Stop(started.error());
-    if (!plan_.HasWork()) return {Status::kBuilt};
+    if (!plan_.HasWork() && running() == 0) return Succeed();
     if (cancellation.requested()) return Interrupt(cancellation.signal());
     if (running() == 0 && (HasFailedTooOften() || plan_.ready().empty())) return GiveUp();
 
@@ -81,12 +104,12 @@ BuildResult BuildLoop::RunToEnd() {
     if (cancellation.requested()) return Interrupt(cancellation.signal());
     if (!outcome) continue;
 
-    Attempt attempt = std::move(attempts_.extract(outcome->edge).mapped());
+    Attempt attempt = std::move(attempts_.extract(EdgeOf(outcome->job)).mapped());
     slots_.Release(running());
     slots_.ReadLoad();
     if (outcome->withdrawn) {
       Withdraw(attempt);
-    } else if (outcome->code == Outcome::kInterrupted) {
+    } else if (CodeOf(outcome->exit) == kInterrupted) {
       return Interrupt(/*signal=*/0);
     } else if (const Result<> finished = Finish(attempt, *outcome); !finished.ok()) {
       return Stop(finished.error());
@@ -98,12 +121,12 @@ Result<> BuildLoop::StartReadyEdges() {
   wants_token_ = false;
   while (!plan_.ready().empty() && slots_.HasRoom(running()) && !HasFailedTooOften() &&
          !context_.cancellation.requested()) {
-    ASSIGN_OR_RETURN(const std::optional<EdgeId> edge, Choose());
+    const std::optional<EdgeId> edge = Choose();
     if (!edge) break;
-    if (graph_.IsPhony(*edge)) {
+    if (ready_phonies_.erase(*edge) > 0) {
       plan_.Take(*edge);
       ASSIGN_OR_RETURN(const PlanChange change, plan_.Finish(*edge));
-      Count(change);
+      RETURN_IF_ERROR(Count(change));
       continue;
     }
     // Only now is a token taken, so a job that waits for memory keeps none from others.
@@ -115,9 +138,20 @@ Result<> BuildLoop::StartReadyEdges() {
   return {};
 }
 
-Result<std::optional<EdgeId>> BuildLoop::Choose() {
-  if (supervisor_) return supervisor_->Choose();
-  return std::optional(plan_.ready().front());
+std::optional<EdgeId> BuildLoop::Choose() {
+  for (const EdgeId edge : plan_.TakeArrivals()) {
+    if (graph_.IsPhony(edge)) {
+      ready_phonies_.insert(edge);
+    } else if (governor_) {
+      governor_->Offer(JobOf(edge));
+    }
+  }
+  const EdgeId first = plan_.ready().front();
+  if (!governor_ || graph_.IsPhony(first)) return first;
+  const std::optional<JobId> job = governor_->Admit(JobOf(first));
+  // Once Ninja's order is given up, a phony edge need not wait its turn to let others be offered.
+  if (job != JobOf(first) && !ready_phonies_.empty()) return *ready_phonies_.begin();
+  return job ? std::optional(EdgeOf(*job)) : std::nullopt;
 }
 
 Result<> BuildLoop::Start(EdgeId edge) {
@@ -138,11 +172,17 @@ Result<> BuildLoop::Start(EdgeId edge) {
   }
   attempt.files = *std::move(files);
 
-  if (supervisor_) {
-    const Result<> spawned = supervisor_->Start(edge, attempt.command, graph_.UsesConsole(edge));
-    if (!spawned.ok()) {
+  if (governor_) {
+    const Result<bool> started = governor_->Start(
+        JobOf(edge), {.command = attempt.command, .console = graph_.UsesConsole(edge)});
+    if (!started.ok()) {
       files_.Leave(attempt.files, /*code=*/1);
-      return spawned.error();
+      return started.error();
+    }
+    if (!*started) {
+      Withdraw(attempt);
+      slots_.Release(running());
+      return {};
     }
     timeline_->Started(edge, attempt.outputs.front());
   } else {
@@ -153,13 +193,13 @@ Result<> BuildLoop::Start(EdgeId edge) {
 }
 
 std::optional<Outcome> BuildLoop::Wait() {
-  if (supervisor_) {
+  if (governor_) {
     const std::array wakers = {context_.cancellation.fd(), slots_.token_fd()};
-    return supervisor_->Wait(std::span(wakers).first(wants_token_ ? 2 : 1));
+    return governor_->Wait(std::span(wakers).first(wants_token_ ? 2 : 1));
   }
   const EdgeId edge = pretended_.front();
   pretended_.pop_front();
-  return Outcome{.edge = edge};
+  return Outcome{.job = JobOf(edge)};
 }
 
 void BuildLoop::Withdraw(const Attempt& attempt) {
@@ -169,45 +209,66 @@ void BuildLoop::Withdraw(const Attempt& attempt) {
 }
 
 Result<> BuildLoop::Finish(Attempt& attempt, Outcome& outcome) {
-  const EdgeId edge = outcome.edge;
+  const EdgeId edge = EdgeOf(outcome.job);
+  int code = CodeOf(outcome.exit);
+  std::string& output = outcome.exit.output;
   const Seconds ended = Elapsed();
   if (outcome.cut_short) files_.Undo(attempt.files);
-  if (const Result<> deps = files_.CollectDeps(attempt.files, outcome.output); !deps.ok()) {
+  if (const Result<> deps = files_.CollectDeps(attempt.files, output); !deps.ok()) {
     if (deps.error().fatal) return deps.error();
-    if (outcome.code == 0) {
-      outcome.code = 1;
-      outcome.output += (outcome.output.empty() ? "" : "\n") + deps.error().message;
+    if (code == 0) {
+      code = 1;
+      output += (output.empty() ? "" : "\n") + deps.error().message;
     }
   }
 
   const Seconds took = ended - attempt.started;
   progress_.Finished(LoggedDuration(edge), took);
-  if (timeline_) timeline_->Finished(edge, outcome.code == 0, outcome.memory);
-  context_.listener.OnJobFinished(Describe(edge, attempt),
-                                  {outcome.code, outcome.output, took.count(), outcome.memory},
-                                  progress_.Read(ended));
+  if (timeline_) timeline_->Finished(edge, code == 0, outcome.memory);
+  context_.listener.OnJobFinished(
+      Describe(edge, attempt), {code, output, took.count(), outcome.memory}, progress_.Read(ended));
 
-  if (outcome.code != 0) {
-    if (!outcome.cut_short) files_.Leave(attempt.files, outcome.code);
+  if (code != 0) {
+    if (outcome.bus_error) WarnOfFullDisk(attempt);
+    if (!outcome.cut_short) files_.Leave(attempt.files, code);
     plan_.Fail(edge);
     ++failures_;
-    last_failure_code_ = outcome.code;
+    last_failure_code_ = code;
     return {};
   }
   ASSIGN_OR_RETURN(const PlanChange change,
                    files_.Commit(attempt.files, RunToLog(attempt.started, ended, outcome.memory)));
-  Count(change);
-  return {};
+  return Count(change);
 }
 
-void BuildLoop::Count(const PlanChange& change) {
+Result<> BuildLoop::Count(const PlanChange& change) {
   for (const EdgeId edge : change.added) progress_.Planned(LoggedDuration(edge));
   for (const EdgeId edge : change.dropped) progress_.Dropped(LoggedDuration(edge));
+  if (!sizes_ || change.added.empty()) return {};
+  return AddJobs(workspace_, plan_, *sizes_, change.added, *governor_);
+}
+
+// A linker that maps its output says nothing of the disk, and has freed the space again by now.
+void BuildLoop::WarnOfFullDisk(const Attempt& attempt) {
+  const Result<Bytes> free = workspace_.directory().FreeSpace(attempt.outputs.front());
+  if (!free.ok() || *free > kRoomyDisk) return;
+  context_.listener.OnMessage(
+      BuildListener::Severity::kWarning,
+      Concat(attempt.outputs.front(),
+             " died of SIGBUS, which usually means that the disk was full: ", FormatBytes(*free),
+             " is free there"));
+}
+
+BuildResult BuildLoop::Succeed() const {
+  const EdgeId unbuilt = plan_.FindUnbuilt();
+  if (unbuilt == kNone<EdgeId>) return {Status::kBuilt};
+  const std::string_view output = graph_.Path(graph_.Outputs(unbuilt).front());
+  return {Status::kStopped, Concat("internal error: '", output, "' was not built"), 1};
 }
 
 BuildResult BuildLoop::Interrupt(int signal) {
   Abort(signal);
-  return {Status::kStopped, "interrupted by user", Outcome::kInterrupted, /*cancelled=*/true};
+  return {Status::kStopped, "interrupted by user", kInterrupted, /*cancelled=*/true};
 }
 
 BuildResult BuildLoop::Stop(const Error& error) {
@@ -223,9 +284,20 @@ BuildResult BuildLoop::GiveUp() const {
   return {Status::kStopped, reason, last_failure_code_};
 }
 
+// Without a signal the jobs are left to end by themselves, unless the build is cancelled meanwhile.
 void BuildLoop::Abort(int signal) {
-  if (!supervisor_) return;
-  supervisor_->Abort(signal);
+  if (!governor_) return;
+  const Cancellation& cancellation = context_.cancellation;
+  const auto stop = [this](int signal) {
+    governor_->Stop(signal, /*spare_console=*/signal == SIGINT && IsTerminalsForeground());
+  };
+  stop(signal);
+  bool cancelled = signal != 0;
+  while (governor_->running() > 0) {
+    const int waker = cancellation.fd();
+    governor_->Wait(std::span(&waker, cancelled ? 0 : 1));
+    if (cancellation.requested() && !std::exchange(cancelled, true)) stop(cancellation.signal());
+  }
   for (const auto& [edge, attempt] : attempts_) files_.CleanUp(attempt.files);
   attempts_.clear();
 }

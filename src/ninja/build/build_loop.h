@@ -3,16 +3,18 @@
 #include <chrono>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "engine/headroom.h"
+#include "governor/real_machine.h"
 #include "ninja/build/cancellation.h"
 #include "ninja/build/edge_files.h"
+#include "ninja/build/edge_jobs.h"
 #include "ninja/build/job_slots.h"
 #include "ninja/build/progress_meter.h"
-#include "ninja/build/supervisor.h"
 #include "ninja/build/timeline_recorder.h"
 
 namespace headroom {
@@ -22,13 +24,14 @@ struct BuildContext {
   const BuildOptions& options;
   BuildListener& listener;
   const Cancellation& cancellation;
+  Suspension& suspension;
   std::chrono::steady_clock::time_point began;  // When the manifest began to load.
 };
 
 // The result of a build that `error` kept from beginning, or that a fatal one ended.
 BuildResult ErrorResult(const Error& error);
 
-// One round of a build: starts what the plan, the job slots and the supervisor all allow, waits for
+// One round of a build: starts what the plan, the job slots and the governor all allow, waits for
 // an attempt to end, deals with it completely, and repeats.
 class BuildLoop {
  public:
@@ -48,18 +51,20 @@ class BuildLoop {
     AttemptFiles files;
   };
 
-  Result<> Supervise(bool regenerating);
+  Result<> StartGovernor(bool regenerating);
   BuildResult RunToEnd();
 
   Result<> StartReadyEdges();
-  Result<std::optional<EdgeId>> Choose();
+  std::optional<EdgeId> Choose();
   Result<> Start(EdgeId edge);
   std::optional<Outcome> Wait();
 
   void Withdraw(const Attempt& attempt);
   Result<> Finish(Attempt& attempt, Outcome& outcome);
-  void Count(const PlanChange& change);
+  Result<> Count(const PlanChange& change);
+  void WarnOfFullDisk(const Attempt& attempt);
 
+  BuildResult Succeed() const;
   BuildResult Interrupt(int signal);
   BuildResult Stop(const Error& error);
   BuildResult GiveUp() const;
@@ -79,12 +84,15 @@ class BuildLoop {
   JobSlots slots_;
   ProgressMeter progress_;
 
-  // A dry run has no supervisor or timeline. Its commands "end" in the order they started.
+  // A dry run has no governor or timeline. Its commands "end" in the order they started.
   std::optional<TimelineRecorder> timeline_;
-  std::optional<Supervisor> supervisor_;
+  std::optional<KnownSizes> sizes_;  // Unset if memory is not governed.
+  std::unordered_map<EdgeId, Attempt> attempts_;
+  std::optional<RealMachine> machine_;
+  std::optional<Governor> governor_;
   std::deque<EdgeId> pretended_;
 
-  std::unordered_map<EdgeId, Attempt> attempts_;
+  std::set<EdgeId> ready_phonies_;  // They never reach the governor.
   bool wants_token_ = false;
   int failures_ = 0;
   int last_failure_code_ = 1;

@@ -15,8 +15,9 @@ constexpr int kMaxRegenerations = 100;
 // One reading of the manifest, and the rounds of commands that are run from it.
 class Project {
  public:
-  Project(const BuildOptions& options, BuildListener& listener, const Cancellation& cancellation)
-      : context_{options, listener, cancellation, std::chrono::steady_clock::now()} {}
+  Project(const BuildOptions& options, BuildListener& listener, const Cancellation& cancellation,
+          Suspension& suspension)
+      : context_{options, listener, cancellation, suspension, std::chrono::steady_clock::now()} {}
 
   Result<> Load(const Directory& directory, PhaseTimes* times) {
     const BuildOptions& options = context_.options;
@@ -88,6 +89,7 @@ struct Builder::State {
   BuildOptions options;
   BuildListener& listener;
   Cancellation cancellation;
+  Suspension suspension;
 };
 
 Builder::Builder(BuildOptions options, BuildListener& listener)
@@ -96,6 +98,8 @@ Builder::Builder(BuildOptions options, BuildListener& listener)
 Builder::~Builder() = default;
 
 void Builder::Cancel(int signal) noexcept { state_->cancellation.Request(signal); }
+
+void Builder::Suspend() noexcept { state_->suspension.Request(); }
 
 BuildResult Builder::Build(const std::vector<std::string>& targets) {
   const BuildOptions& options = state_->options;
@@ -106,7 +110,7 @@ BuildResult Builder::Build(const std::vector<std::string>& targets) {
 
   PhaseTimes times;
   for (int regenerations = 0; regenerations < kMaxRegenerations; ++regenerations) {
-    Project project(options, state_->listener, state_->cancellation);
+    Project project(options, state_->listener, state_->cancellation, state_->suspension);
     const Result<> loaded = project.Load(*directory, options.statistics ? &times : nullptr);
     if (!loaded.ok()) return ErrorResult(loaded.error());
 

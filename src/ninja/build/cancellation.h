@@ -1,11 +1,8 @@
 #pragma once
 
-#include <sys/eventfd.h>
-
 #include <atomic>
-#include <cerrno>
 
-#include "platform/fd.h"
+#include "platform/waker.h"
 
 namespace headroom {
 
@@ -13,22 +10,20 @@ namespace headroom {
 class Cancellation {
  public:
   void Request(int signal) noexcept {
-    const int interrupted_errno = errno;
     signal_ = signal;
-    eventfd_write(waker_.get(), 1);
-    errno = interrupted_errno;
+    waker_.Wake();
   }
 
   bool requested() const { return signal_ != kNotRequested; }
   int signal() const { return signal_; }  // To pass on to running commands.
-  int fd() const { return waker_.get(); }
+  int fd() const { return waker_.fd(); }
 
  private:
   static constexpr int kNotRequested = -1;
   static_assert(std::atomic<int>::is_always_lock_free);
 
   std::atomic<int> signal_ = kNotRequested;
-  Fd waker_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  Waker waker_;
 };
 
 }  // namespace headroom

@@ -173,6 +173,12 @@ bool Plan::WillRunCommand(EdgeId edge) const {
   return IsUnfinished(edge) && items_[edge].stage != Stage::kRelaying && !graph_.IsPhony(edge);
 }
 
+EdgeId Plan::FindUnbuilt() const {
+  const auto found = std::find_if(planned_.begin(), planned_.end(),
+                                  [this](EdgeId edge) { return WillRunCommand(edge); });
+  return found != planned_.end() ? *found : kNone<EdgeId>;
+}
+
 template <class Visit>
 void Plan::ForEachDependent(EdgeId edge, Visit visit) const {
   for (const NodeId output : graph_.Outputs(edge)) {
@@ -212,6 +218,10 @@ void Plan::PutBack(EdgeId edge) { ready_.Restore(edge, items_[edge].priority); }
 void Plan::Fail(EdgeId edge) { ready_.Release(edge); }
 
 Result<PlanChange> Plan::Finish(EdgeId edge, std::span<const NodeId> unchanged_outputs) {
+  if (items_[edge].stage != Stage::kReleased) {
+    return Error{Concat("internal error: '", graph_.Path(graph_.Outputs(edge).front()),
+                        "' was finished out of turn")};
+  }
   PlanChange change;
   // A forced edge's old outputs cannot be trusted, nor can what was made from them.
   if (!scanner_->IsForced(edge)) Prune(unchanged_outputs, change);

@@ -48,9 +48,13 @@ class Plan {
   // False once every wanted edge has succeeded, and from the start if there is no command to run.
   bool HasWork() const { return unfinished_count_ > 0 && command_count_ > 0; }
 
+  // A wanted command that has not succeeded, or kNone. It looks at every edge and trusts no count.
+  EdgeId FindUnbuilt() const;
+
   // Includes phony edges, which are taken and finished like any other.
   const ReadyQueue& ready() const { return ready_; }
-  void Take(EdgeId edge);     // Any edge in ready().
+  std::vector<EdgeId> TakeArrivals() { return ready_.TakeArrivals(); }  // New in ready().
+  void Take(EdgeId edge);                                               // Any edge in ready().
   void PutBack(EdgeId edge);  // A taken edge, which has kept its place in its pool.
 
   // A taken edge succeeded. For a restat edge, `unchanged_outputs` are those whose mtime still

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "ninja/graph/graph.h"
@@ -38,8 +39,11 @@ class ReadyQueue {
   void Add(EdgeId edge, int32_t priority);
   // The edge keeps its place in its pool through these two, until Release.
   void Remove(EdgeId edge, int32_t priority) { admitted_.erase({priority, edge}); }
-  void Restore(EdgeId edge, int32_t priority) { admitted_.insert({priority, edge}); }
+  void Restore(EdgeId edge, int32_t priority);
   void Release(EdgeId edge);
+
+  // The edges that have come into sight since the last call.
+  std::vector<EdgeId> TakeArrivals() { return std::exchange(arrivals_, {}); }
 
  private:
   struct PoolState {
@@ -51,6 +55,7 @@ class ReadyQueue {
 
   const Graph& graph_;
   std::set<Entry> admitted_;
+  std::vector<EdgeId> arrivals_;
   std::vector<PoolState> pools_;
 };
 

@@ -12,7 +12,7 @@ std::optional<JobRecord> RecordFromLog(const LogEntry* entry) {
   record.duration = std::max<Seconds>(0s, 1ms * (int64_t{entry->end_ms} - entry->start_ms));
   if (const auto work_ms = entry->work_ms()) record.duration = 1ms * *work_ms;
   if (const auto mean = entry->mean()) record.mean_share = std::min(*mean / *peak, 1.0);
-  record.nvcc_threads = entry->threads().value_or(0);
+  record.threads = entry->threads().value_or(0);
   return record;
 }
 

@@ -56,8 +56,8 @@ std::string DescribeJobs(const MemorySurvey& survey) {
   for (const MeasuredEdge& edge : std::span(survey.edges).first(shown)) {
     const JobRecord& record = edge.record;
     std::string name(edge.output);
-    if (record.nvcc_threads > 0) {
-      name += Concat(" (", Counted(record.nvcc_threads, "thread"), ')');
+    if (record.threads > 0) {
+      name += Concat(" (", Counted(record.threads, "thread"), ')');
     }
     text += TableRow({Concat(record.lower_bound ? ">" : "", FormatBytes(record.peak)),
                       record.duration > 0s ? FormatDuration(record.duration) : "-"},
@@ -78,7 +78,7 @@ std::string DescribeNeeds(const MemorySurvey& survey) {
   const JobRecord& heaviest = survey.edges.front().record;
   std::string text =
       Concat("\nThis build needs at least ", FormatBytes(survey.least), " to finish");
-  if (heaviest.nvcc_threads > 1) text += " without cutting nvcc's threads";
+  if (heaviest.threads > 1) text += " without cutting nvcc's threads";
   if (survey.limit > Bytes() && survey.least > survey.limit) text += ", which is above the limit";
   if (survey.lower_bound_edges > 0) {
     text += Concat(".\nHow much is enough is not known, since ",
@@ -113,7 +113,7 @@ std::string SurveyAsJson(const MemorySurvey& survey, const MemorySettings& setti
                         .Boolean("lower_bound", edge.record.lower_bound)
                         .Number("seconds", edge.record.duration.count())
                         .Text("kind", edge.kind)
-                        .Integer("nvcc_threads", edge.record.nvcc_threads)
+                        .Integer("nvcc_threads", edge.record.threads)
                         .Text("source", edge.source)
                         .Close());
   }

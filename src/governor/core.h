@@ -1,0 +1,124 @@
+// The governor's decisions. The core reads no clock, file or process: it is told of samples and
+// events, moves each job from state to state, and leaves signals to send and notices to deliver.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "governor/estimates.h"
+#include "governor/queue.h"
+#include "governor/report.h"
+
+namespace headroom {
+
+struct GovernorSettings {
+  bool enabled = true;  // When false, jobs are only run: nothing is watched, held back or rerun.
+  int max_jobs = 1;     // For planning and reports. The client enforces it.
+  std::vector<Quota> pools;  // By PoolId; empty where a pool has no memory limit.
+  std::string budget_origin;
+  bool explain = false;
+  Tuning tuning;
+};
+
+// How an attempt ended. All of its processes that could still write are gone.
+struct Outcome {
+  JobId job{};
+  Exit exit;
+  bool withdrawn = false;  // It does not count: undo what it wrote, and offer the job again.
+  bool cut_short = false;  // It failed for good for lack of memory: undo what it wrote.
+  bool bus_error = false;
+  JobMemory memory;
+};
+
+struct SignalToSend {
+  JobId job;
+  int signal;
+  int pid = 0;  // Zero for all of the job's processes.
+};
+
+class Core {
+ public:
+  Core(const GovernorSettings& settings, double cores);
+
+  void Add(JobId id, JobSpec spec);
+  void Offer(JobId id);
+  void Withdraw(JobId id);
+
+  // `preferred`, if memory is so plentiful that nothing need be weighed. Otherwise ask Choose,
+  // after a fresh sample.
+  const Job* ChooseFreely(JobId preferred);
+  const Job* Choose(JobId preferred);
+  // The client's own limits allow no start, or it has nothing to offer.
+  void StopWaiting();
+  // Fills in how the job that was chosen is to be run.
+  void Prepare(JobId id, Launch& launch) const;
+  void Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills);
+
+  // Its jobs are those of now().running.
+  void Observe(const Sample& sample);
+  Seconds NextSample() const;
+  // Everything was stopped since the last sample, and has been let go again.
+  void WasSuspended(Seconds now);
+
+  // The command has ended. Unless the job is then ending, nothing of it need be waited for.
+  void Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& signs,
+              uint64_t kernel_kills);
+  void Conclude(Seconds now, Outcome& outcome);
+  // No attempt counts any more. `signalled` says that all have been told to end.
+  void Stop(bool signalled);
+
+  const Situation& now() const { return now_; }
+  const Job& job(JobId id) const { return jobs_.at(id); }
+  bool is_holding() const { return hold_ != Hold::kNone; }
+  // What other instances need to know of us.
+  Claim OwnClaim() const;
+  std::vector<SignalToSend> TakeSignals() { return std::exchange(signals_, {}); }
+  Report& report() { return report_; }
+  MemorySummary Summary() const;
+
+ private:
+  // In core.cc: from offer to start, and each sample.
+  bool WouldOverfill();
+  bool IsPlentifulFor(const Job& job) const;
+  Bytes ShareOutServers(const Sample& sample, Bytes strangers);
+  void FindKernelsVictim(const Sample& sample);
+  void Apply(const Measure& measure);
+  void Resume(Job& job);
+  void KeepNarrow(Job& job);
+  void End(Seconds now, Job& job, int signal);
+  void HurryEnding(Job& job);
+
+  // In ladder.cc: what an attempt teaches, and how the job runs next.
+  JobRecord RecordOf(const Job& job, bool lower_bound) const;
+  void NoteGrowth(Job& job);
+  void ConcludeFinished(Seconds now, Job& job, Outcome& outcome);
+  void ConcludeDeath(Job& job, Outcome& outcome);
+  bool ClimbLadder(Job& job, bool crowded, int& fewer_threads);
+
+  Situation now_;
+  std::string budget_origin_;
+  RoomTracker room_{now_.tuning};
+  Report report_;
+  std::unordered_map<JobId, Job> jobs_;
+  std::unordered_map<std::string, Kind> kinds_;
+  Queue queue_;
+  std::vector<SignalToSend> signals_;
+
+  // Once memory has bound, the client's order is given up and no more jobs run than keep the cores
+  // busy. Unset until the first job is chosen.
+  std::optional<bool> binds_;
+  Hold hold_ = Hold::kNone;
+  const Job* chosen_ = nullptr;  // The one that is held, or else that is about to start.
+  Promise promise_;
+  bool stopping_ = false;
+  bool signalled_ = false;
+
+  size_t most_running_ = SIZE_MAX;  // Lowered when jobs cannot fork.
+  Seconds most_running_set_at_{};
+  std::optional<Bytes> strangers_without_clients_;
+  std::optional<Seconds> kernel_killed_at_;
+  Bytes largest_process_;  // Just before that.
+};
+
+}  // namespace headroom

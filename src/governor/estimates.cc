@@ -1,0 +1,217 @@
+#include "governor/estimates.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+namespace headroom {
+namespace {
+
+using Sibling = Kind::Sibling;
+
+// The nearest siblings that got past `floor`, since the job is known not to be like the rest.
+std::vector<Sibling> NearestSiblings(const Tuning& tuning, const Job& job, Bytes floor) {
+  const auto& all = job.kind->siblings;
+  auto before = std::make_reverse_iterator(all.lower_bound(job.id));
+  auto after = all.upper_bound(job.id);
+  std::vector<Sibling> nearest;
+  int complete = 0;
+  for (int seen = 0; seen < tuning.furthest_sibling && complete < tuning.enough_siblings; ++seen) {
+    const bool more_before = before != all.rend();
+    if (!more_before && after == all.end()) break;
+    const bool look_back =
+        after == all.end() || (more_before && Index(job.id) - Index(before->first) <=
+                                                  Index(after->first) - Index(job.id));
+    const Sibling& sibling = look_back ? (before++)->second : (after++)->second;
+    const Bytes least = sibling.complete ? floor : std::max(floor, tuning.too_early_to_tell);
+    if (sibling.seen.peak < least) continue;
+    nearest.push_back(sibling);
+    complete += sibling.complete ? 1 : 0;
+  }
+  return nearest;
+}
+
+// The median by Kaplan and Meier's method. Small jobs finish first, so a median of finished ones
+// would be too low; an unfinished one passes its weight on to those that are larger.
+Estimate FromSiblings(const Tuning& tuning, std::vector<Sibling> siblings, Bytes first_guess,
+                      Bytes least) {
+  std::sort(siblings.begin(), siblings.end(),
+            [](const Sibling& a, const Sibling& b) { return a.seen.peak < b.seen.peak; });
+  Bytes peaks;
+  Seconds durations{};
+  double shares = 0;
+  for (const auto& [seen, complete] : siblings) {
+    peaks += seen.peak;
+    durations += seen.duration * (complete ? 1 : tuning.unfinished_stretch);
+    shares += seen.mean_share > 0 ? seen.mean_share : tuning.usual_mean_share;
+  }
+  // Among siblings, time goes with size.
+  const auto timed = [&](Estimate estimate) {
+    estimate.duration = durations * (estimate.peak / std::max(peaks, 1_KiB));
+    estimate.mean_share = shares / static_cast<double>(siblings.size());
+    return estimate;
+  };
+
+  const Bytes largest = siblings.empty() ? Bytes() : siblings.back().seen.peak;
+  double surviving = 1;
+  auto remaining = static_cast<double>(siblings.size());
+  for (const Sibling& sibling : siblings) {
+    if (sibling.complete) surviving *= 1 - 1 / remaining;
+    remaining -= 1;
+    if (surviving < 0.5) {
+      return timed({.peak = sibling.seen.peak * tuning.learned_allowance,
+                    .safe = largest * tuning.learned_tolerance,
+                    .worst = largest * tuning.sibling_spread,
+                    .basis = Basis::kSiblings});
+    }
+  }
+  const Bytes peak = std::max({first_guess, least, largest});
+  const Estimate guess{
+      .peak = peak,
+      .safe = std::max(first_guess * tuning.first_guess_spread, peak * tuning.safe_spread),
+      .worst = peak * tuning.first_guess_spread};
+  return largest < first_guess ? guess : timed(guess);
+}
+
+// The job's estimate with its present threads, given that it gets at least as large as `floor`.
+Estimate EstimateAbove(const Situation& now, const Job& job, Bytes floor) {
+  const Tuning& tuning = now.tuning;
+  const Kind& kind = *job.kind;
+  const double cores = kind.cores * job.threads;
+  if (job.spec.declared > Bytes()) {
+    const Bytes peak = std::max(job.spec.declared, floor);
+    return {.peak = peak, .safe = peak, .worst = peak, .cores = cores, .basis = Basis::kDeclared};
+  }
+  // What a server does can be neither paused nor taken back. So its jobs are given no length, which
+  // keeps the forecast from overbooking them, and a guess for them is a high one.
+  const bool served = job.spec.traits.venue == Venue::kLocalServer || kind.served;
+  if (job.learned() != nullptr) {
+    const JobRecord learned = WithThreads(tuning, *job.learned(), job.threads);
+    if (floor <= learned.peak * tuning.learned_tolerance + tuning.smallest_victim) {
+      const Bytes peak = std::max(learned.peak, floor) * tuning.learned_allowance;
+      return {.peak = peak,
+              .safe = peak,
+              .worst = peak,
+              .duration = served ? 0s : learned.duration,
+              .mean_share = learned.mean_share > 0 ? learned.mean_share : tuning.usual_mean_share,
+              .cores = cores,
+              .basis = Basis::kLearned};
+    }
+  }
+
+  const JobRecord unit = WithThreads(tuning, {.peak = 1_GiB, .duration = 1s}, job.threads);
+  const double larger = unit.peak / 1_GiB;
+  const Bytes one_thread_floor = floor * (1 / larger);
+  Bytes first_guess = std::min(job.spec.traits.first_guess,
+                               std::max(now.room.capacity * tuning.largest_guess_share, 1_MiB));
+  // That is for when this build has shown nothing better.
+  if (kind.largest_finished > Bytes()) {
+    first_guess = std::min(first_guess, std::max(kind.largest_finished, one_thread_floor));
+  }
+  Estimate guess = FromSiblings(tuning, NearestSiblings(tuning, job, one_thread_floor), first_guess,
+                                one_thread_floor * tuning.outgrowth);
+  guess.worst = guess.worst * larger;
+  guess.peak = served ? guess.worst * tuning.served_guess_share : guess.peak * larger;
+  guess.safe = std::max(guess.safe * larger, guess.peak);
+  guess.duration *= served ? 0 : unit.duration.count();
+  guess.cores = cores;
+  return guess;
+}
+
+}  // namespace
+
+JobRecord WithThreads(const Tuning& tuning, const JobRecord& seen, int threads) {
+  const auto ratio = [&](double each) {
+    return (1 + each * (threads - 1)) / (1 + each * (std::max(seen.threads, 1) - 1));
+  };
+  JobRecord scaled = seen;
+  scaled.peak = seen.peak * ratio(tuning.memory_per_thread);
+  scaled.duration = seen.duration / ratio(tuning.speed_per_thread);
+  scaled.threads = threads;
+  return scaled;
+}
+
+Seconds LikelyDuration(const Tuning& tuning, Seconds duration, Bytes peak) {
+  return duration > 0s ? duration : 1s * (peak / tuning.size_per_second);
+}
+
+Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec) {
+  const JobRecord known = spec.known.value_or(JobRecord{.peak = spec.traits.first_guess});
+  return LikelyDuration(tuning, known.duration,
+                        spec.declared > Bytes() ? spec.declared : known.peak);
+}
+
+void NoteFinished(const Tuning& tuning, const Job& job, const JobRecord& seen) {
+  const JobRecord scaled = WithThreads(tuning, seen, 1);
+  job.kind->siblings[job.id] = {.seen = scaled, .complete = true};
+  job.kind->largest_finished = std::max(job.kind->largest_finished, scaled.peak);
+}
+
+void NoteUnfinished(const Tuning& tuning, const Job& job) {
+  const Attempt& run = *job.attempt;
+  if (run.usage.hosts_ninja || !run.usage.alive) return;
+  Kind& kind = *job.kind;
+  if (!job.paused()) kind.cores += (std::min(run.busy, 1.0) - kind.cores) / 4;
+  // It has done nothing but wait since it last grew, as a client of another machine does.
+  const bool settled = run.busy < tuning.waiting_core_share && run.usage.in_io == 0 &&
+                       std::min(run.still_for, run.idle_for) > 50ms + run.work / 2;
+  const JobRecord seen = WithThreads(tuning, job.Seen(), 1);
+  Sibling& sibling = kind.siblings[job.id];
+  if (seen.peak >= sibling.seen.peak) sibling = {.seen = seen, .complete = settled};
+}
+
+int ThreadsAsked(const Situation& now, const Job& job) {
+  const int asked = job.spec.traits.Threads(static_cast<int>(std::ceil(now.cores)));
+  // Of any other tool than nvcc, threads are stored only if it had to be held to them.
+  const bool was_narrowed = job.spec.known && !job.spec.traits.nvcc && asked == 1;
+  return std::max({asked, job.threads_seen, job.kind->threads_seen,
+                   was_narrowed ? 2 * job.spec.known->threads : 1});
+}
+
+void EstimateWaiting(const Situation& now, Job& job, int most_threads) {
+  job.threads = std::min({ThreadsAsked(now, job), most_threads, job.kind->thread_cap,
+                          job.thread_cap > 0 ? job.thread_cap : INT_MAX});
+  for (;; --job.threads) {
+    job.estimate = EstimateAbove(now, job, WithThreads(now.tuning, job.at_least, job.threads).peak);
+    const bool gamble = job.learned() != nullptr && job.learned()->threads < job.threads;
+    const bool fits =
+        job.estimate.peak * (gamble ? now.tuning.thread_doubt : 1) <= now.room.capacity;
+    if (job.threads == 1 || fits || job.estimate.basis == Basis::kDeclared) return;
+  }
+}
+
+void EstimateRunning(const Situation& now, Job& job) {
+  const Tuning& tuning = now.tuning;
+  const Attempt& run = *job.attempt;
+  const Bytes floor = std::max(WithThreads(tuning, job.at_least, job.threads).peak, run.peak);
+  Estimate& estimate = job.estimate = EstimateAbove(now, job, floor);
+
+  estimate.outgrown = !estimate.is_guess() && floor >= estimate.peak;
+  if (estimate.is_trusted()) return;
+  if (estimate.outgrown) estimate.peak = estimate.safe = estimate.worst = floor * tuning.outgrowth;
+  // One that is still being read from disk has had no chance to grow.
+  if (run.usage.in_io > 0 && run.peak < tuning.too_early_to_tell) return;
+  const Seconds grew_for = std::max<Seconds>(run.work - run.still_for, 0s);
+  const Seconds life = run.busy < tuning.waiting_core_share && !run.served
+                           ? tuning.waiting_guess_life + grew_for * tuning.waiting_guess_share
+                           : tuning.busy_guess_life + run.work * tuning.busy_guess_share;
+  const double lateness = run.still_for / life;
+  for (Bytes* size : {&estimate.peak, &estimate.safe, &estimate.worst}) {
+    *size = floor + (*size - floor) * (1 / (1 + lateness * lateness));
+  }
+}
+
+// A cache need not show in the command, so a run that is both far smaller and far quicker than
+// the last is taken for a hit too.
+bool WasCacheHit(const Tuning& tuning, const Job& job) {
+  const Attempt& run = *job.attempt;
+  const bool cached = job.spec.traits.cached;
+  const bool quick = run.work < tuning.longest_cache_hit;
+  if (!job.spec.known) return cached && quick && run.peak < tuning.small;
+  const JobRecord known = WithThreads(tuning, *job.spec.known, job.threads);
+  const bool quicker =
+      known.duration > 0s ? run.work < known.duration * tuning.cache_hit_share : quick;
+  return (cached || quick) && quicker && run.peak < known.peak / 2;
+}
+
+}  // namespace headroom

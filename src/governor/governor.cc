@@ -1,0 +1,271 @@
+#include "governor/governor.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "base/text.h"
+#include "platform/file.h"
+#include "platform/poller.h"
+#include "toolchain/narrowing.h"
+
+namespace headroom {
+namespace {
+
+constexpr Seconds kLongestWait = 1s;
+// Nothing says when the last process of an ending job has gone.
+constexpr Seconds kLookAgainForGone = 4ms;
+
+using Lock = std::lock_guard<std::mutex>;
+
+}  // namespace
+
+Governor::Governor(Machine& machine, const GovernorSettings& settings, Audience audience)
+    : machine_(machine),
+      audience_(std::move(audience)),
+      enabled_(settings.enabled),
+      core_(settings, enabled_ ? machine.Cores() : 1) {
+  if (enabled_) TakeSample();
+}
+
+Governor::~Governor() {
+  if (!open_.empty()) Stop(SIGKILL, /*spare_console=*/false);
+  while (!open_.empty()) Wait();
+  if (!has_watcher_) return;
+  {
+    const Lock lock(mutex_);
+    closing_ = true;
+  }
+  watcher_waker_->Wake();
+  watcher_.Join();
+}
+
+// The watcher's side.
+
+void Governor::WatchInBackground(Suspension& suspension) {
+  if (!enabled_) return;
+  suspension_ = &suspension;
+  if (client_waker_.emplace().fd() < 0 || watcher_waker_.emplace().fd() < 0) return;
+  watcher_sleeps_until_ = core_.NextSample();
+  has_watcher_ = true;  // Before the thread can read it.
+  if (!watcher_.Start([this] { Watch(); })) has_watcher_ = false;
+}
+
+void Governor::Watch() {
+  WakePromptly();
+  Poller poller;
+  poller.Add(watcher_waker_->fd());
+  poller.Add(suspension_->fd());
+  while (true) {
+    SuspendIfAsked();
+    std::unique_lock lock(mutex_);
+    if (closing_) return;
+    if (machine_.Now() >= core_.NextSample()) {
+      TakeSample();
+      const std::vector<Job*>& running = core_.now().running;
+      if (has_news_ || core_.report().has_notices() ||
+          std::any_of(running.begin(), running.end(), [](Job* job) { return job->ending(); })) {
+        client_waker_->Wake();
+      }
+    }
+    const Seconds until = watcher_sleeps_until_ = core_.NextSample();
+    lock.unlock();
+    poller.Wait(until - machine_.Now());
+    if (poller.ready(0)) watcher_waker_->Reset();
+  }
+}
+
+void Governor::SuspendIfAsked() {
+  if (suspension_ == nullptr || !suspension_->Take()) return;
+  const std::scoped_lock lock(spawning_, mutex_);
+  const auto signal_all = [this](int signal) {
+    for (const Job* job : core_.now().running) {
+      // A console job has it from the terminal, and may have to put that in order first.
+      if (!job->spec.console) machine_.Signal(job->id, signal, /*pid=*/0);
+    }
+  };
+  signal_all(SIGSTOP);
+  machine_.Suspend();
+  signal_all(SIGCONT);
+  core_.WasSuspended(machine_.Now());
+  TakeSample();
+}
+
+void Governor::TakeSample() {
+  sampled_.clear();
+  for (const Job* job : core_.now().running) sampled_.push_back(job->id);
+  machine_.Look(sampled_, sample_);
+  core_.Observe(sample_);
+  sample_is_stale_ = false;
+  has_news_ |= core_.is_holding();
+  Act();
+}
+
+// Carries out what the core has decided.
+void Governor::Act() {
+  for (const SignalToSend& next : core_.TakeSignals()) {
+    machine_.Signal(next.job, next.signal, next.pid);
+  }
+  machine_.Publish(core_.OwnClaim());
+}
+
+// The client's side.
+
+void Governor::Add(JobId id, JobSpec spec) {
+  const Lock lock(mutex_);
+  if (enabled_) core_.Add(id, std::move(spec));
+}
+
+void Governor::Offer(JobId id) {
+  const Lock lock(mutex_);
+  if (enabled_) core_.Offer(id);
+}
+
+void Governor::Withdraw(JobId id) {
+  const Lock lock(mutex_);
+  if (enabled_) core_.Withdraw(id);
+}
+
+std::optional<JobId> Governor::Admit(JobId preferred) {
+  if (exhausted_) return std::nullopt;
+  if (!enabled_) return preferred;
+  asked_ = true;
+  const Job* job = nullptr;
+  {
+    const Lock lock(mutex_);
+    // A whole wave may be about to start, and must not do so on a limit that has since fallen.
+    const Situation& now = core_.now();
+    if (open_.empty() && machine_.Now() - now.now > now.tuning.fresh_sample) TakeSample();
+    job = core_.ChooseFreely(preferred);
+  }
+  if (job == nullptr) {
+    machine_.Exclusively([&](bool has_company) {
+      const Lock lock(mutex_);
+      if (sample_is_stale_ || has_company) TakeSample();
+      job = core_.Choose(preferred);
+      has_news_ = false;
+      Act();
+    });
+  }
+  return job != nullptr ? std::optional(job->id) : std::nullopt;
+}
+
+Result<bool> Governor::Start(JobId id, Launch launch) {
+  const Lock spawning(spawning_);
+  std::unique_lock lock(mutex_);
+  if (enabled_) core_.Prepare(id, launch);
+  lock.unlock();
+  const uint64_t kernel_kills = enabled_ ? machine_.KernelKills() : 0;
+  if (const int error = machine_.Spawn(id, launch); error != 0) {
+    exhausted_ = error == EMFILE || error == ENFILE || error == EAGAIN || error == ENOMEM;
+    asked_ = false;
+    if (exhausted_ && !open_.empty()) return false;
+    return Error{Concat("posix_spawn: ", ErrnoText(error)), /*fatal=*/true};
+  }
+  open_.push_back({{.job = id}, launch.console, launch.threads > 0});
+  if (!enabled_) return true;
+  lock.lock();
+  core_.Started(machine_.Now(), id, launch, kernel_kills);
+  Act();
+  if (has_watcher_ && core_.NextSample() < watcher_sleeps_until_) watcher_waker_->Wake();
+  return true;
+}
+
+std::optional<Outcome> Governor::Wait(std::span<const int> wakers) {
+  std::vector<int> all_wakers(wakers.begin(), wakers.end());
+  if (suspension_ != nullptr) {
+    all_wakers.push_back(has_watcher_ ? client_waker_->fd() : suspension_->fd());
+  }
+  const Seconds deadline = machine_.Now() + kLongestWait;
+  bool keeps_waiting = std::exchange(asked_, false);
+  for (bool wanted = false;;) {
+    std::optional<Outcome> outcome = Collect();
+    Deliver();
+    if (outcome || wanted || machine_.Now() >= deadline) return outcome;
+
+    Seconds until = deadline;
+    if (enabled_) {
+      if (!has_watcher_) SuspendIfAsked();
+      const Lock lock(mutex_);
+      if (!std::exchange(keeps_waiting, true)) core_.StopWaiting();
+      if (!has_watcher_ && machine_.Now() >= core_.NextSample()) TakeSample();
+      wanted = std::exchange(has_news_, false);
+      if (wanted || core_.report().has_notices()) continue;
+      const Seconds next_sample = core_.NextSample();
+      if (!has_watcher_) until = std::min(until, next_sample);
+      if (has_watcher_ && next_sample < watcher_sleeps_until_) watcher_waker_->Wake();
+      for (const Job* job : core_.now().running) {
+        if (job->ending()) until = std::min(until, machine_.Now() + kLookAgainForGone);
+      }
+    }
+    const std::optional<size_t> woken_by = machine_.Wait(until, all_wakers);
+    wanted = woken_by && *woken_by < wakers.size();
+    if (has_watcher_ && woken_by == wakers.size()) client_waker_->Reset();
+  }
+}
+
+// One at a time, since each may bring many megabytes of output with it.
+std::optional<Outcome> Governor::Collect() {
+  std::vector<JobId> ending;
+  if (enabled_) {
+    const Lock lock(mutex_);
+    for (const Job* job : core_.now().running) {
+      if (job->ending()) ending.push_back(job->id);
+    }
+  }
+  for (auto open = open_.begin(); open != open_.end(); ++open) {
+    Outcome& outcome = open->outcome;
+    const JobId id = outcome.job;
+    const bool gone = std::count(ending.begin(), ending.end(), id) > 0 && machine_.IsGone(id);
+    std::optional<Exit> exit = open->exited ? std::nullopt : machine_.Collect(id);
+    if (!exit && !(open->exited && gone)) continue;
+    open->exited = true;
+    if (exit) outcome.exit = *std::move(exit);
+    if (enabled_) {
+      if (open->narrowed) DropNarrowingWarnings(outcome.exit.output);
+      const bool judged = exit && !outcome.exit.succeeded();
+      const OutputSigns signs = judged ? ReadSigns(outcome.exit.output) : OutputSigns();
+      const uint64_t kernel_kills = judged ? machine_.KernelKills() : 0;
+      const Lock lock(mutex_);
+      if (exit) core_.Exited(machine_.Now(), id, outcome.exit, signs, kernel_kills);
+      const bool is_over = gone || !core_.job(id).ending();
+      if (gone) TakeSample();  // To see who else holds the memory.
+      if (is_over) core_.Conclude(machine_.Now(), outcome);
+      sample_is_stale_ = true;
+      Act();
+      if (!is_over) continue;
+    }
+    machine_.Forget(id);
+    exhausted_ = false;
+    Outcome over = std::move(outcome);
+    open_.erase(open);
+    return over;
+  }
+  return std::nullopt;
+}
+
+void Governor::Deliver() {
+  std::unique_lock lock(mutex_);
+  const std::vector<Notice> notices = core_.report().TakeNotices();
+  lock.unlock();
+  for (const Notice& notice : notices) notice(audience_);
+}
+
+void Governor::Stop(int signal, bool spare_console) {
+  const Lock lock(mutex_);
+  for (const OpenAttempt& open : open_) {
+    const JobId id = open.outcome.job;
+    if (signal != 0 && !(open.console && spare_console)) machine_.Signal(id, signal, /*pid=*/0);
+    machine_.CloseOutput(id);
+  }
+  if (!enabled_) return;
+  core_.Stop(/*signalled=*/signal != 0);
+  Act();
+}
+
+MemorySummary Governor::Summary() {
+  const Lock lock(mutex_);
+  return enabled_ ? core_.Summary() : MemorySummary();
+}
+
+}  // namespace headroom

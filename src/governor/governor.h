@@ -1,0 +1,122 @@
+// Keeps a set of jobs within memory. The client decides what is ready, how many may run, and what a
+// finished job means. The governor decides which may start, and watches them from then on.
+//
+//   governor.Add(id, spec);       // For each job that the build may run.
+//   governor.Offer(id);           // When it is ready.
+//   while (const auto id = governor.Admit(first_in_line)) governor.Start(*id, launch);
+//   if (const auto outcome = governor.Wait(wakers)) ...;
+//
+// All of this is called from one thread, which also takes in the jobs' output and is given the
+// listener's events. Sampling, pausing and evicting go on in a thread of the governor's own, the
+// watcher, whatever the client is doing meanwhile. Without one, as on a simulated machine, Wait
+// takes the watcher's turns too.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/result.h"
+#include "governor/core.h"
+#include "platform/thread.h"
+#include "platform/waker.h"
+
+namespace headroom {
+
+// How a signal handler asks for the jobs and this process to be stopped, as by Ctrl-Z.
+class Suspension {
+ public:
+  void Request() noexcept {
+    waker_.Wake();  // First, so that Take never leaves the descriptor readable.
+    requested_ = true;
+  }
+  bool Take() {
+    if (!requested_) return false;
+    waker_.Reset();
+    return requested_.exchange(false);
+  }
+  int fd() const { return waker_.fd(); }
+
+ private:
+  std::atomic<bool> requested_ = false;
+  Waker waker_;
+};
+
+class Governor {
+ public:
+  Governor(Machine& machine, const GovernorSettings& settings, Audience audience);
+  ~Governor();  // Kills whatever still runs.
+
+  // Starts the watcher, if the system allows one more thread. `suspension` must outlive us.
+  void WatchInBackground(Suspension& suspension);
+
+  void Add(JobId id, JobSpec spec);
+  void Offer(JobId id);
+  void Withdraw(JobId id);  // It was offered, and is no longer wanted.
+
+  // The offered job that may start now: `preferred`, while memory is plentiful. Asking commits to
+  // nothing. There can be none even with no job running, while others hold the memory.
+  std::optional<JobId> Admit(JobId preferred);
+  // Runs the job just admitted. False if the system is out of descriptors, processes or memory
+  // while other jobs run: it then stays offered, and none is admitted until one has ended.
+  Result<bool> Start(JobId id, Launch launch);
+
+  // Waits for an attempt to end. Returns nothing when one of the `wakers` descriptors is readable,
+  // when Admit may have a new answer, or after a second.
+  std::optional<Outcome> Wait(std::span<const int> wakers = {});
+
+  // Gives up the build: sends `signal` to the jobs unless it is zero, and discards their output.
+  // They stay governed, and Wait reports each when it is gone. A console job may be spared the
+  // signal, if it has had it from the terminal.
+  void Stop(int signal, bool spare_console);
+
+  size_t running() const { return open_.size(); }
+  MemorySummary Summary();
+
+ private:
+  // What the client's thread keeps of an attempt until it is handed over.
+  struct OpenAttempt {
+    Outcome outcome;
+    bool console = false;
+    bool narrowed = false;
+    bool exited = false;
+  };
+
+  void Watch();
+  void SuspendIfAsked();
+  // These need `mutex_`.
+  void TakeSample();
+  void Act();
+
+  std::optional<Outcome> Collect();
+  void Deliver();
+
+  Machine& machine_;
+  Audience audience_;
+  const bool enabled_;
+
+  // The client's thread alone uses these.
+  std::vector<OpenAttempt> open_;  // Oldest first.
+  bool asked_ = false;             // Admit was called since the last Wait.
+  bool exhausted_ = false;         // The system will start no more until a job ends.
+
+  std::mutex spawning_;  // Keeps a suspension from missing a job that is being started.
+  std::mutex mutex_;     // Guards the rest. It is never held while waiting.
+  Core core_;
+  Sample sample_;
+  std::vector<JobId> sampled_;
+  bool sample_is_stale_ = false;  // A job has ended since.
+  bool has_news_ = false;         // Admit may have a new answer.
+  Seconds watcher_sleeps_until_{};
+  bool closing_ = false;
+
+  Suspension* suspension_ = nullptr;
+  std::optional<Waker> client_waker_;
+  std::optional<Waker> watcher_waker_;
+  Thread watcher_;
+  bool has_watcher_ = false;
+};
+
+}  // namespace headroom

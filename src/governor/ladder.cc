@@ -1,0 +1,198 @@
+// The end of an attempt: what it teaches, and how the job runs next. A job that died for memory
+// climbs a ladder, a step for each death, and each step is remembered for it:
+//
+//   1. It runs alone, once whatever else held the memory has given it back.
+//   2. It is narrowed to half as many threads or processes, down to one.
+//   3. It fails, and is said not to fit only if it filled the memory itself.
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+
+#include "base/text.h"
+#include "governor/core.h"
+
+namespace headroom {
+
+JobRecord Core::RecordOf(const Job& job, bool lower_bound) const {
+  JobRecord record =
+      lower_bound ? JobRecord{.peak = job.attempt->peak, .lower_bound = true} : job.Seen();
+  const CommandTraits& traits = job.spec.traits;
+  const bool has_threads = traits.nvcc || job.attempt->narrowed || job.threads_seen > 1 ||
+                           traits.Threads(static_cast<int>(std::ceil(now_.cores))) > 1;
+  record.threads = has_threads ? job.threads : 0;
+  return record;
+}
+
+void Core::NoteGrowth(Job& job) {
+  Attempt& run = *job.attempt;
+  const Bytes known = job.learned() != nullptr ? job.learned()->peak : Bytes();
+  const Bytes told = std::max({run.remembered, known, now_.tuning.small});
+  if (run.peak < told * now_.tuning.outgrowth || run.hosted_ninja || run.served) return;
+  run.remembered = run.peak;
+  report_.Learned(job, RecordOf(job, /*lower_bound=*/true));
+}
+
+void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& signs,
+                  uint64_t kernel_kills) {
+  Job& job = jobs_.at(id);
+  Attempt& run = *job.attempt;
+  if (!run.usage.hosts_ninja) run.peak = std::max(run.peak, exit.peak);
+  if (job.ending()) return;
+  if (signalled_) return End(now, job, SIGTERM);
+  if (exit.succeeded() || stopping_) return;
+
+  const Seconds lately = run.last_seen - now_.tuning.shortage_echo;
+  const Evidence evidence{
+      .exit_code = exit.code,
+      .signal = exit.signal,
+      .traits = job.spec.traits,
+      .signs = signs,
+      .silent = Trim(exit.output).empty(),
+      .kernel_killed = kernel_kills > run.kernel_kills_at_start,
+      .memory_was_short = run.short_at >= lately,
+      .memory_was_low = run.low_at >= lately,
+      .allocations_limited = exit.allocation_limit.has_value(),
+      .processes_limited = exit.process_limit && *exit.process_limit < now_.tuning.few_processes,
+      .had_company = run.had_company,
+      .was_paused = run.was_paused && !job.never_paused && !job.spec.pinned,
+      .ran_compiler = run.ran_compiler,
+      .served = run.served,
+      .peak = run.peak,
+      .duration = now - run.started};
+  run.verdict = Judge(evidence, now_.tuning);
+  if (run.verdict.blame == Blame::kUnsure && job.alone && job.deaths > 0) run.verdict = {};
+  if (run.verdict.stands()) return;
+  // Only the job's own death for memory says where a limit lies, not a stranger's while it ran.
+  if (run.verdict.blame == Blame::kMemory && !evidence.memory_was_short && !run.served &&
+      run.peak >= now_.tuning.smallest_kernel_victim) {
+    room_.LearnFromKill(run.started, run.peak, evidence.kernel_killed);
+  }
+  if (!job.spec.pinned) End(now, job, SIGTERM);
+}
+
+void Core::Conclude(Seconds now, Outcome& outcome) {
+  Job& job = jobs_.at(outcome.job);
+  const Attempt& run = *job.attempt;
+  std::erase(now_.running, &job);
+  outcome.memory.waited_seconds = run.waited.count();
+  outcome.bus_error = run.verdict.blame == Blame::kDisk;
+  if (stopping_) {
+    outcome.withdrawn = job.ending();
+  } else if (run.verdict.stands()) {
+    ConcludeFinished(now, job, outcome);
+  } else {
+    now_.work_lost += run.work;
+    ConcludeDeath(job, outcome);
+  }
+  job.state = outcome.withdrawn ? Job::State::kPlanned : Job::State::kDone;
+  job.attempt.reset();
+}
+
+void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
+  Attempt& run = *job.attempt;
+  const Seconds unsampled = run.usage.alive ? now - std::max(now_.now, run.started) : 0s;
+  run.work += unsampled;
+  run.byte_seconds += static_cast<double>(run.size.count()) * unsampled.count();
+  // What a nested build or a cache hit holds says nothing about the job.
+  if (run.hosted_ninja || WasCacheHit(now_.tuning, job)) return;
+  if (outcome.exit.succeeded()) NoteFinished(now_.tuning, job, job.Seen());
+  if (run.served) return;  // Its share of a server is good enough for this build only.
+
+  const JobRecord seen = RecordOf(job, /*lower_bound=*/false);
+  report_.Finished(job);
+  if (outcome.exit.succeeded()) report_.Learned(job, seen);
+  outcome.memory.peak_bytes = seen.peak.count();
+  outcome.memory.threads = seen.threads;
+  // A job that was never sampled has no shape to record.
+  if (seen.mean_share <= 0) return;
+  outcome.memory.mean_bytes = (seen.peak * seen.mean_share).count();
+  outcome.memory.work_seconds = seen.duration.count();
+}
+
+void Core::ConcludeDeath(Job& job, Outcome& outcome) {
+  const Attempt& run = *job.attempt;
+  const Verdict& verdict = run.verdict;
+  // Whatever its command said, this is how many parts it really worked on.
+  if (verdict.is_memory() && !run.narrowed && run.most_at_once > job.threads) {
+    job.threads = job.threads_seen = run.most_at_once;
+  }
+  const Bytes before = WithThreads(now_.tuning, job.at_least, job.threads).peak;
+  job.at_least = {.peak = std::max(run.peak, before), .threads = job.threads};
+  if (verdict.is_memory()) {
+    binds_ = true;
+    if (!run.hosted_ninja && !run.served) report_.Learned(job, RecordOf(job, /*lower_bound=*/true));
+  }
+
+  // Strangers may have come between the last sample and the death. Had the job been any larger,
+  // they could not have held as much.
+  const Bytes rest = now_.room.limit - run.peak;
+  Bytes strangers =
+      std::clamp(rest, Bytes(), std::max(run.beside_strangers, room_.StrangersAfter(run.peak)));
+  if (!run.low_at && rest - strangers > now_.room.limit * now_.tuning.low_share) strangers = {};
+  const bool crowded = now_.room.IsCrowdedBy(strangers);
+  int fewer_threads = 0;
+  outcome.withdrawn = !job.spec.pinned && ClimbLadder(job, crowded, fewer_threads);
+  if (outcome.withdrawn) return report_.SetBack(job, fewer_threads);
+  if (!verdict.is_memory()) return;
+
+  outcome.cut_short = true;
+  // Whichever signal did it, the build must not pass for interrupted, nor the job for done.
+  Exit& exit = outcome.exit;
+  if (run.ended_by_us || exit.signal != 0)
+    exit = {.signal = SIGKILL, .output = std::move(exit.output)};
+  const bool refused = verdict.blame == Blame::kAllocationLimit && exit.allocation_limit;
+  report_.GaveUp(job, {.output = std::string(job.spec.name),
+                       .what_happened = std::string(verdict.what_happened),
+                       .reached_bytes = run.peak.count(),
+                       .others_bytes = strangers.count(),
+                       .limit = refused ? *exit.allocation_limit : room_.Limit(),
+                       .ran_alone = !job.spec.pinned,
+                       .filled_it = !crowded && !refused,
+                       .tmpfs_bytes = std::min(room_.supply().in_tmpfs, strangers).count()});
+}
+
+// Decides how the job runs next. False if no rerun can help.
+bool Core::ClimbLadder(Job& job, bool crowded, int& fewer_threads) {
+  const Tuning& tuning = now_.tuning;
+  const Attempt& run = *job.attempt;
+  const Blame blame = run.verdict.blame;
+  if (blame == Blame::kEviction) {
+    job.alone = ++job.evictions >= tuning.evictions_before_alone;
+    return true;
+  }
+  // Company that held next to nothing cannot have been the trouble.
+  const bool had_room = OwnClaim().used + now_.others.used < now_.room.reserve / 4;
+  const bool tried_alone = (job.alone && job.deaths > 0) || (run.ended_by_us && had_room);
+  if (++job.deaths > tuning.most_deaths) return false;
+  if (blame == Blame::kProcesses) {
+    // Jobs that were already running fell to the same shortage.
+    if (run.started >= most_running_set_at_) {
+      most_running_ = std::max<size_t>(std::min(most_running_, now_.running.size() + 1) / 2, 1);
+      most_running_set_at_ = run.ending_since;
+    }
+    return true;
+  }
+
+  job.alone = true;
+  job.never_paused |= blame == Blame::kPause;
+  job.awaits_strangers = true;
+  if (!run.verdict.is_memory()) return true;
+  // Strangers that come and go may leave it room yet.
+  const bool unlucky =
+      crowded && !run.began_crowded && room_.strangers_still_for() < tuning.stranger_patience;
+  const bool too_large =
+      !crowded && (!run.had_company || run.peak > now_.room.capacity * tuning.filled_share);
+  if (job.threads > 1 && blame == Blame::kMemory && (tried_alone || too_large)) {
+    fewer_threads = job.thread_cap = job.threads / 2;
+    job.awaits_strangers = false;
+    Kind& kind = *job.kind;
+    kind.thread_cap = std::min(kind.thread_cap, fewer_threads);
+    kind.runs_nvcc |= run.ran_nvcc;
+    // A compiler's command speaks for its siblings, but a script's does not.
+    if (!job.restartable()) kind.threads_seen = std::max(kind.threads_seen, job.threads_seen);
+    return true;
+  }
+  return !tried_alone || unlucky;
+}
+
+}  // namespace headroom

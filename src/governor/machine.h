@@ -1,0 +1,110 @@
+// All that the governor asks of the world. RealMachine answers with processes and cgroups, and the
+// simulator with arithmetic; nothing else differs between a real build and a simulated one.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/memory_events.h"
+#include "platform/ledger.h"
+#include "platform/process_trees.h"
+
+namespace headroom {
+
+// The client's choice. Jobs with near numbers are taken to be alike, as a manifest's are.
+enum class JobId : uint32_t {};
+
+// What the system reports about the tightest limit.
+struct Supply {
+  Bytes headroom = Bytes::Unlimited();
+  Bytes limit = Bytes::Unlimited();
+  std::string_view limit_source;  // Lives as long as the machine.
+  bool is_machine = false;
+  Bytes budget = Bytes::Unlimited();  // The user's.
+  Bytes outside_budget;  // What those of the other instances claim that have another budget.
+  Bytes in_tmpfs;
+  bool can_swap = false;
+  bool group_kill = false;  // One kernel kill would end the whole build.
+  // Of our own cgroup. After a kill they reveal a limit that a namespace hides.
+  std::optional<Bytes> own_use;
+  std::optional<Bytes> own_peak;
+
+  // Running totals; zero where they cannot be read.
+  Seconds stalled{};
+  bool stalled_is_ours = false;  // It does not count strangers under other limits.
+  uint64_t refaults = 0;
+  uint64_t major_faults = 0;
+  uint64_t kernel_kills = 0;
+};
+
+struct Usage : TreeUsage {
+  bool alive = true;         // False from its last process's end until the client collects it.
+  bool hosts_ninja = false;  // Another instance of us runs inside it, and governs that memory.
+};
+
+struct Sample {
+  Seconds now{};
+  Supply supply;
+  Claim others;             // The other instances, taken together.
+  std::vector<Usage> jobs;  // In the order asked for.
+};
+
+struct Launch {
+  std::string_view command;
+  bool console = false;       // It shares our terminal, and its output is not captured.
+  bool first_to_die = false;  // The kernel should kill it, not us or our caller.
+  int threads = 0;            // If not zero, tell its tool to use no more, where that is harmless.
+  bool hidden_nvcc = false;   // It runs nvcc, though the command does not show that.
+};
+
+struct Exit {
+  int code = 0;
+  int signal = 0;  // If not zero, what killed it.
+  Bytes peak;      // The kernel's figure, which fills in for what fell between samples.
+  std::string output;
+  // After a failure: the limits that make a call fail, where a cgroup's would kill.
+  std::optional<MemoryLimit> allocation_limit;
+  std::optional<int64_t> process_limit;
+
+  bool succeeded() const { return code == 0 && signal == 0; }
+};
+
+class Machine {
+ public:
+  virtual ~Machine() = default;
+
+  // These may be called from either of the governor's threads, and never block for long.
+  virtual Seconds Now() = 0;
+  virtual double Cores() = 0;
+  virtual void Look(std::span<const JobId> jobs, Sample& sample) = 0;
+  virtual uint64_t KernelKills() = 0;  // It has already risen when the victim is collected.
+  // Reaches all of the job's processes, or only `pid` if that is not zero.
+  virtual void Signal(JobId job, int signal, int pid) = 0;
+  // Tells the other instances.
+  virtual void Publish(const Claim& /*claim*/) {}
+  // Stops this process as Ctrl-Z would, until it is continued.
+  virtual void Suspend() {}
+
+  // These are called only from the client's thread, and may block.
+  // Runs `decide` while no other instance does, and tells it whether there are any.
+  virtual void Exclusively(const std::function<void(bool)>& decide) { decide(false); }
+  virtual int Spawn(JobId job, const Launch& launch) = 0;  // Zero, or the errno that prevented it.
+  // Takes in output until a job may have ended, a descriptor in `wakers` is readable, a signal
+  // handler has run or it is `until`. Returns the position of the first such descriptor, if any.
+  virtual std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) = 0;
+  // Stops waiting for the job's output to close.
+  virtual void CloseOutput(JobId /*job*/) {}
+  // How its command ended, once it has. It is asked no more after that.
+  virtual std::optional<Exit> Collect(JobId job) = 0;
+  // Whether none of its processes is left, so that nothing can still write to its outputs.
+  virtual bool IsGone(JobId job) = 0;
+  // The attempt is over. What is left of it may outlive us, as a server that it started should.
+  virtual void Forget(JobId job) = 0;
+};
+
+}  // namespace headroom

@@ -1,0 +1,79 @@
+// The machine that we run on: jobs are processes, and limits are those of cgroups and /proc.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <unordered_map>
+
+#include "governor/machine.h"
+#include "platform/directory.h"
+#include "platform/guardian.h"
+#include "platform/isolation.h"
+#include "platform/poller.h"
+#include "platform/process.h"
+#include "platform/sensor.h"
+#include "toolchain/command.h"
+
+namespace headroom {
+
+// Our environment, and the files of `directory`, which must outlive the result.
+Surroundings SurroundingsIn(const Directory& directory);
+
+class RealMachine : public Machine {
+ public:
+  // Commands run in `directory`. `listener` is warned now of a setting that cannot be had.
+  RealMachine(const Directory& directory, const MemorySettings& settings, MemoryListener& listener);
+
+  Seconds Now() override;
+  double Cores() override;
+  void Look(std::span<const JobId> jobs, Sample& sample) override;
+  uint64_t KernelKills() override;
+  void Signal(JobId job, int signal, int pid) override;
+  void Publish(const Claim& claim) override;
+  void Suspend() override { SuspendSelf(); }
+
+  void Exclusively(const std::function<void(bool)>& decide) override;
+  int Spawn(JobId job, const Launch& launch) override;
+  std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
+  void CloseOutput(JobId job) override { children_.at(job)->process.CloseOutput(); }
+  std::optional<Exit> Collect(JobId job) override;
+  bool IsGone(JobId job) override;
+  void Forget(JobId job) override;
+
+ private:
+  struct Child {
+    explicit Child(int directory) : output(directory) {}
+
+    Process process;
+    OutputBuffer output;
+    TreeId tree{};
+    std::chrono::system_clock::time_point spawned_at = std::chrono::system_clock::now();
+    bool was_ended = false;
+    std::set<int> nvcc_pids;  // It leaves files behind when it is ended.
+  };
+
+  void Isolate(MemoryListener& listener);
+  void AddOthers(std::span<const JobId> jobs, Sample& sample);
+
+  const Directory& directory_;
+  Quota quota_;
+  bool passes_budget_on_;
+  std::unique_ptr<Isolation> isolation_;
+  std::optional<std::vector<int>> handled_signals_;  // As of the first command.
+  const std::shared_ptr<Guardian> guardian_ = Guardian::Share();
+  Poller poller_;
+  std::atomic<bool> has_company_ = false;
+
+  std::mutex mutex_;  // For the rest. Only the client's thread adds and removes children.
+  std::optional<Sensor> sensor_;
+  std::unique_ptr<Ledger> ledger_;
+  ProcessTrees trees_;
+  std::unordered_map<JobId, std::unique_ptr<Child>> children_;
+  Bytes budget_ = Bytes::Unlimited();
+  std::vector<std::thread::id> resident_threads_;
+};
+
+}  // namespace headroom

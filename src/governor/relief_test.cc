@@ -1,0 +1,165 @@
+// What is done under pressure that the simulator does not model: stalls, locks and other instances.
+
+#include "governor/relief.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <deque>
+
+#include "governor/admission.h"
+
+namespace headroom {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using Step = Measure::Step;
+
+class Pressure : public testing::Test {
+ protected:
+  Pressure() { Leave(4_GiB); }
+
+  void Leave(Bytes headroom, bool group_kill = false) {
+    const Supply supply{.headroom = headroom, .limit = 8_GiB, .group_kill = group_kill};
+    now_.room = RoomTracker(now_.tuning).Read(0s, supply, 8_GiB - headroom);
+  }
+
+  Job& Add(std::string_view command, Bytes size, JobSpec spec = {}) {
+    spec.traits = ReadCommand(command);
+    Job& job = jobs_.emplace_back();
+    job = {.id = JobId(now_.running.size()),
+           .spec = spec,
+           .state = Job::State::kRunning,
+           .estimate = {.peak = size},
+           .attempt = std::make_unique<Attempt>(Attempt{
+               .size = size, .peak = size, .growth = 100_MiB, .growing = true, .work = 5s})};
+    job.attempt->usage.size = size;
+    job.attempt->served = spec.traits.venue != Venue::kOwnTree;
+    now_.running.push_back(&job);
+    return job;
+  }
+
+  std::vector<uint32_t> Those(Step step) const {
+    std::vector<uint32_t> ids;
+    for (const Measure& measure : Relieve(now_)) {
+      if (measure.step == step) ids.push_back(Index(measure.job->id));
+    }
+    return ids;
+  }
+
+  Hold HoldOf(Job job) const {
+    Job* const waiting = &job;
+    Promise promise;
+    return Admit(now_, {&waiting, 1}, promise).hold;
+  }
+
+  std::deque<Job> jobs_;
+  Situation now_{.cores = 8, .now = 100s};
+};
+
+TEST_F(Pressure, PausesAllButTheLeaderAndEvictsTheCheapest) {
+  Add("g++ -c a.cc", 4_GiB);
+  Add("g++ -c b.cc", 1_GiB);
+  Job& cheapest = Add("g++ -c c.cc", 2_GiB);
+  EXPECT_THAT(Those(Step::kPause), IsEmpty());
+  Leave(50_MiB);
+  EXPECT_THAT(Those(Step::kPause), ElementsAre(1, 2));
+  EXPECT_THAT(Those(Step::kEvict), ElementsAre(2));
+  cheapest.state = Job::State::kEnding;
+  EXPECT_THAT(Those(Step::kEvict), IsEmpty());  // Not before that memory is back.
+}
+
+TEST_F(Pressure, ASprintTowardsAKnownPeakEvictsNobody) {
+  Job& leader = Add("g++ -c a.cc", 4_GiB);
+  Add("g++ -c b.cc", 3_GiB).estimate.peak = 5_GiB;
+  leader.attempt->growth = 4_GiB;
+  const auto evicted_when = [&](Estimate estimate) {
+    leader.estimate = estimate;
+    return Those(Step::kEvict);
+  };
+  const Estimate nearly_there{.peak = 4_GiB + 10_MiB, .basis = Basis::kLearned};
+  Leave(240_MiB);
+  EXPECT_THAT(evicted_when(nearly_there), IsEmpty());
+  EXPECT_THAT(Those(Step::kPause), ElementsAre(1));
+  EXPECT_THAT(evicted_when({.peak = 5_GiB, .basis = Basis::kLearned}), ElementsAre(1));
+  EXPECT_THAT(evicted_when({.peak = nearly_there.peak, .basis = Basis::kSiblings}), ElementsAre(1));
+  EXPECT_THAT(
+      evicted_when({.peak = nearly_there.peak, .basis = Basis::kDeclared, .outgrown = true}),
+      ElementsAre(1));
+  Leave(170_MiB);  // No room for it to overshoot between two samples.
+  EXPECT_THAT(evicted_when(nearly_there), ElementsAre(1));
+  Leave(345_MiB, /*group_kill=*/true);  // The same margin as at first.
+  EXPECT_THAT(evicted_when(nearly_there), ElementsAre(1));
+}
+
+TEST_F(Pressure, NeverEvictsWhatMustNotRunTwiceOrWouldFreeNothing) {
+  Add("g++ -c a.cc", 4_GiB);
+  Add("g++ -c b.cc", 1_GiB, {.pinned = true});
+  Add("g++ -c c.cc", 1_GiB, {.never_evicted = true});
+  Add("ninja -C inner", 1_GiB);
+  Add("sccache g++ -c d.cc", 10_MiB);
+  Add("./script", 1_MiB);
+  Leave(50_MiB);
+  EXPECT_THAT(Those(Step::kEvict), IsEmpty());
+}
+
+TEST_F(Pressure, AnIdleJobDoesNotLeadAndIsNotWaitedForLong) {
+  Attempt& server = *Add("./server", 1_GiB).attempt;
+  server.working = false;
+  server.still_for = 11s;
+  EXPECT_EQ(HoldOf({.estimate = {.peak = 1_GiB}, .alone = true}), Hold::kNone);
+  EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kMemory);
+  server.still_for = 31s;
+  EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kNone);
+  const Job& compile = Add("g++ -c a.cc", 1_GiB);
+  EXPECT_EQ(Leader(now_), &compile);
+  EXPECT_EQ(HoldOf({.alone = true}), Hold::kAlone);
+}
+
+TEST_F(Pressure, APauseEndsWhenTheLeaderMayBeWaitingForIt) {
+  Add("g++ -c a.cc", 4_GiB).attempt->still_for = 11s;
+  Job& paused = Add("g++ -c holds-the-lock.cc", 3_GiB);
+  paused.state = Job::State::kPaused;
+  paused.estimate.peak = 8_GiB;
+  Leave(500_MiB);
+  EXPECT_THAT(Those(Step::kGiveTurn), IsEmpty());
+  paused.attempt->paused_for = 11s;
+  EXPECT_THAT(Those(Step::kGiveTurn), ElementsAre(1));
+}
+
+TEST_F(Pressure, ALoneJobIsEndedOnlyAfterALongStallOrJustShortOfAGroupKill) {
+  Attempt& run = *Add("g++ -c a.cc", 8_GiB).attempt;
+  Leave(10_MiB);
+  run.stuck_for = 5s;
+  EXPECT_THAT(Those(Step::kEnd), IsEmpty());
+  run.stuck_for = 10s;
+  EXPECT_THAT(Those(Step::kEnd), ElementsAre(0));
+  run.stuck_for = 0s;
+  Leave(10_MiB, /*group_kill=*/true);
+  EXPECT_THAT(Those(Step::kEnd), ElementsAre(0));
+}
+
+TEST_F(Pressure, AJobThatLostAProcessToTheKernelIsEndedOnceItOnlyWaits) {
+  Attempt& run = *Add("./pool-of-workers", 20_MiB).attempt;
+  run.lost_process = true;
+  EXPECT_THAT(Those(Step::kEnd), IsEmpty());
+  run.working = false;
+  EXPECT_THAT(Those(Step::kEnd), ElementsAre(0));
+}
+
+TEST_F(Pressure, InstancesShareOneLeaderAndTakeTurns) {
+  now_.others = {.working = 1, .oldest_start = 1s};
+  EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kMemory);
+  Add("g++ -c a.cc", 1_GiB).attempt->started = 2s;
+  Leave(50_MiB);
+  EXPECT_THAT(Those(Step::kEvict), ElementsAre(0));
+  now_.running.clear();
+  now_.others = {.waiting_since = 99s};
+  EXPECT_EQ(HoldOf({}), Hold::kOthers);
+  now_.waiting_since = 98s;
+  EXPECT_EQ(HoldOf({}), Hold::kNone);
+}
+
+}  // namespace
+}  // namespace headroom

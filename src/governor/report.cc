@@ -1,0 +1,155 @@
+#include "governor/report.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "base/wording.h"
+
+namespace headroom {
+namespace {
+
+constexpr Seconds kStatusInterval = 50ms;
+// A shorter wait is only the time that it takes to see how large the first jobs are.
+constexpr Seconds kNoticeableWait = 500ms;
+
+std::string Expectation(const Job& job) {
+  constexpr std::array kBases = {"declared", "learned", "like its siblings", "a first guess"};
+  return Concat("expects ", FormatBytes(job.estimate.peak), " (",
+                kBases[static_cast<size_t>(job.estimate.basis)], ")");
+}
+
+}  // namespace
+
+void Report::Sampled(Hold hold, int startable, Bytes limit) {
+  Bytes used;
+  bool any_paused = false;
+  for (const Job* job : now_.running) {
+    used += job->attempt->size;
+    any_paused |= job->paused();
+  }
+  summary_.peak_bytes = std::max(summary_.peak_bytes, used.count());
+
+  // Keeping jobs off busy cores costs nothing. It is worth a word only if they would not have fit.
+  const bool waiting = hold == Hold::kMemory || hold == Hold::kAlone || hold == Hold::kOthers;
+  const bool kept_off = hold == Hold::kCores && used + now_.others.used > now_.room.capacity / 2;
+  if (waiting) unclaimed_wait_ += now_.since_last;
+  if (waiting || kept_off || any_paused) held_back_ += now_.since_last;
+  summary_.mattered |= held_back_ > kNoticeableWait;
+
+  if ((now_.running.empty() && !waiting) || now_.now - reported_at_ < kStatusInterval) return;
+  reported_at_ = now_.now;
+  std::vector<RunningJob> running;
+  for (const Job* job : now_.running) {
+    running.push_back({Index(job->id), job->spec.name, (now_.now - job->attempt->started).count(),
+                       job->attempt->size.count(), job->paused()});
+  }
+  const bool limited = limit < Bytes::Unlimited();
+  const Bytes budget = std::max(now_.room.capacity - now_.others.used, Bytes());
+  MemoryStatus status{.used_bytes = used.count(),
+                      .budget_bytes = limited ? budget.count() : 0,
+                      .limit_bytes = limited ? limit.count() : 0,
+                      .waiting = waiting ? startable : 0};
+  status_ = [status, running = std::move(running)](const Audience& to) mutable {
+    status.running = running;
+    to.listener.OnMemoryStatus(status);
+  };
+}
+
+void Report::Started(const Job& job) {
+  if (!explain_) return;
+  explained_hold_ = {};
+  std::string detail = Concat(Expectation(job), job.alone ? ", alone" : "");
+  if (job.attempt->narrowed || job.threads > 1) {
+    detail +=
+        Concat(job.attempt->narrowed ? ", narrowed to " : ", ", Counted(job.threads, "thread"));
+  }
+  Explain("start", job, detail);
+}
+
+void Report::Held(Hold hold, const Job& job) {
+  const std::pair<Hold, const Job*> held(hold, &job);
+  if (!explain_ || std::exchange(explained_hold_, held) == held) return;
+  constexpr std::array kReasons = {"",
+                                   "it would not fit",
+                                   "the cores are busy",
+                                   "its pool is full",
+                                   "a job must run alone",
+                                   "another ninja goes first"};
+  Explain("hold", job, Concat(kReasons[static_cast<size_t>(hold)], "; ", Expectation(job)));
+}
+
+void Report::Applied(const Measure& measure) {
+  if (!explain_) return;
+  constexpr std::array kVerbs = {"pause", "resume", "resume", "evict", "end"};
+  const Attempt& run = *measure.job->attempt;
+  Explain(kVerbs[static_cast<size_t>(measure.step)], *measure.job,
+          Concat(measure.step == Measure::Step::kGiveTurn ? "paused too long; " : "", "holds ",
+                 FormatBytes(run.size), " after ", Fixed(run.work.count(), 1), " s, grows ",
+                 FormatBytes(run.growth), "/s, ", Expectation(*measure.job)));
+}
+
+void Report::Learned(const Job& job, const JobRecord& record) {
+  notices_.emplace_back([id = job.id, record](const Audience& to) { to.learn(id, record); });
+}
+
+void Report::Finished(const Job& job) {
+  const int64_t peak = job.attempt->peak.count();
+  summary_.peak_bytes = std::max(summary_.peak_bytes, peak);
+  if (peak <= summary_.heaviest_bytes) return;
+  summary_.heaviest_bytes = peak;
+  summary_.heaviest_output = job.spec.name;
+}
+
+void Report::SetBack(const Job& job, int fewer_threads) {
+  const Attempt& run = *job.attempt;
+  const bool evicted = run.verdict.blame == Blame::kEviction;
+  Setback setback{.id = Index(job.id),
+                  .output = job.spec.name,
+                  .what_happened = run.verdict.what_happened,
+                  .surely_memory = evicted || run.verdict.is_memory(),
+                  .reached_bytes = run.peak.count(),
+                  .lost_seconds = run.work.count(),
+                  .threads = fewer_threads,
+                  .is_nvcc = job.spec.traits.nvcc || job.kind->runs_nvcc};
+  if (job.alone) setback.next = Setback::Next::kAlone;
+  if (fewer_threads > 0) setback.next = Setback::Next::kWithFewerThreads;
+  ++(evicted ? summary_.evictions : summary_.reruns);
+  summary_.lost_seconds += setback.lost_seconds;
+  summary_.mattered |= setback.surely_memory;
+  if (!evicted) Explain("rerun", job, Concat(setback.what_happened, " at ", FormatBytes(run.peak)));
+  notices_.emplace_back([setback, evicted](const Audience& to) {
+    evicted ? to.listener.OnEvicted(setback) : to.listener.OnRetried(setback);
+  });
+}
+
+void Report::GaveUp(const Job& job, Shortfall shortfall) {
+  Explain("give up", job, Concat(shortfall.what_happened, " at ", FormatBytes(job.attempt->peak)));
+  summary_.mattered = true;
+  summary_.shortfalls.push_back(std::move(shortfall));
+}
+
+std::vector<Notice> Report::TakeNotices() {
+  if (status_) notices_.push_back(std::exchange(status_, nullptr));
+  return std::exchange(notices_, {});
+}
+
+void Report::Explain(std::string_view verb, const Job& job, std::string_view detail) {
+  if (!explain_) return;
+  Bytes used;
+  Bytes yet_to_grow;
+  for (const Job* other : now_.running) {
+    used += other->attempt->size;
+    yet_to_grow += other->paused() ? Bytes() : other->YetToGrow();
+  }
+  const bool limited = now_.room.capacity < Bytes::Unlimited() / 2;
+  notices_.emplace_back(
+      [text = Concat(verb, " ", job.spec.name, ": ", detail, "; ", now_.running.size(),
+                     " running hold ", FormatBytes(used), " and may add ", FormatBytes(yet_to_grow),
+                     ", ", limited ? FormatBytes(now_.room.free) + " free" : "no limit known",
+                     now_.room.thrashing ? ", thrashing" : "")](const Audience& to) {
+        to.listener.OnMemoryDecision(text);
+      });
+}
+
+}  // namespace headroom

@@ -1,0 +1,62 @@
+// Words what the governor does for its listener, and keeps the totals for the closing summary.
+// Nothing is delivered here: notices wait until the client's thread takes them, so that a slow
+// listener never holds up the watcher.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "governor/admission.h"
+#include "governor/relief.h"
+
+namespace headroom {
+
+// Whom the governor tells, always on the client's thread.
+struct Audience {
+  MemoryListener& listener;
+  // Is given what later builds should know. A lower bound comes with each large step of a job's
+  // growth, so that even a build that is killed teaches the next.
+  std::function<void(JobId, const JobRecord&)> learn;
+};
+
+using Notice = std::function<void(const Audience&)>;
+
+class Report {
+ public:
+  Report(const Situation& now, bool explain) : now_(now), explain_(explain) {}
+
+  // `startable` is how many jobs the client's own limits would start now.
+  void Sampled(Hold hold, int startable, Bytes limit);
+  void Started(const Job& job);
+  void Held(Hold hold, const Job& job);
+  void Applied(const Measure& measure);
+  void Learned(const Job& job, const JobRecord& record);
+  void Finished(const Job& job);
+  // The attempt did not count, and the job's record says how it runs next.
+  void SetBack(const Job& job, int fewer_threads);
+  void GaveUp(const Job& job, Shortfall shortfall);
+
+  // For how long memory has held jobs back since the last call.
+  Seconds TakeWait() { return std::exchange(unclaimed_wait_, 0s); }
+  bool has_notices() const { return status_ || !notices_.empty(); }
+  std::vector<Notice> TakeNotices();
+  const MemorySummary& summary() const { return summary_; }
+
+ private:
+  void Explain(std::string_view verb, const Job& job, std::string_view detail);
+
+  const Situation& now_;
+  bool explain_;
+  std::vector<Notice> notices_;
+  Notice status_;  // Only the latest is kept.
+
+  MemorySummary summary_;
+  Seconds reported_at_{};
+  Seconds held_back_{};
+  Seconds unclaimed_wait_{};
+  std::pair<Hold, const Job*> explained_hold_{};
+};
+
+}  // namespace headroom

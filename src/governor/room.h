@@ -1,0 +1,81 @@
+// Turns what the system reports into the room that jobs may plan on. From the limit downwards:
+// the reserve is kept for page cache, a job is evicted once half of that is gone, and jobs are
+// admitted into what lies below it. A limit that cannot be read is learned from stalls and kills.
+#pragma once
+
+#include <optional>
+
+#include "governor/machine.h"
+#include "governor/tuning.h"
+
+namespace headroom {
+
+struct Room {
+  Bytes capacity;  // What all jobs may hold together.
+  Bytes free;      // What is left of that.
+  Bytes margin;    // How far they are from where one must be evicted. At least `free`.
+  Bytes headroom;  // How far they are from where the kernel acts.
+  Bytes reserve;
+  Bytes limit;
+  Bytes crowd;      // Strangers that hold less than this are not to blame for a shortage.
+  Bytes strangers;  // What is held under the limit by anything but an instance's jobs.
+  Seconds strangers_still_for{};
+  bool group_kill = false;
+  bool thrashing = false;
+  bool is_low = false;  // A daemon such as earlyoom may act.
+  // While thrashing at a real limit with no swap to help: the share of a core below which a job
+  // is stuck. Otherwise zero.
+  double stuck_below = 0;
+
+  bool IsCrowdedBy(Bytes held) const { return held > crowd; }
+  bool is_short() const { return thrashing || headroom < reserve * 2; }
+};
+
+Bytes ReserveUnder(const Tuning& tuning, Bytes limit, bool group_kill);
+
+class RoomTracker {
+ public:
+  explicit RoomTracker(const Tuning& tuning) : tuning_(tuning) {}
+
+  // `in_jobs` is what the processes of all instances' jobs hold. Call it before Read.
+  Bytes TrackStrangers(Seconds now, const Supply& supply, Bytes in_jobs);
+  // A job that reached `peak` was wholly gone at the last sample, and so is charged no more.
+  Bytes StrangersAfter(Bytes peak);
+  // `used` also counts what servers hold for those jobs.
+  Room Read(Seconds now, const Supply& supply, Bytes used);
+
+  // A job that began at `started` and reached `peak` was killed, though the limit that we see
+  // left room. `by_kernel` is false for a daemon such as earlyoom.
+  void LearnFromKill(Seconds started, Bytes peak, bool by_kernel);
+  // The one that a kill has revealed, or else the one that we see.
+  MemoryLimit Limit() const;
+  Seconds strangers_still_for() const { return now_ - strangers_moved_at_; }
+  const Supply& supply() const { return supply_; }
+
+ private:
+  void WatchForThrashing(Bytes used);
+
+  const Tuning& tuning_;
+  Seconds now_{};
+  Supply supply_;
+
+  std::optional<Seconds> window_start_;
+  Supply at_window_start_;
+  bool thrashing_ = false;
+  Bytes extra_reserve_;                        // Learned from thrashing under a visible limit.
+  Bytes thrash_ceiling_ = Bytes::Unlimited();  // Learned from thrashing under a hidden one.
+
+  Bytes hidden_limit_ = Bytes::Unlimited();
+  std::optional<Seconds> learned_at_;
+  Seconds lesson_lifetime_ = tuning_.lesson_lifetime / 2;  // It doubles with each kill.
+  Bytes recent_use_;                                       // The most that jobs held lately.
+  Bytes overhead_;                                         // What our cgroup holds without jobs.
+
+  Bytes in_jobs_;
+  Bytes leaving_;  // What jobs have just given up, and may still be charged for.
+  std::optional<Bytes> strangers_;
+  Bytes strangers_level_;
+  Seconds strangers_moved_at_{};
+};
+
+}  // namespace headroom
