@@ -68,3 +68,33 @@ def test_the_cuda_files_build_in_700_mib_where_stock_fails_at_j1(new_project, st
     outcome = project.spawn([project.ninja, "-j64", "-d", "memory", *objects]).finish(patience=1200)
     outcome.assert_succeeded()
     assert all((project / name).exists() for name in objects)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "env"),
+    [
+        ("nvcc", {"NVCC_APPEND_FLAGS": "--threads 4"}),
+        ("nvcc", {"NVCC_PREPEND_FLAGS": "--threads 4"}),
+        ("nvcc --options-file options", {}),
+        ("nvcc -t0", {}),
+        ("./wrapper", {}),
+    ],
+    ids=["append", "prepend", "options file", "t0", "wrapper"],
+)
+def test_the_cuda_files_build_in_900_mib_wherever_their_threads_are_set(
+    new_project, need, compiler, env
+):
+    need("nvcc")
+    project = new_project(900)
+    (project / "options").write_text("--threads 4\n")
+    (project / "wrapper").write_text('#!/bin/sh\nexec nvcc --threads 4 "$@"\n')
+    (project / "wrapper").chmod(0o755)
+    targets = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (80, 86, 90))
+    for source in sorted(LOPSIDED.glob("cuda/*.cu")):
+        output = f"{source.stem}.o"
+        project.edge(output, f"{compiler} -std=c++17 {targets} -c {source} -o {output}")
+    outcome = project.start(env=env).finish(patience=1800)
+    outcome.assert_succeeded()
+    assert all((project / name).exists() for name in project.outputs)
+    assert "narrowed to" in outcome.log, outcome
+    print(outcome.text, f"kernel kills: {project.limit.oom_kills()}")

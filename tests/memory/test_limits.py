@@ -29,7 +29,7 @@ def test_the_log_alone_prevents_evictions_even_after_commands_change(new_project
         return project
 
     first = describe(new_project(400))
-    first.build()
+    first.build_unharmed()
     for tool in ("restat", "recompact"):
         subprocess.run([first.ninja, "-t", tool], cwd=first.directory, check=True)
 
@@ -179,9 +179,12 @@ def test_in_a_sandbox_the_variable_gives_the_limit(new_project, stock):
 
 
 def test_in_a_sandbox_the_limit_is_learned_from_kills(new_project):
-    project = new_project(300).jobs(16, size=90, rate=400, hold=0.2)
-    outcome = project.build(under=sandbox("/sys/fs/cgroup", "/proc/pressure"))
-    assert project.limit.oom_kills() < 16, outcome
+    project = new_project(300).jobs(16, size=80, rate=400, hold=0.2)
+    outcome = project.build("-j5", under=sandbox("/sys/fs/cgroup", "/proc/pressure"))
+    killed = re.findall(r"(?m)^ninja: (\S+) was killed", outcome.log)
+    assert killed, outcome
+    assert len(killed) == project.limit.oom_kills() <= 3, outcome
+    assert set(killed) <= set(project.outputs[:5]), outcome  # Only the first wave.
 
 
 @pytest.mark.skipif("HEADROOM_SANITIZED" in os.environ, reason="sanitizers need /proc")

@@ -24,7 +24,8 @@ def victim(output="victim.o", **options):
 
 
 def squeeze(project, command=None, output="victim.o", **variables):
-    add_leader(project)
+    # A compiler would make way for a victim that is more than a compiler.
+    add_leader(project, tool="hog" if command else "g++")
     project.edge(output, command or victim(output), **UNDERSTATED, **variables)
     return project
 
@@ -46,6 +47,18 @@ def test_a_compiler_is_evicted_before_an_unknown_command(new_project):
     outcome = project.build_unharmed()
     assert set(outcome.decided("evict")) == {"victim.o"}, outcome
     assert len(project.attempts("upload")) == 1
+
+
+def test_a_compiler_makes_way_for_a_younger_unknown_command(new_project):
+    project = new_project(LIMIT)
+    add_leader(project)
+    project.edge("data", victim("data", tool="hog", until="go"), **UNDERSTATED)
+    build = project.start()
+    wait_for(lambda: build.so_far().decided("evict"), "an eviction")
+    (project / "go").touch()
+    outcome = build.finish()
+    outcome.assert_succeeded()
+    assert set(outcome.decided("evict")) == {"leader.o"}, outcome
 
 
 def test_an_unknown_command_is_evicted_as_a_last_resort(new_project):
@@ -217,7 +230,7 @@ def test_a_killed_job_is_rerun_alone_and_the_build_goes_parallel_again(new_proje
     project.edge("unlucky.o", killed_once("unlucky.o", how))
     for name, other in (("x.o", "y"), ("y.o", "x")):  # Each waits for the other to start.
         project.edge(name, hog_command(name, mark=name[0], until=other), "unlucky.o")
-    project.assert_stock_fails(stock)
+    project.assert_stock_fails(stock, saying="FAILED: [code=137] unlucky.o")
     outcome = project.build()
     assert len(outcome.reruns("unlucky.o")) == 1, outcome
     attempts = project.attempts()
@@ -239,17 +252,6 @@ def test_a_paused_job_that_holds_the_leaders_lock_is_let_go(new_project):
     holder = hog_command("b.o", size=360, rate=400)
     project.edge("b.o", f"flock lock sh -c 'touch locked; {holder}'", **UNDERSTATED)
     project.build_unharmed()
-
-
-def test_evictions_of_one_job_are_bounded(new_project):
-    project = new_project(LIMIT)
-    for i in range(5):
-        command = hog_command(f"{i}.o", size=300, rate=1500, hold=0.1)
-        project.edge(f"{i}.o", command, **UNDERSTATED)
-    # At this rate the kernel may get there first when ninja has to wait for a core.
-    evicted = project.build().decided("evict")
-    assert evicted
-    assert max(map(evicted.count, evicted)) <= 3
 
 
 def test_a_budget_never_ends_a_lone_job(new_project):

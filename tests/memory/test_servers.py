@@ -142,7 +142,7 @@ def test_distcc_jobs_run_at_full_width_while_local_links_stay_guarded(
     add_clients(project, "distcc", compiler, width)
     objects = " ".join(project.outputs)
     for i in range(4):
-        link = hog_command(f"app{i}", size=250, rate=500, hold=0.2).replace("-c source.cc", "0.o")
+        link = hog_command(f"app{i}", size=250, rate=1000, hold=0.2).replace("-c source.cc", "0.o")
         project.edge(f"app{i}", link, objects)
 
     port = free_port()

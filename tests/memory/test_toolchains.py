@@ -83,7 +83,7 @@ def test_a_crash_in_a_crowd_gets_one_rerun(new_project, stock, need, sabotage, v
         return project
 
     project = crashing(deaths=1, company=2)
-    project.assert_stock_fails(stock)
+    project.assert_stock_fails(stock, saying="Segmentation fault")
     assert len(project.build().reruns("out")) == 1
 
     for company, attempts in ((2, 2), (0, 1)):
@@ -114,7 +114,7 @@ def test_a_plain_failure_runs_once_and_prints_what_stock_prints(
     project = new_project()
     (project / "a.cc").write_text(source + "\n")
     project.edge("out", f"echo ran >>count; {command}")
-    expected = project.assert_stock_fails(stock)
+    expected = project.assert_stock_fails(stock, saying="FAILED: ")
     outcome = project.run()
     assert (project / "count").read_text() == "ran\n"
     assert (outcome.status, outcome.text) == (expected.status, expected.text)
@@ -156,7 +156,7 @@ def test_other_deaths_count_while_memory_is_short(new_project, stock, death):
     script += f"until [ -e full ]; do sleep 0.1; done; sleep 0.3; kill $!; {death}; fi; touch out"
     project.edge("out", script)
     project.edge("neighbour", hog_command("neighbour", until="died"))
-    project.assert_stock_fails(stock)
+    project.assert_stock_fails(stock, saying="interrupted" if "TERM" in death else "exhausted")
     assert len(project.build().reruns("out")) == 1
 
 

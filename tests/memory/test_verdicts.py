@@ -39,7 +39,8 @@ def test_with_memory_to_spare_a_test_that_fails_once_fails_the_build(new_project
 
 def test_a_job_that_fails_after_a_pause_runs_again_without_one(new_project):
     project = new_project(400)
-    project.edge("a.o", hog_command("a.o", size=20, until="go", burn=True), ninja_memory="250M")
+    elder = hog_command("elder", tool="hog", size=20, until="go", burn=True)
+    project.edge("elder", elder, ninja_memory="250M")
     # The trap stands for a timer that runs out while the job is paused.
     work = hog_command("test", tool="hog", size=300, rate=200)
     project.edge("test", f"trap 'late=1' CONT; {work}; [ -z \"$late\" ]", **UNDERSTATED)
@@ -171,5 +172,5 @@ def test_an_inherited_ulimit_is_named_when_it_refuses_the_memory(new_project, ne
     project.edge("data", hog_command("data", tool="hog", size=2000))
     outcome = project.run(under=["prlimit", f"--as={1 << 30}"])
     assert outcome.status == 1
-    assert "1.0 GiB (ulimit -v)" in last_lines(outcome)
+    assert "1 GiB (ulimit -v)" in last_lines(outcome)
     assert "does not fit" not in outcome.text

@@ -216,9 +216,15 @@ class Project(Manifest):
             subprocess.run(["rm", "-r", path], check=True)
         return outcome
 
-    def assert_stock_fails(self, stock, *arguments, **options):
+    def assert_stock_fails(self, stock, *arguments, saying=None, **options):
+        """It must fail `saying` that, or else for memory: by a kernel kill, or by thrashing."""
+        kills = 0 if saying else self.limit.oom_kills()
         outcome = self.run_stock(stock, *arguments, **options)
         assert outcome.status != 0, outcome
+        if saying:
+            assert saying in outcome.log, outcome
+        else:
+            assert outcome.status is None or self.limit.oom_kills() > kills, outcome
         return outcome
 
     def clean(self):
