@@ -80,9 +80,9 @@ def test_a_build_through_sccache_finishes_and_learns_no_clients_size(new_project
 DAEMON = """
 import os, subprocess, threading
 def serve(output):
-    done = subprocess.run(["tools/g++", "--size", "200", "--rate", "400", "--hold", "0.3", "-o", output])
+    done = subprocess.run(f"tools/g++ --size 200 --rate 400 --hold 0.3 -o {output}".split())
     with open(output + ".reply", "w") as reply:
-        print(done.returncode != 0 and 255 or 0, file=reply)
+        print(255 if done.returncode else 0, file=reply)
 for line in open(os.open("requests", os.O_RDWR)):
     threading.Thread(target=serve, args=line.split()).start()
 """

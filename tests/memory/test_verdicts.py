@@ -1,4 +1,4 @@
-"""A failure is rerun only if it may have been memory's or ours, and the last lines name its cause."""
+"""A failure is rerun only if memory or we may have caused it, and the last lines say why."""
 
 import os
 import shutil
