@@ -90,7 +90,7 @@ struct Shortfall {
 // What one successful or failed attempt used.
 struct JobMemory {
   int64_t peak_bytes = 0;     // Zero when unknown, as for a client whose compiler runs elsewhere.
-  int threads = 0;            // The nvcc thread count that the peak belongs to; otherwise zero.
+  int threads = 0;            // The thread count that the peak belongs to, if its tool has one.
   int64_t mean_bytes = 0;     // Its size, averaged over `work_seconds`.
   double work_seconds = 0;    // Its run time, less pauses and waits for a core.
   double waited_seconds = 0;  // How long memory held it back.

@@ -78,7 +78,7 @@ std::string DescribeNeeds(const MemorySurvey& survey) {
   const JobRecord& heaviest = survey.edges.front().record;
   std::string text =
       Concat("\nThis build needs at least ", FormatBytes(survey.least), " to finish");
-  if (heaviest.threads > 1) text += " without cutting nvcc's threads";
+  if (heaviest.threads > 1) text += " without being narrowed";
   if (survey.limit > Bytes() && survey.least > survey.limit) text += ", which is above the limit";
   if (survey.lower_bound_edges > 0) {
     text += Concat(".\nHow much is enough is not known, since ",
