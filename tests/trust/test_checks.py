@@ -1,6 +1,7 @@
 """The project's own checks can fail."""
 
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,37 @@ import pytest
 from support.cgroups import why_no_cgroups
 
 MISC = Path(__file__).parents[2] / "misc"
+LINT = runpy.run_path(str(MISC / "lint"))
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "allowed"),
+    [
+        ("src/cli/a.cc", "<unistd.h>", False),
+        ("src/governor/a.h", "<sys/stat.h>", False),
+        ("src/governor/a.cc", '"ninja/graph/graph.h"', False),
+        ("src/platform/a_test.cc", '"../ninja/graph/graph.h"', False),
+        ("src/cli/a.cc", "<getopt.h>", True),
+        ("src/cli/a.cc", "<csignal>", True),
+        ("src/cli/a.cc", '"ninja/graph/graph.h"', True),
+        ("src/cli/a_test.cc", "<unistd.h>", True),
+        ("src/platform/a.cc", "<unistd.h>", True),
+        ("src/preload/a.cc", "<unistd.h>", True),
+    ],
+)
+def test_includes_keep_to_their_layers(name, header, allowed):
+    assert len(list(LINT["include_faults"](name, f"#include {header}\n"))) == (not allowed)
+
+
+def test_a_system_call_is_found_without_its_header(tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "a.c").write_text("int chdir(), getenv(); int f() { return chdir() + getenv(); }")
+    subprocess.run(["cc", "-w", "-c", "a.c"], cwd=tmp_path, check=True)
+    for module in ("platform", "store"):
+        subprocess.run(["ar", "rc", f"src/libheadroom_{module}.a", "a.o"], cwd=tmp_path, check=True)
+    assert list(LINT["call_faults"](tmp_path)) == [
+        "libheadroom_store.a: chdir() belongs in src/platform"
+    ]
 
 
 def report_skips(folder, *reasons, ci=""):
