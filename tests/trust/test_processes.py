@@ -93,7 +93,9 @@ def test_jobs_go_though_descriptors_are_few(folder, sleepers):
     names = [f"o{i}" for i in range(16)]
     edges = (f"build {name}: run\n  cmd = {sleeper(name)}\n  ninja_memory = 1M\n" for name in names)
     folder.manifest("".join(edges))
-    build = folder.start("-j16", before=["sh", "-c", 'ulimit -n 64; exec "$@"', "sh"])
+    # Watching memory would take more of them, the deeper this machine's cgroups are nested.
+    few = ["sh", "-c", 'ulimit -n 48; exec "$@"', "sh"]
+    build = folder.start("-j16", "--memory=off", before=few)
     kill_and_see_them_go(build, sleepers(*names))
 
 
