@@ -13,6 +13,7 @@ option(HEADROOM_STATIC "Link ninja statically, so that it runs on any Linux syst
 option(HEADROOM_LIBCGROUP "Use libcgroup, where it is installed, for --memory-isolate" ON)
 option(HEADROOM_TESTS "Build the unit tests and the programs that tests use" OFF)
 option(HEADROOM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(HEADROOM_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(HEADROOM_FUZZ "Build the libFuzzer targets, with both sanitizers (needs Clang)" OFF)
 
 if(is_top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
