@@ -128,6 +128,8 @@ def main() -> None:
     settings = [f"{name}={os.environ.get(name, '')}" for name in ("CXX", "CXXFLAGS", "LDFLAGS")]
     arguments = [argument for argument in sys.argv[1:] if argument != "--bootstrap"]
     write_manifest(toolchain, modules, ["env", *settings, sys.executable, str(SCRIPT), *arguments])
+    if not os.path.lexists("headroom"):
+        os.symlink("ninja", "headroom")
     if options.bootstrap:
         try:
             bootstrap(toolchain, modules, options.j)

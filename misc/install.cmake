@@ -20,8 +20,8 @@ if(HEADROOM_PROGRAM)
   install(TARGETS ninja)
   # CMake and scikit-build-core take a `ninja-build` in preference to a `ninja`.
   file(CREATE_LINK ninja ${PROJECT_BINARY_DIR}/ninja-build SYMBOLIC)
-  install(FILES ${PROJECT_BINARY_DIR}/ninja-build TYPE BIN)
-  install(FILES doc/ninja.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES ${PROJECT_BINARY_DIR}/ninja-build ${PROJECT_BINARY_DIR}/headroom TYPE BIN)
+  install(FILES doc/ninja.1 doc/headroom.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(FILES misc/bash-completion
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ninja)
   install(FILES misc/zsh-completion

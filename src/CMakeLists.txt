@@ -74,7 +74,8 @@ headroom_module(ninja/store USES parse governor)
 headroom_module(ninja/plan USES store)
 headroom_module(ninja/build USES plan governor)
 headroom_module(ninja/tools USES build)
-headroom_module(cli USES tools)
+headroom_module(guard USES governor)
+headroom_module(cli USES tools guard)
 
 # Each source in src/preload is a shared library of its own, and the platform carries their bytes.
 file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.cc)
@@ -126,6 +127,7 @@ if(HEADROOM_PROGRAM)
   endif()
   target_link_options(ninja PRIVATE LINKER:--gc-sections)
   set_target_properties(ninja PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  file(CREATE_LINK ninja ${PROJECT_BINARY_DIR}/headroom SYMBOLIC)
 endif()
 
 if(HEADROOM_TESTS)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command_line.h"
+#include "cli/headroom_command.h"
 #include "cli/signals.h"
 #include "cli/status_printer.h"
 #include "ninja/tools/messages.h"
@@ -70,6 +71,7 @@ Result<int> RunCommandLine(int argc, char** argv) {
 }  // namespace headroom
 
 int main(int argc, char** argv) {
+  headroom::RunIfCalledHeadroom(argc, argv);
   const headroom::Result<int> status = headroom::RunCommandLine(argc, argv);
   if (status.ok()) return *status;
   headroom::PrintError(status.error());

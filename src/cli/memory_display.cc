@@ -23,8 +23,8 @@ std::string LimitText(const MemoryLimit& limit) {
   return Concat("the limit is ", SizeText(limit.bytes), " (", limit.source, ")");
 }
 
-std::string SummaryLines(const MemorySummary& summary) {
-  std::string text = Concat("ninja: memory peaked at ", SizeText(summary.peak_bytes));
+std::string SummaryLines(const MemorySummary& summary, std::string_view program) {
+  std::string text = Concat(program, ": memory peaked at ", SizeText(summary.peak_bytes));
   if (summary.limit.bytes > 0) text += "; " + LimitText(summary.limit);
   text += '\n';
 
@@ -33,18 +33,19 @@ std::string SummaryLines(const MemorySummary& summary) {
     if (summary.evictions > 0 && summary.reruns > 0) {
       causes = Concat(summary.evictions, " stopped to make room, ", summary.reruns, " died");
     }
-    text += Concat("ninja: ", Counted(repeats, "rerun"), " (", causes, ") cost ",
+    text += Concat(program, ": ", Counted(repeats, "rerun"), " (", causes, ") cost ",
                    FormatDuration(Seconds(summary.lost_seconds)), " of work\n");
   }
   if (summary.heaviest_bytes > 0) {
-    text += Concat("ninja: the heaviest job was ", summary.heaviest_output, " (",
-                   SizeText(summary.heaviest_bytes), "); see 'ninja -t memory'\n");
+    text += Concat(program, ": the heaviest job was ", summary.heaviest_output, " (",
+                   SizeText(summary.heaviest_bytes),
+                   program == "ninja" ? "); see 'ninja -t memory'\n" : ")\n");
   }
   return text;
 }
 
-std::string ShortfallLine(const Shortfall& job) {
-  std::string text = Concat("ninja: error: ", job.output);
+std::string ShortfallLine(const Shortfall& job, std::string_view program) {
+  std::string text = Concat(program, ": error: ", job.output);
   text +=
       job.ran_alone && job.filled_it ? " does not fit in memory, even alone" : " ran out of memory";
   text += Concat(": it ", job.what_happened);
@@ -52,11 +53,11 @@ std::string ShortfallLine(const Shortfall& job) {
   return text + '\n';
 }
 
-std::string AdviceLines(const Shortfall& job) {
+std::string AdviceLines(const Shortfall& job, std::string_view program) {
   const MemoryLimit& limit = job.limit;
   const bool crowded = limit.bytes > 0 && job.others_bytes >= limit.bytes / 10;
   const bool in_tmpfs = crowded && job.tmpfs_bytes >= job.others_bytes / 2;
-  std::string text = "ninja: ";
+  std::string text = Concat(program, ": ");
   text += limit.bytes > 0 ? LimitText(limit) : "the limit could not be found";
   if (in_tmpfs) {
     text += Concat(", of which files in a tmpfs held ", SizeText(job.tmpfs_bytes));
@@ -64,7 +65,7 @@ std::string AdviceLines(const Shortfall& job) {
     text += Concat(", of which other processes held ", SizeText(job.others_bytes));
   }
 
-  text += "\nninja: to build it, ";
+  text += Concat('\n', program, ": to build it, ");
   if (!job.ran_alone) text += "lower -j (this job may not be rerun), ";
   if (crowded) text += in_tmpfs ? "move those files to a disk, " : "stop other programs, ";
   text += limit.is_machine ? "add memory or swap (under WSL, in .wslconfig)" : "raise the limit";
@@ -73,12 +74,13 @@ std::string AdviceLines(const Shortfall& job) {
 
 }  // namespace
 
-std::string RetryLine(const Setback& setback) {
-  std::string text = Concat("ninja: ", setback.output, " ", setback.what_happened);
+std::string RetryLine(const Setback& setback, std::string_view program) {
+  std::string text = Concat(program, ": ", setback.output, " ", setback.what_happened);
   if (setback.surely_memory && setback.reached_bytes >= (1_MiB).count()) {
     text += Concat(" at ", SizeText(setback.reached_bytes));
   }
   text += "; running it again";
+  if (setback.guarded) return text + " with its compilers guarded\n";
   if (setback.next != Setback::Next::kWhenThereIsRoom) text += " alone";
   if (setback.next == Setback::Next::kWithFewerThreads) {
     text += setback.is_nvcc ? Concat(", with nvcc --threads ", setback.threads)
@@ -87,21 +89,22 @@ std::string RetryLine(const Setback& setback) {
   return text + '\n';
 }
 
-std::string DecisionLine(std::string_view decision) {
-  return Concat("ninja memory: ", decision, '\n');
+std::string DecisionLine(std::string_view decision, std::string_view program) {
+  return Concat(program, " memory: ", decision, '\n');
 }
 
-std::string ClosingLines(const MemorySummary& summary, bool quiet) {
+std::string ClosingLines(const MemorySummary& summary, bool quiet, std::string_view program) {
   const std::vector<Shortfall>& shortfalls = summary.shortfalls;
-  if (shortfalls.empty()) return summary.mattered && !quiet ? SummaryLines(summary) : "";
+  if (shortfalls.empty()) return summary.mattered && !quiet ? SummaryLines(summary, program) : "";
 
   std::string text;
   const size_t shown = std::min(shortfalls.size(), kShortfallsShown);
-  for (size_t i = 0; i < shown; ++i) text += ShortfallLine(shortfalls[i]);
+  for (size_t i = 0; i < shown; ++i) text += ShortfallLine(shortfalls[i], program);
   if (shown < shortfalls.size()) {
-    text += Concat("ninja: error: so did ", Counted(shortfalls.size() - shown, "other job"), '\n');
+    text +=
+        Concat(program, ": error: so did ", Counted(shortfalls.size() - shown, "other job"), '\n');
   }
-  return text + AdviceLines(shortfalls.front());
+  return text + AdviceLines(shortfalls.front(), program);
 }
 
 bool MemoryDisplay::Update(const MemoryStatus& status) {

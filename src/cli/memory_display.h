@@ -1,5 +1,6 @@
 // Everything that a build says about memory. This only words it: the status printer decides when
-// and where it appears. Each line returned ends in a newline.
+// and where it appears. Each line returned begins with the name of the program, and ends in a
+// newline.
 #pragma once
 
 #include <optional>
@@ -13,14 +14,15 @@
 namespace headroom {
 
 // The one line for a job that died and will run again.
-std::string RetryLine(const Setback& setback);
+std::string RetryLine(const Setback& setback, std::string_view program = "ninja");
 
 // For `-d memory`.
-std::string DecisionLine(std::string_view decision);
+std::string DecisionLine(std::string_view decision, std::string_view program = "ninja");
 
 // The last lines of a build: the summary if memory mattered, then each job that could not fit.
 // Under `--quiet` only the latter. Usually empty.
-std::string ClosingLines(const MemorySummary& summary, bool quiet);
+std::string ClosingLines(const MemorySummary& summary, bool quiet,
+                         std::string_view program = "ninja");
 
 // The parts of the display that follow the build as it runs.
 class MemoryDisplay {

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "platform/program.h"
 
 namespace headroom {
 namespace {
@@ -76,7 +77,7 @@ void TakeBudgetFromSlurm(MemorySettings& settings) {
 }  // namespace
 
 Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags) {
-  MemorySettings settings{.explain = flags.explain};
+  MemorySettings settings{.explain = flags.explain, .guard_program = OwnProgramPath()};
 
   const Setting budget(flags.budget, "--memory", "NINJA_MEMORY");
   settings.enabled = !budget.IsAnyOf({"off"});

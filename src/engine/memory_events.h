@@ -30,6 +30,9 @@ struct MemorySettings {
   std::string profile;   // A file written by `-t memory --export`.
   bool isolate = false;  // Run jobs in a child cgroup that has the budget as a hard limit.
   bool explain = false;  // Report each decision to OnMemoryDecision.
+  // The path of our `ninja`. With it, an edge whose compilers do not fit together is run again
+  // under `headroom run`. Without it, such an edge has its surplus processes paused.
+  std::string guard_program;
 };
 
 struct MemoryLimit {
@@ -72,7 +75,8 @@ struct Setback {
   double lost_seconds = 0;
   Next next = Next::kWhenThereIsRoom;
   int threads = 0;
-  bool is_nvcc = true;  // When false, `threads` is of another tool, or of the job's processes.
+  bool is_nvcc = true;   // When false, `threads` is of another tool, or of the job's processes.
+  bool guarded = false;  // The compilers inside it will be governed one by one.
 };
 
 // A job that ran out of memory, and that no rerun can help. Its edge fails.
@@ -94,6 +98,7 @@ struct JobMemory {
   int64_t mean_bytes = 0;     // Its size, averaged over `work_seconds`.
   double work_seconds = 0;    // Its run time, less pauses and waits for a core.
   double waited_seconds = 0;  // How long memory held it back.
+  bool guarded = false;       // Its compilers were governed one by one. The peak is the largest's.
 };
 
 struct MemorySummary {

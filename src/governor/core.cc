@@ -11,7 +11,7 @@ namespace headroom {
 using State = Job::State;
 
 Core::Core(const GovernorSettings& settings, double cores)
-    : now_{settings.tuning, cores, settings.max_jobs, settings.pools},
+    : now_{settings.tuning, cores, settings.max_jobs, settings.pools, settings.guarding},
       budget_origin_(settings.budget_origin),
       report_(now_, settings.explain) {}
 
@@ -25,6 +25,8 @@ void Core::Add(JobId id, JobSpec spec) {
     if (threads > 1) spec.known->threads = threads;
   }
   Job& job = jobs_[id] = {.id = id, .spec = std::move(spec), .kind = &kind};
+  job.guarded = job.spec.known && job.spec.known->guarded && job.may_rerun() &&
+                now_.guarding != Guarding::kNever;
   if (job.learned() != nullptr) {
     NoteFinished(now_.tuning, job, *job.learned());
   } else if (job.spec.known) {
@@ -122,17 +124,25 @@ void Core::StopWaiting() {
 void Core::Prepare(JobId id, Launch& launch) const {
   const Job& chosen = job(id);
   // Killing a server's client would free nothing, and leave its compiler to run beside the rerun.
-  launch.first_to_die = chosen.spec.traits.venue != Venue::kLocalServer && !chosen.kind->served;
+  launch.first_to_die = chosen.spec.traits.venue != Venue::kLocalServer && !chosen.kind->served &&
+                        !chosen.spec.runs_once;
   launch.threads = chosen.threads < ThreadsAsked(now_, chosen) ? chosen.threads : 0;
   // What a script asks of each nvcc is unknown, and only one thread is sure not to be more.
   launch.hidden_nvcc = chosen.kind->runs_nvcc && chosen.threads == 1;
+  // A console job cannot be run again, so it could never be guarded later.
+  const JobSpec& spec = chosen.spec;
+  const bool is_build = spec.console || (spec.traits.role == Role::kNestedBuild && !spec.pinned);
+  launch.guarded = chosen.guarded ||
+                   (now_.guarding == Guarding::kAllBuilds && is_build && chosen.thread_cap == 0);
+  if (launch.guarded) launch.threads = 0;
 }
 
 void Core::Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills) {
   Job& job = jobs_.at(id);
   queue_.Remove(job);
   if (promise_.job == &job) promise_ = {};
-  chosen_ = nullptr;
+  if (chosen_ != &job) EstimateWaiting(now_, job);
+  if (chosen_ == &job) StopWaiting();
   job.state = State::kRunning;
   job.attempt = std::make_unique<Attempt>();
   Attempt& run = *job.attempt;
@@ -150,6 +160,12 @@ void Core::Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_
   }
   report_.Started(job);
   now_.running.push_back(&job);
+}
+
+bool Core::Spare(JobId id) {
+  Job& job = jobs_.at(id);
+  if (job.state != State::kRunning || *binds_ || !IsPlentiful(now_, job, 0)) return false;
+  return job.spec.never_evicted = true;
 }
 
 // Each sample.

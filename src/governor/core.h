@@ -16,6 +16,7 @@ struct GovernorSettings {
   bool enabled = true;  // When false, jobs are only run: nothing is watched, held back or rerun.
   int max_jobs = 1;     // For planning and reports. The client enforces it.
   std::vector<Quota> pools;  // By PoolId; empty where a pool has no memory limit.
+  Guarding guarding = Guarding::kNever;
   std::string budget_origin;
   bool explain = false;
   Tuning tuning;
@@ -54,6 +55,7 @@ class Core {
   // Fills in how the job that was chosen is to be run.
   void Prepare(JobId id, Launch& launch) const;
   void Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills);
+  bool Spare(JobId id);
 
   // Its jobs are those of now().running.
   void Observe(const Sample& sample);
@@ -91,6 +93,7 @@ class Core {
 
   // In ladder.cc: what an attempt teaches, and how the job runs next.
   JobRecord RecordOf(const Job& job, bool lower_bound) const;
+  JobRecord GuardedRecordOf(const Job& job) const;
   void NoteGrowth(Job& job);
   void ConcludeFinished(Seconds now, Job& job, Outcome& outcome);
   void ConcludeDeath(Job& job, Outcome& outcome);

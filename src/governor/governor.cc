@@ -171,6 +171,11 @@ Result<bool> Governor::Start(JobId id, Launch launch) {
   return true;
 }
 
+bool Governor::Spare(JobId id) {
+  const Lock lock(mutex_);
+  return !enabled_ || core_.Spare(id);
+}
+
 std::optional<Outcome> Governor::Wait(std::span<const int> wakers) {
   std::vector<int> all_wakers(wakers.begin(), wakers.end());
   if (suspension_ != nullptr) {

@@ -59,9 +59,12 @@ class Governor {
   // The offered job that may start now: `preferred`, while memory is plentiful. Asking commits to
   // nothing. There can be none even with no job running, while others hold the memory.
   std::optional<JobId> Admit(JobId preferred);
-  // Runs the job just admitted. False if the system is out of descriptors, processes or memory
+  // Runs the job just admitted, or takes up an offered one that did not wait to be.
+  // False if the system is out of descriptors, processes or memory
   // while other jobs run: it then stays offered, and none is admitted until one has ended.
   Result<bool> Start(JobId id, Launch launch);
+  // Promises never to evict a running job, if memory is plentiful. Else returns false.
+  bool Spare(JobId id);
 
   // Waits for an attempt to end. Returns nothing when one of the `wakers` descriptors is readable,
   // when Admit may have a new answer, or after a second.

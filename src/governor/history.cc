@@ -22,7 +22,7 @@ constexpr std::string_view kHistoryFolder = "ninja-headroom/history-v1";
 
 // Such as a copy, or a hit in ccache, which says nothing of what the compiler would need.
 bool IsTrivialRun(const JobRecord& record) {
-  if (record.peak >= History::kSmallestPeak) return false;
+  if (record.peak >= History::kSmallestPeak || record.guarded) return false;
   return record.lower_bound || record.peak <= Bytes() || record.duration < 500ms;
 }
 

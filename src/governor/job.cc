@@ -9,6 +9,22 @@ namespace {
 // The weight of a new sample in an average that forgets over `memory`.
 double Freshness(Seconds elapsed, Seconds memory) { return 1 - std::exp(-(elapsed / memory)); }
 
+bool IsMostlyCompilers(const Usage& usage) {
+  std::vector<int> parts;  // The processes of compilers, with all that those have started.
+  int compilers = 0;
+  Bytes size;
+  for (const ProcessUsage& process : usage.processes) {
+    if (std::count(parts.begin(), parts.end(), process.parent) == 0) {
+      const Role role = RoleOfProgram(process.name);
+      if (role != Role::kCompile && role != Role::kLink) continue;
+      ++compilers;
+    }
+    parts.push_back(process.pid);
+    size += process.size;
+  }
+  return compilers > 1 && size > usage.size / 2;
+}
+
 void NoteEvidence(const Situation& now, Job& job, Seconds elapsed) {
   Attempt& run = *job.attempt;
   run.last_seen = now.now;
@@ -19,7 +35,11 @@ void NoteEvidence(const Situation& now, Job& job, Seconds elapsed) {
   run.had_company |= now.others.working > 0;
   run.hosted_ninja |= run.usage.hosts_ninja;
   run.most_at_once = std::max(run.most_at_once, static_cast<int>(job.Workers(now.tuning).size()));
+  if (!job.restartable() && run.size > std::max(now.tuning.small, run.peak / 2)) {
+    run.holds_compilers |= IsMostlyCompilers(run.usage);
+  }
   for (const ProcessUsage& process : run.usage.processes) {
+    run.largest_process = std::max(run.largest_process, process.size);
     run.ran_compiler =
         run.ran_compiler || job.restartable() || RoleOfProgram(process.name) != Role::kOther;
     run.ran_nvcc |= process.name == "nvcc";
@@ -92,12 +112,17 @@ Bytes Job::YetToGrow() const {
   return expected_to && !ending() ? std::max(estimate.peak - attempt->size, Bytes()) : Bytes();
 }
 
-bool Job::CanEnd() const {
+bool Job::CanSignal() const {
   return !spec.pinned && !ending() && attempt->usage.alive && HoldsItsMemory();
 }
 
 bool Job::CanEvict() const {
   return CanEnd() && !alone && !spec.never_evicted && spec.traits.role != Role::kNestedBuild;
+}
+
+bool Job::CouldBeGuarded(const Situation& now) const {
+  return now.guarding != Guarding::kNever && attempt->holds_compilers && may_rerun() && !guarded &&
+         !attempt->hosted_ninja && thread_cap == 0;
 }
 
 std::vector<const ProcessUsage*> Job::Workers(const Tuning& tuning) const {

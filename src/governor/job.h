@@ -27,6 +27,7 @@ struct JobSpec {
   bool pinned = false;         // Never paused, ended or run again.
   bool console = false;        // It shares our terminal, and its output is not captured.
   bool never_evicted = false;  // It may still be paused, and run again if it is killed.
+  bool runs_once = false;      // It may be paused, but never ended or run again.
   PoolId pool = kNone<PoolId>;
   Bytes declared;
   std::optional<JobRecord> known;  // From an earlier build.
@@ -81,8 +82,10 @@ struct Attempt {
   Seconds last_seen{};
   std::optional<Seconds> short_at;
   std::optional<Seconds> low_at;
-  Bytes beside_strangers;  // The most that strangers held lately.
-  int most_at_once = 1;    // Of its large processes.
+  Bytes beside_strangers;        // The most that strangers held lately.
+  int most_at_once = 1;          // Of its large processes.
+  bool holds_compilers = false;  // Several at once, and they were most of it.
+  Bytes largest_process;
   bool had_company = false;
   bool was_paused = false;
   bool ran_compiler = false;
@@ -119,6 +122,7 @@ struct Job {
   int threads_seen = 1;           // At work together when it died, whatever its command said.
   int thread_cap = 0;             // Zero if it has none.
   bool alone = false;             // Nothing may start beside it.
+  bool guarded = false;           // The compilers inside it are governed one by one.
   bool never_paused = false;      // A pause may have made it fail.
   bool awaits_strangers = false;  // It had better not start until they have made room.
 
@@ -126,7 +130,8 @@ struct Job {
 
   bool paused() const { return state == State::kPaused; }
   bool ending() const { return state == State::kEnding; }
-  bool restartable() const { return spec.traits.is_restartable(); }
+  bool restartable() const { return spec.traits.is_restartable() && !spec.runs_once; }
+  bool may_rerun() const { return !spec.pinned && !spec.runs_once; }
   const JobRecord* learned() const {
     return spec.known && !spec.known->lower_bound ? &*spec.known : nullptr;
   }
@@ -139,11 +144,20 @@ struct Job {
   Bytes YetToGrow() const;
   // Whether its own processes are the ones that hold its memory.
   bool HoldsItsMemory() const { return !attempt->usage.hosts_ninja && !attempt->served; }
-  bool CanEnd() const;
-  bool CanPause() const { return CanEnd() && !never_paused; }
+  bool CanSignal() const;
+  bool CanEnd() const { return CanSignal() && !spec.runs_once; }
+  bool CanPause() const { return CanSignal() && !never_paused; }
   bool CanEvict() const;
+  bool CouldBeGuarded(const Situation& now) const;  // And is not yet.
   // Its large processes, largest first, leaving out those that only wait for one of the others.
   std::vector<const ProcessUsage*> Workers(const Tuning& tuning) const;
+};
+
+// Which jobs are run under `headroom run`.
+enum class Guarding : uint8_t {
+  kNever,
+  kAfterDeath,
+  kAllBuilds,  // Also any that may be a build, since the user has put us under it too.
 };
 
 // The moment that every decision is made on.
@@ -152,6 +166,7 @@ struct Situation {
   double cores = 1;
   int max_jobs = 1;
   std::vector<Quota> pools;  // By PoolId; empty where a pool has no memory limit.
+  Guarding guarding = Guarding::kNever;
 
   Seconds now{};
   Seconds since_last{};  // Since the sample before.

@@ -111,9 +111,12 @@ Result<> SetField(JobRecord& record, std::string_view key, std::string_view valu
     const std::optional<uint16_t> threads = ParseInteger<uint16_t>(value);
     if (!threads) return refuse("2");
     record.threads = *threads;
+  } else if (key == "guarded") {
+    if (value != "0" && value != "1") return refuse("1");
+    record.guarded = value == "1";
   } else {
-    return Error{Concat("unknown field '", key, "'; the fields are peak, at_least, time, mean ",
-                        "and threads")};
+    return Error{Concat("unknown field '", key, "'; the fields are peak, at_least, time, mean, ",
+                        "threads and guarded")};
   }
   return {};
 }
@@ -148,6 +151,7 @@ std::string FormatJobRecord(const JobRecord& record) {
     words += Concat(" mean=", Fixed(std::min(record.mean_share, 1.0) * 100, 0), '%');
   }
   if (record.threads > 0) words += Concat(" threads=", record.threads);
+  if (record.guarded) words += " guarded=1";
   return words;
 }
 

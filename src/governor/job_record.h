@@ -18,6 +18,7 @@ struct JobRecord {
   Seconds duration{};        // Zero if unknown.
   double mean_share = 0;     // Mean use over peak; zero if unknown.
   int threads = 0;  // How many parts its tool worked on at once; zero for a tool without threads.
+  bool guarded = false;  // It is a build, whose compilers must be governed. `peak` is the largest.
 
   bool operator==(const JobRecord&) const = default;
 };

@@ -2,8 +2,10 @@
 // climbs a ladder, a step for each death, and each step is remembered for it:
 //
 //   1. It runs alone, once whatever else held the memory has given it back.
-//   2. It is narrowed to half as many threads or processes, down to one.
-//   3. It fails, and is said not to fit only if it filled the memory itself.
+//   2. If it is a build, it runs under `headroom run`. That step is taken at once, and after an
+//      eviction too, since a guarded build shares the memory with others.
+//   3. It is narrowed to half as many threads or processes, down to one.
+//   4. It fails, and is said not to fit only if it filled the memory itself.
 #include <algorithm>
 #include <cmath>
 #include <csignal>
@@ -23,11 +25,20 @@ JobRecord Core::RecordOf(const Job& job, bool lower_bound) const {
   return record;
 }
 
+// It needs room only for its largest compiler, which an earlier run may have had and this one not.
+JobRecord Core::GuardedRecordOf(const Job& job) const {
+  const bool was_guarded = job.spec.known && job.spec.known->guarded;
+  return {.peak = std::max({job.attempt->largest_process, now_.tuning.small,
+                            was_guarded ? job.spec.known->peak : Bytes()}),
+          .guarded = true};
+}
+
 void Core::NoteGrowth(Job& job) {
   Attempt& run = *job.attempt;
   const Bytes known = job.learned() != nullptr ? job.learned()->peak : Bytes();
   const Bytes told = std::max({run.remembered, known, now_.tuning.small});
-  if (run.peak < told * now_.tuning.outgrowth || run.hosted_ninja || run.served) return;
+  if (run.peak < told * now_.tuning.outgrowth || run.hosted_ninja || run.served || job.guarded)
+    return;
   run.remembered = run.peak;
   report_.Learned(job, RecordOf(job, /*lower_bound=*/true));
 }
@@ -39,7 +50,7 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
   if (!run.usage.hosts_ninja) run.peak = std::max(run.peak, exit.peak);
   if (job.ending()) return;
   if (signalled_) return End(now, job, SIGTERM);
-  if (exit.succeeded() || stopping_) return;
+  if (exit.succeeded() || exit.unseen || stopping_) return;
 
   const Seconds lately = run.last_seen - now_.tuning.shortage_echo;
   const Evidence evidence{
@@ -54,7 +65,7 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
       .allocations_limited = exit.allocation_limit.has_value(),
       .processes_limited = exit.process_limit && *exit.process_limit < now_.tuning.few_processes,
       .had_company = run.had_company,
-      .was_paused = run.was_paused && !job.never_paused && !job.spec.pinned,
+      .was_paused = run.was_paused && !job.never_paused && job.may_rerun(),
       .ran_compiler = run.ran_compiler,
       .served = run.served,
       .peak = run.peak,
@@ -67,7 +78,7 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
       run.peak >= now_.tuning.smallest_kernel_victim) {
     room_.LearnFromKill(run.started, run.peak, evidence.kernel_killed);
   }
-  if (!job.spec.pinned) End(now, job, SIGTERM);
+  if (job.may_rerun()) End(now, job, SIGTERM);
 }
 
 void Core::Conclude(Seconds now, Outcome& outcome) {
@@ -93,6 +104,13 @@ void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
   const Seconds unsampled = run.usage.alive ? now - std::max(now_.now, run.started) : 0s;
   run.work += unsampled;
   run.byte_seconds += static_cast<double>(run.size.count()) * unsampled.count();
+  if (job.guarded) {
+    const JobRecord record = GuardedRecordOf(job);
+    report_.Learned(job, record);
+    outcome.memory.peak_bytes = record.peak.count();
+    outcome.memory.guarded = true;
+    return;
+  }
   // What a nested build or a cache hit holds says nothing about the job.
   if (run.hosted_ninja || WasCacheHit(now_.tuning, job)) return;
   if (outcome.exit.succeeded()) NoteFinished(now_.tuning, job, job.Seen());
@@ -112,6 +130,13 @@ void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
 void Core::ConcludeDeath(Job& job, Outcome& outcome) {
   const Attempt& run = *job.attempt;
   const Verdict& verdict = run.verdict;
+  if (job.CouldBeGuarded(now_) && (verdict.is_memory() || verdict.blame == Blame::kEviction)) {
+    job.guarded = outcome.withdrawn = true;
+    job.spec.known = GuardedRecordOf(job);
+    job.at_least = {};
+    report_.Learned(job, *job.spec.known);
+    return report_.SetBack(job, /*fewer_threads=*/0);
+  }
   // Whatever its command said, this is how many parts it really worked on.
   if (verdict.is_memory() && !run.narrowed && run.most_at_once > job.threads) {
     job.threads = job.threads_seen = run.most_at_once;
@@ -131,7 +156,7 @@ void Core::ConcludeDeath(Job& job, Outcome& outcome) {
   if (!run.low_at && rest - strangers > now_.room.limit * now_.tuning.low_share) strangers = {};
   const bool crowded = now_.room.IsCrowdedBy(strangers);
   int fewer_threads = 0;
-  outcome.withdrawn = !job.spec.pinned && ClimbLadder(job, crowded, fewer_threads);
+  outcome.withdrawn = job.may_rerun() && ClimbLadder(job, crowded, fewer_threads);
   if (outcome.withdrawn) return report_.SetBack(job, fewer_threads);
   if (!verdict.is_memory()) return;
 
@@ -146,7 +171,7 @@ void Core::ConcludeDeath(Job& job, Outcome& outcome) {
                        .reached_bytes = run.peak.count(),
                        .others_bytes = strangers.count(),
                        .limit = refused ? *exit.allocation_limit : room_.Limit(),
-                       .ran_alone = !job.spec.pinned,
+                       .ran_alone = job.may_rerun(),
                        .filled_it = !crowded && !refused,
                        .tmpfs_bytes = std::min(room_.supply().in_tmpfs, strangers).count()});
 }
@@ -183,7 +208,9 @@ bool Core::ClimbLadder(Job& job, bool crowded, int& fewer_threads) {
   const bool too_large =
       !crowded && (!run.had_company || run.peak > now_.room.capacity * tuning.filled_share);
   if (job.threads > 1 && blame == Blame::kMemory && (tried_alone || too_large)) {
-    fewer_threads = job.thread_cap = job.threads / 2;
+    // What a guard could not keep within memory leaves room for no half measure.
+    fewer_threads = job.thread_cap = run.hosted_ninja ? 1 : job.threads / 2;
+    job.guarded = false;
     job.awaits_strangers = false;
     Kind& kind = *job.kind;
     kind.thread_cap = std::min(kind.thread_cap, fewer_threads);

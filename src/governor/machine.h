@@ -60,6 +60,7 @@ struct Launch {
   bool first_to_die = false;  // The kernel should kill it, not us or our caller.
   int threads = 0;            // If not zero, tell its tool to use no more, where that is harmless.
   bool hidden_nvcc = false;   // It runs nvcc, though the command does not show that.
+  bool guarded = false;       // Run it under `headroom run`.
 };
 
 struct Exit {
@@ -67,6 +68,7 @@ struct Exit {
   int signal = 0;  // If not zero, what killed it.
   Bytes peak;      // The kernel's figure, which fills in for what fell between samples.
   std::string output;
+  bool unseen = false;  // Someone else ended it or took it away, so there is nothing to judge.
   // After a failure: the limits that make a call fail, where a cgroup's would kill.
   std::optional<MemoryLimit> allocation_limit;
   std::optional<int64_t> process_limit;

@@ -9,6 +9,7 @@
 #include "platform/cpus.h"
 #include "platform/resident.h"
 #include "platform/temporaries.h"
+#include "preload/hook.h"
 #include "toolchain/narrowing.h"
 
 namespace headroom {
@@ -35,11 +36,18 @@ Surroundings SurroundingsIn(const Directory& directory) {
               }};
 }
 
+Guarding GuardingWith(const MemorySettings& settings) {
+  if (settings.guard_program.empty()) return Guarding::kNever;
+  const char* const socket = std::getenv(kGuardVariable);
+  return socket != nullptr && *socket != '\0' ? Guarding::kAllBuilds : Guarding::kAfterDeath;
+}
+
 RealMachine::RealMachine(const Directory& directory, const MemorySettings& settings,
                          MemoryListener& listener)
     : directory_(directory),
       quota_{Bytes(settings.budget.bytes), settings.budget.share},
-      passes_budget_on_(settings.budget_origin != kBudgetVariable) {
+      passes_budget_on_(settings.budget_origin != kBudgetVariable),
+      guard_program_(settings.guard_program) {
   if (!settings.enabled) return;
   ledger_ = Ledger::Join(sensor_.emplace().LimitIdentity());
   if (settings.isolate) Isolate(listener);
@@ -112,7 +120,9 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
 void RealMachine::AddOthers(std::span<const JobId> jobs, Sample& sample) {
   const std::span<const Peer> peers = ledger_->Others();
   has_company_ = !peers.empty();
+  peers_.clear();
   for (const Peer& peer : peers) {
+    peers_.push_back(peer.pid);
     for (size_t i = 0; i < jobs.size(); ++i) {
       sample.jobs[i].hosts_ninja |= trees_.Contains(children_.at(jobs[i])->tree, peer.pid);
     }
@@ -148,6 +158,25 @@ void RealMachine::Exclusively(const std::function<void(bool)>& decide) {
   decide(true);
 }
 
+std::optional<std::string> RealMachine::BudgetVariable() {
+  if (!passes_budget_on_ || quota_ == Quota{} || !sensor_) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  return Concat(kBudgetVariable, "=", budget_.count(), "B");
+}
+
+bool RealMachine::IsPeer(pid_t pid) {
+  const std::lock_guard lock(mutex_);
+  return std::count(peers_.begin(), peers_.end(), pid) > 0;
+}
+
+void RealMachine::Follow(JobId job, pid_t root, bool leads_group) {
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Child>& child = children_[job];
+  if (child) trees_.Forget(child->tree);
+  if (!child) child = std::make_unique<Child>(directory_.fd());
+  child->tree = trees_.WatchForeign(root, leads_group);
+}
+
 int RealMachine::Spawn(JobId job, const Launch& launch) {
   if (!handled_signals_) handled_signals_ = HandledSignals();
   SpawnOptions options{.directory = directory_.fd(),
@@ -161,11 +190,12 @@ int RealMachine::Spawn(JobId job, const Launch& launch) {
         Narrow(launch.command, SurroundingsIn(directory_), launch.threads, launch.hidden_nvcc);
   }
   if (narrowing) options.variables = narrowing->variables;
-  // A ninja that the job runs must keep to the same budget.
-  if (passes_budget_on_ && quota_ != Quota{} && sensor_) {
-    const std::lock_guard lock(mutex_);
-    options.variables.push_back(Concat(kBudgetVariable, "=", budget_.count(), "B"));
+  if (const auto budget = BudgetVariable()) options.variables.push_back(*budget);
+  // Under `headroom run`, our jobs are ours to govern, and must not be offered to it as well.
+  if (sensor_ && std::getenv(kGuardVariable) != nullptr) {
+    options.variables.push_back(Concat(kGuardVariable, '='));
   }
+  if (launch.guarded) options.launcher = {guard_program_, "headroom", "run", "--quiet", "--"};
   auto child = std::make_unique<Child>(directory_.fd());
   const std::string command(narrowing ? narrowing->command : launch.command);
   if (const int error = child->process.Spawn(command, options); error != 0) return error;
@@ -198,7 +228,11 @@ std::optional<Exit> RealMachine::Collect(JobId job) {
   Child& child = *children_.at(job);
   const std::optional<ExitStatus> status = child.process.TryReap();
   if (!status) return std::nullopt;
-  Exit exit{.code = status->code, .signal = status->signal, .output = child.output.Take()};
+  return Describe(job, *status, child.output.Take());
+}
+
+Exit RealMachine::Describe(JobId job, const ExitStatus& status, std::string output) {
+  Exit exit{.code = status.code, .signal = status.signal, .output = std::move(output)};
   if (!exit.succeeded() && sensor_) {
     exit.process_limit = ProcessLimit();
     if (const std::optional<AllocationLimit> limit = FindAllocationLimit()) {
@@ -206,7 +240,7 @@ std::optional<Exit> RealMachine::Collect(JobId job) {
     }
   }
   const std::lock_guard lock(mutex_);
-  exit.peak = status->largest_process - trees_.usage(child.tree).largest_mapped;
+  exit.peak = status.largest_process - trees_.usage(children_.at(job)->tree).largest_mapped;
   return exit;
 }
 

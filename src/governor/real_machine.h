@@ -8,6 +8,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "governor/job.h"
 #include "governor/machine.h"
 #include "platform/directory.h"
 #include "platform/guardian.h"
@@ -21,6 +22,9 @@ namespace headroom {
 
 // Our environment, and the files of `directory`, which must outlive the result.
 Surroundings SurroundingsIn(const Directory& directory);
+
+// Which jobs can be run under `headroom run`, with these settings and in our environment.
+Guarding GuardingWith(const MemorySettings& settings);
 
 class RealMachine : public Machine {
  public:
@@ -43,6 +47,15 @@ class RealMachine : public Machine {
   bool IsGone(JobId job) override;
   void Forget(JobId job) override;
 
+  // "NINJA_MEMORY=...", if a ninja that a job runs has to be told of our budget.
+  std::optional<std::string> BudgetVariable();
+  bool IsPeer(pid_t pid);  // Whether that is another instance, as of the last sample.
+
+ protected:
+  // For a job that is not our child: from now on it is `root`, which may be zero, and all below.
+  void Follow(JobId job, pid_t root, bool leads_group);
+  Exit Describe(JobId job, const ExitStatus& status, std::string output);
+
  private:
   struct Child {
     explicit Child(int directory) : output(directory) {}
@@ -61,6 +74,7 @@ class RealMachine : public Machine {
   const Directory& directory_;
   Quota quota_;
   bool passes_budget_on_;
+  std::string guard_program_;
   std::unique_ptr<Isolation> isolation_;
   std::optional<std::vector<int>> handled_signals_;  // As of the first command.
   const std::shared_ptr<Guardian> guardian_ = Guardian::Share();
@@ -70,6 +84,7 @@ class RealMachine : public Machine {
   std::mutex mutex_;  // For the rest. Only the client's thread adds and removes children.
   std::optional<Sensor> sensor_;
   std::unique_ptr<Ledger> ledger_;
+  std::vector<pid_t> peers_;
   ProcessTrees trees_;
   std::unordered_map<JobId, std::unique_ptr<Child>> children_;
   Bytes budget_ = Bytes::Unlimited();

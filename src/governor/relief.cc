@@ -185,6 +185,8 @@ bool IsHopeless(const Situation& now, const Job& job) {
   if (run.size < now.room.reserve / 2) return false;
   const Bytes ahead = now.room.headroom - Surge(now, job);
   if (now.room.group_kill && run.growing && ahead < now.room.reserve / 8) return true;
+  // Interrupted, a build keeps what it has made. Guarded, it will need no second chance.
+  if (run.growing && ahead < now.room.reserve / 2 && job.CouldBeGuarded(now)) return true;
   const bool can_narrow = job.threads > 1 || (!run.narrowed && run.most_at_once > 1);
   return run.stuck_for >
          (can_narrow ? now.tuning.stall_before_narrowing : now.tuning.hopeless_stall);
@@ -202,7 +204,7 @@ const Job* Leader(const Situation& now) {
     if (working && job->alone) return job;
     if (working && oldest == nullptr) {
       oldest = job;
-    } else if (IsWorthEvicting(now, *job)) {
+    } else if (IsWorthEvicting(now, *job) || job->spec.runs_once) {
       has_other_victim |= job->restartable();
       if (working && !job->restartable() && unrestartable == nullptr) unrestartable = job;
     }

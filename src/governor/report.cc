@@ -59,7 +59,8 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
 void Report::Started(const Job& job) {
   if (!explain_) return;
   explained_hold_ = {};
-  std::string detail = Concat(Expectation(job), job.alone ? ", alone" : "");
+  std::string detail =
+      Concat(Expectation(job), job.alone ? ", alone" : "", job.guarded ? ", guarded" : "");
   if (job.attempt->narrowed || job.threads > 1) {
     detail +=
         Concat(job.attempt->narrowed ? ", narrowed to " : ", ", Counted(job.threads, "thread"));
@@ -111,7 +112,8 @@ void Report::SetBack(const Job& job, int fewer_threads) {
                   .reached_bytes = run.peak.count(),
                   .lost_seconds = run.work.count(),
                   .threads = fewer_threads,
-                  .is_nvcc = job.spec.traits.nvcc || job.kind->runs_nvcc};
+                  .is_nvcc = job.spec.traits.nvcc || job.kind->runs_nvcc,
+                  .guarded = job.guarded};
   if (job.alone) setback.next = Setback::Next::kAlone;
   if (fewer_threads > 0) setback.next = Setback::Next::kWithFewerThreads;
   ++(evicted ? summary_.evictions : summary_.reruns);

@@ -49,6 +49,10 @@ struct Tuning {
   Bytes largest_client = 96_MiB;     // Above it, a known client is compiling by itself.
   Bytes too_early_to_tell = 16_MiB;  // Every job passes through this size.
 
+  // Searching a guarded build for what the hook has missed.
+  double search_share = 1.0 / 64;         // Of the room left, that has gone where no job is.
+  Seconds longest_between_searches = 2s;  // Each reads every process of the build.
+
   // Estimates.
   double largest_guess_share = 1.0 / 3;  // Of the capacity, so that small machines run several.
   double first_guess_spread = 4;         // Times the guess; more would be a surprise.

@@ -7,9 +7,9 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
-#include <tuple>
 
 #include "base/hash.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "platform/directory.h"
 
@@ -54,9 +54,9 @@ Result<std::string> InstallIn(const std::string& folder, std::string_view librar
 }  // namespace
 
 Result<> MakeOwnFolder(const std::string& path, int mode) {
-  const size_t slash = path.rfind('/');
-  if (const Result<Directory> root = Directory::Open("/"); root.ok()) {
-    std::ignore = root->MakeDirectories(path.substr(0, slash));
+  // No higher than the cache folder: a home that does not exist is not ours to make.
+  for (const std::string_view parent : {ParentPath(ParentPath(path)), ParentPath(path)}) {
+    ::mkdir(std::string(parent).c_str(), 0700);
   }
   struct stat status {};
   if ((::mkdir(path.c_str(), mode) != 0 && errno != EEXIST) ||
@@ -88,9 +88,9 @@ Result<std::string> InstallPreload(std::string_view library) {
   const auto add = [&](const char* parent, std::string_view name) {
     if (parent != nullptr && parent[0] == '/') folders.push_back(Concat(parent, name));
   };
-  add(std::getenv("XDG_CACHE_HOME"), "/headroom-lib");
-  if (folders.empty()) add(std::getenv("HOME"), "/.cache/headroom-lib");
-  const std::string shared_name = Concat("/headroom-lib-", ::geteuid());
+  add(std::getenv("XDG_CACHE_HOME"), "/ninja-headroom/lib");
+  if (folders.empty()) add(std::getenv("HOME"), "/.cache/ninja-headroom/lib");
+  const std::string shared_name = Concat("/ninja-headroom-", ::geteuid(), ".lib");
   add(std::getenv("TMPDIR"), shared_name);
   add("/tmp", shared_name);
   return InstallPreload(library, folders);

@@ -164,6 +164,29 @@ std::span<const ProcFs::Sighting> ProcFs::Newcomers() {
   return newcomers_;
 }
 
+void ProcFs::VisitFamily(pid_t root, const std::function<bool(const Relative&)>& visit) {
+  seen_.clear();
+  const std::span<const Sighting> all = lists_children_ ? std::span<Sighting>() : Newcomers();
+  std::vector<std::pair<pid_t, ProcessStat>> unvisited = {{root, {}}};  // Each with its parent's.
+  while (!unvisited.empty()) {
+    const auto [pid, parent] = unvisited.back();
+    unvisited.pop_back();
+    const std::optional<ProcessStat> stat = ReadStat(Open(pid, "stat"));
+    if (!stat || !stat->alive()) continue;
+    const size_t before = unvisited.size();
+    for (const pid_t child : Children(pid, *stat, {})) unvisited.emplace_back(child, *stat);
+    for (const Sighting& other : all) {
+      if (other.stat.parent == pid) unvisited.emplace_back(other.pid, *stat);
+    }
+    if (!visit({pid, *stat, parent.name.data(), unvisited.size() > before}))
+      unvisited.resize(before);
+  }
+}
+
+Bytes ProcFs::PrivateSize(pid_t pid) {
+  return Bytes(ReadPages(Open(pid, "statm")).value_or(ResidentPages()).anonymous * ::getpagesize());
+}
+
 void ProcFs::Signal(pid_t pid, int64_t start_ticks, int signal) {
   // The directory serves as a pidfd, so the process that is checked is the one that is signalled.
   const Fd process(

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -49,6 +50,12 @@ class ProcFs {
     pid_t pid;
     ProcessStat stat;
   };
+  struct Relative {
+    pid_t pid;
+    const ProcessStat& stat;
+    std::string_view parent_name;
+    bool has_children;
+  };
   struct ThreadStates {
     int runnable = 0;
     int in_io = 0;
@@ -75,6 +82,10 @@ class ProcFs {
 
   // The processes on the machine that the previous call did not see.
   std::span<const Sighting> Newcomers();
+
+  // Visits `root`, and the children of each process for which `visit` returns true.
+  void VisitFamily(pid_t root, const std::function<bool(const Relative&)>& visit);
+  Bytes PrivateSize(pid_t pid);
 
   // Does nothing if `pid` no longer names the process that started at `start_ticks`.
   void Signal(pid_t pid, int64_t start_ticks, int signal);

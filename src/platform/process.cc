@@ -52,11 +52,20 @@ std::vector<const char*> ShellArguments(const std::string& command,
   return arguments;
 }
 
+std::vector<const char*> Behind(const std::vector<std::string>& launcher,
+                                const std::vector<const char*>& arguments) {
+  std::vector<const char*> words;
+  for (const std::string& word : launcher) words.push_back(word.c_str());
+  if (launcher.empty()) words.push_back(arguments.front());
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
+
 // Everything the child needs, made beforehand: it shares our memory until it execs.
 struct Launch {
   const SpawnOptions& options;
   const Guardian::Entry& doom;
-  std::vector<const char*> arguments;
+  std::vector<const char*> arguments;  // After the path of the program.
   const char* const* environment;
   int output;
   sigset_t mask;
@@ -93,7 +102,7 @@ void VolunteerToDie() {
     // Our handlers must not run in the child, where they would act on our memory.
     for (const int number : options.handled_signals) std::signal(number, SIG_DFL);
     ::sigprocmask(SIG_SETMASK, &launch.mask, nullptr);
-    ::execve(launch.arguments[0], const_cast<char* const*>(launch.arguments.data()),
+    ::execve(launch.arguments[0], const_cast<char* const*>(&launch.arguments[1]),
              const_cast<char* const*>(launch.environment));
   }
   launch.error = errno;
@@ -149,7 +158,7 @@ int Process::Spawn(const std::string& command, const SpawnOptions& options) {
   if (!options.variables.empty()) environment = EnvironmentWith(options.variables);
   Launch launch{.options = options,
                 .doom = doom,
-                .arguments = ShellArguments(command, pieces),
+                .arguments = Behind(options.launcher, ShellArguments(command, pieces)),
                 .environment = environment.empty() ? environ : environment.data(),
                 .output = childs_end.get()};
 

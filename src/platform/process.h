@@ -25,6 +25,8 @@ struct SpawnOptions {
   bool first_to_die = false;           // Ask the kernel to kill it, not us, when memory runs out.
   int cgroup_procs = -1;               // An open cgroup.procs to join.
   std::span<const int> handled_signals;
+  // A program's path and its arguments, from the zeroth, that are to go before the shell's.
+  std::vector<std::string> launcher;
 };
 
 struct ExitStatus {

@@ -9,6 +9,7 @@
 
 #include "base/ids.h"
 #include "platform/guardian.h"
+#include "platform/last_signal.h"
 #include "platform/proc_fs.h"
 
 namespace headroom {
@@ -19,6 +20,7 @@ struct Member {
   ProcessStat stat;
   KernelFile stat_file, statm_file, children_file;  // Open if there were descriptors to spare.
   Guardian::Entry doom;                             // Of one outside the job's group.
+  std::unique_ptr<LastSignal> thaw;                 // Of a foreign one that we stopped.
   ResidentPages pages;
   bool size_is_stale = true;
   // One that we stopped or told to end stays ours, even if it then looks like a daemon.
@@ -39,6 +41,7 @@ struct Effort {
 
 struct Tree {
   bool watched = false;
+  bool foreign = false;
   pid_t unseen_root = 0;  // Most jobs end before their first sample, and so cost nothing.
   pid_t root = 0;
   pid_t group = 0;  // Zero if it has none, or the number may since have gone to another.
@@ -90,6 +93,14 @@ class ProcessTrees::Forest {
     return TreeId(tree - trees_.begin());
   }
 
+  // Nothing keeps its pid from being reused, so it is looked up at once.
+  void TakeAsForeign(Tree& tree) {
+    tree.foreign = true;
+    if (std::exchange(tree.unseen_root, 0) == 0 || !available()) return;
+    if (const auto stat = proc_.ReadStat(proc_.Open(tree.root, "stat")))
+      Adopt(tree, tree.root, *stat);
+  }
+
   void Fell(Tree& tree) {
     for (const Member& member : tree.members) Release(member);
     tree.members.clear();
@@ -119,11 +130,15 @@ class ProcessTrees::Forest {
 
   void SignalStrays(Tree& tree, int signal) {
     for (Member& member : tree.members) {
-      if (tree.group == 0 || member.stat.group != tree.group) SignalMember(member, signal);
+      if (tree.group == 0 || member.stat.group != tree.group) SignalMember(tree, member, signal);
     }
   }
 
-  void SignalMember(Member& member, int signal) {
+  void SignalMember(const Tree& tree, Member& member, int signal) {
+    if (tree.foreign && signal == SIGSTOP && !member.thaw) {
+      member.thaw = std::make_unique<LastSignal>(SIGCONT);
+      member.thaw->AimAt(member.pid);
+    }
     proc_.Signal(member.pid, member.stat.start_ticks, signal);
     member.stopped = signal == SIGSTOP || signal == SIGTSTP;
     member.condemned = member.condemned || (!member.stopped && signal != SIGCONT);
@@ -137,7 +152,7 @@ class ProcessTrees::Forest {
 
   // The guardian finds descendants for itself, but not once they are orphans.
   void GuardIfStray(const Tree& tree, Member& member) {
-    if (member.doom || member.stat.group == tree.group) return;
+    if (tree.foreign || member.doom || member.stat.group == tree.group) return;
     member.doom = Guardian::Entry(guardian_, /*new_group=*/false);
     member.doom.Set(member.pid, member.stat.start_ticks);
   }
@@ -307,6 +322,11 @@ bool ProcessTrees::available() const { return forest_->available(); }
 TreeId ProcessTrees::Watch(pid_t root, bool leads_group) {
   return forest_->Plant(root, leads_group);
 }
+TreeId ProcessTrees::WatchForeign(pid_t root, bool leads_group) {
+  const TreeId tree = forest_->Plant(root, leads_group);
+  forest_->TakeAsForeign((*forest_)[tree]);
+  return tree;
+}
 void ProcessTrees::Forget(TreeId tree) { forest_->Fell((*forest_)[tree]); }
 void ProcessTrees::Sample() { forest_->Sample(); }
 const TreeUsage& ProcessTrees::usage(TreeId tree) const { return (*forest_)[tree].usage; }
@@ -328,7 +348,8 @@ void ProcessTrees::Signal(TreeId tree, int signal) {
 }
 
 void ProcessTrees::SignalProcess(TreeId tree, pid_t pid, int signal) {
-  if (Member* const member = (*forest_)[tree].Find(pid)) forest_->SignalMember(*member, signal);
+  Tree& job = (*forest_)[tree];
+  if (Member* const member = job.Find(pid)) forest_->SignalMember(job, *member, signal);
 }
 
 bool ProcessTrees::AnyAlive(TreeId tree) {

@@ -48,6 +48,9 @@ class ProcessTrees {
 
   // Call before reaping `root`. `leads_group` is false for console jobs.
   TreeId Watch(pid_t root, bool leads_group);
+  // The same for a process that is another's child, or for none yet if `root` is zero. It is not
+  // killed when we die: whatever of it we have stopped one by one then goes on.
+  TreeId WatchForeign(pid_t root, bool leads_group);
   void Forget(TreeId tree);  // The id may then be handed out again.
 
   void Sample();  // Updates every tree's usage.

@@ -5,12 +5,14 @@
 #include <spawn.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <memory>
 #include <vector>
@@ -57,6 +59,29 @@ Result<std::string> WorkingDirectory() {
   const std::unique_ptr<char, void (*)(void*)> path(::getcwd(nullptr, 0), std::free);
   if (!path) return Error{ErrnoText()};
   return std::string(path.get());
+}
+
+int OwnPid() { return ::getpid(); }
+
+std::string OwnProgramPath() {
+  std::array<char, PATH_MAX> path{};
+  return ::readlink("/proc/self/exe", path.data(), path.size() - 1) > 0 ? path.data() : "";
+}
+
+std::vector<std::string> OwnEnvironment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+void SetOwnName(const char* name) { ::prctl(PR_SET_NAME, name); }
+
+void PrepareToServe() {
+  std::signal(SIGPIPE, SIG_IGN);
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void StartAndForget(std::string program, std::string argument) {

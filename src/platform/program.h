@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 
@@ -21,6 +22,14 @@ void WriteToStdout(std::string_view text);
 // Errors are the system's reason alone.
 Result<> ChangeDirectory(const std::string& path);
 Result<std::string> WorkingDirectory();
+
+int OwnPid();
+std::string OwnProgramPath();  // Empty without /proc.
+std::vector<std::string> OwnEnvironment();
+void SetOwnName(const char* name);  // As `ps` shows it, until the next exec.
+// For a process that will start no other: takes all the descriptors that it may have, and lives on
+// when nobody reads what it prints.
+void PrepareToServe();
 
 // Starts a program from PATH and forgets it. Nothing says whether that worked.
 void StartAndForget(std::string program, std::string argument);

@@ -241,15 +241,6 @@ std::pair<std::string_view, const Tool*> PassLaunchers(Invocation& run) {
   return {};
 }
 
-std::string_view LanguageOfFile(std::string_view path) {
-  const size_t dot = path.rfind('.');
-  if (dot == std::string_view::npos || path.ends_with(".o")) return "";  // A link has thousands.
-  for (const auto& [language, extensions] : kExtensionsOfLanguages) {
-    if (IsListed(path.substr(dot + 1), extensions)) return language;
-  }
-  return "";
-}
-
 bool IsAnyOf(std::string_view word, auto... choices) { return ((word == choices) || ...); }
 
 void ReadDriver(std::string_view driver, Invocation& run) {
@@ -336,6 +327,15 @@ void NoteOwnLimits(Words words, CommandTraits& traits) {
 
 }  // namespace
 
+std::string_view LanguageOfFile(std::string_view path) {
+  const size_t dot = path.rfind('.');
+  if (dot == std::string_view::npos || path.ends_with(".o")) return "";  // A link has thousands.
+  for (const auto& [language, extensions] : kExtensionsOfLanguages) {
+    if (IsListed(path.substr(dot + 1), extensions)) return language;
+  }
+  return "";
+}
+
 CommandTraits ReadInvocations(std::string_view command, const Surroundings& around,
                               const std::function<void(const Invocation&)>& visit) {
   const auto rank = [](const CommandTraits& traits) {
@@ -380,6 +380,14 @@ CommandTraits ReadCommand(std::string_view command, const Surroundings& around) 
   CommandTraits traits = ReadInvocations(command, around, std::ref(visit));
   traits.parallelism = widest;
   return traits;
+}
+
+std::string NamesOfDriversAndLinkers() {
+  std::string names;
+  for (const Tool& tool : kTools) {
+    if (tool.is == Is::kDriver || tool.is == Is::kLinker) names += Concat(' ', tool.names);
+  }
+  return names.substr(1);
 }
 
 Role RoleOfProgram(std::string_view name) {

@@ -25,6 +25,8 @@ struct Invocation {
   std::string folder;                         // Where `cd` has led: empty, or ending in a slash.
 };
 
+std::string_view LanguageOfFile(std::string_view path);  // Empty unless it is a source.
+
 // Calls `visit` for each step that is no chore. The result lacks only the parallelism.
 CommandTraits ReadInvocations(std::string_view command, const Surroundings& around,
                               const std::function<void(const Invocation&)>& visit);

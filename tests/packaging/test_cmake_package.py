@@ -31,12 +31,14 @@ def files_under(folder):
 
 def test_installed_files(prefix, version):
     assert {name for name in files_under(prefix) if not name.startswith("lib")} == {
+        "bin/headroom",
         "bin/ninja",
         "bin/ninja-build",
         "include/headroom/engine/headroom.h",
         "include/headroom/engine/memory_events.h",
         "share/bash-completion/completions/ninja",
         "share/doc/Headroom/LICENSE",
+        "share/man/man1/headroom.1",
         "share/man/man1/ninja.1",
         "share/zsh/site-functions/_ninja",
     }
@@ -51,15 +53,15 @@ def test_tarball_holds_the_same(build_folder, prefix, version, tmp_path):
     assert files == files_under(prefix)
 
 
-def test_man_page_covers_the_usage_text(ninja):
+@pytest.mark.parametrize(("name", "status"), [("ninja", 1), ("headroom", 0)])
+def test_man_page_covers_the_usage_text(ninja, name, status):
     if not shutil.which("groff"):
         pytest.skip("groff is not installed")
-    page = run("groff", "-man", "-Tascii", "-ww", "-P-cbou", "-rLL=999n", ROOT / "doc/ninja.1")
+    page = run("groff", "-man", "-Tascii", "-ww", "-P-cbou", "-rLL=999n", ROOT / f"doc/{name}.1")
     assert "warning:" not in page
     pattern = r"(?<![\w-])--?[a-zA-Z][a-z-]*|NINJA_\w+"
-    assert set(re.findall(pattern, run(ninja, "--help", status=1))) <= set(
-        re.findall(pattern, page)
-    )
+    usage = run(ninja.with_name(name), "--help", status=status)
+    assert set(re.findall(pattern, usage)) <= set(re.findall(pattern, page))
 
 
 def check_example(ninja, hog, directory, *options):

@@ -51,3 +51,11 @@ def test_install_from_source_needs_no_ninja(source, version, hog, tmp_path):
     pip_install(scripts, "--no-index", requirement, PATH=tools, CXXFLAGS="-O0")
     assert run(scripts / "ninja", "--version").strip() == version
     check_limited_build([scripts / "python", "-m", "ninja"], hog, tmp_path / "project")
+
+
+@pytest.mark.parametrize(("options", "parent"), [([], "headroom-shim"), (["--no-guard"], "sh")])
+def test_the_prefix_guards_other_builds(installed, tmp_path, options, parent):
+    (tmp_path / "cc").symlink_to("/bin/sh")
+    script = "./cc -c 'cat /proc/$PPID/comm' -o a.o; true"
+    command = [installed / "python", "-m", "ninja.headroom", *options, "sh", "-c", script]
+    assert run(*command, cwd=tmp_path) == f"{parent}\n"

@@ -29,6 +29,7 @@ EdgeRun RunToLog(Seconds started, Seconds ended, const JobMemory& memory) {
   if (memory.mean_bytes > 0) run.mean = Bytes(memory.mean_bytes);
   if (memory.work_seconds > 0) run.work_ms = WholeMilliseconds(Seconds(memory.work_seconds));
   if (memory.threads > 0) run.threads = memory.threads;
+  run.guarded = memory.guarded;
   return run;
 }
 
@@ -72,6 +73,7 @@ Result<> BuildLoop::StartGovernor(bool regenerating) {
   timeline_.emplace(directory.fd(), workspace_.StatePath(kTimelineFileName), context_.listener);
   GovernorSettings settings{.enabled = memory.enabled,
                             .max_jobs = slots_.max_jobs(),
+                            .guarding = GuardingWith(memory),
                             .budget_origin = memory.budget_origin,
                             .explain = memory.explain};
   if (memory.enabled) {

@@ -74,6 +74,7 @@ std::string FormatNotes(Bytes peak, const EdgeRun& run) {
   if (run.mean > Bytes(0)) notes += Concat(" mean=", run.mean.value_or(Bytes()).count());
   if (run.work_ms > 0) notes += Concat(" work=", run.work_ms.value_or(0));
   if (run.threads > 0) notes += Concat(" threads=", run.threads.value_or(0));
+  if (run.guarded) notes += " guarded=1";
   return notes;
 }
 
@@ -83,6 +84,7 @@ std::optional<Bytes> LogEntry::peak() const { return FindSizeNote(notes, "peak="
 std::optional<Bytes> LogEntry::mean() const { return FindSizeNote(notes, "mean="); }
 std::optional<int32_t> LogEntry::work_ms() const { return FindNote<int32_t>(notes, "work="); }
 std::optional<int> LogEntry::threads() const { return FindNote<int>(notes, "threads="); }
+bool LogEntry::guarded() const { return FindNote<int>(notes, "guarded=") == 1; }
 
 BuildLog::BuildLog(const Directory& directory, std::string path)
     : file_(directory, std::move(path), kBuildLogHeader), version_(kBuildLogVersion) {}

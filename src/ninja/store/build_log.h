@@ -29,6 +29,7 @@ struct LogEntry {
   std::optional<Bytes> mean() const;       // The size averaged over time.
   std::optional<int32_t> work_ms() const;  // The run time without pauses.
   std::optional<int> threads() const;      // The nvcc thread count that `peak` was measured with.
+  bool guarded() const;                    // Its compilers were governed one by one.
 };
 
 // A successful run of an edge. Without a peak, the notes of its last run are kept.
@@ -40,6 +41,7 @@ struct EdgeRun {
   std::optional<Bytes> mean;
   std::optional<int32_t> work_ms;
   std::optional<int> threads;
+  bool guarded = false;
 };
 
 // `.ninja_log`; see doc/formats.md. Errors are the system's reason alone.

@@ -13,6 +13,7 @@ std::optional<JobRecord> RecordFromLog(const LogEntry* entry) {
   if (const auto work_ms = entry->work_ms()) record.duration = 1ms * *work_ms;
   if (const auto mean = entry->mean()) record.mean_share = std::min(*mean / *peak, 1.0);
   record.threads = entry->threads().value_or(0);
+  record.guarded = entry->guarded();
   return record;
 }
 

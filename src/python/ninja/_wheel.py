@@ -48,7 +48,7 @@ def write_wheel(directory: Path, binary: bytes, metadata: str, license_text: str
     sources = sorted([*package.glob("*.py"), package / "py.typed"])
     files = {f"ninja/{source.name}": source.read_bytes() for source in sources}
     # CMake and scikit-build-core take a `ninja-build` in preference to a `ninja`.
-    files |= {f"{scripts}/ninja": binary, f"{scripts}/ninja-build": binary}
+    files |= {f"{scripts}/{name}": binary for name in ("ninja", "ninja-build", "headroom")}
     files |= {
         f"{info}/licenses/LICENSE": license_text.encode(),
         f"{info}/METADATA": metadata.encode(),

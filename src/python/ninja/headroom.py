@@ -1,6 +1,7 @@
 """Runs a command, such as `pip install flash-attn`, so that all it builds uses this ninja.
 
-Isolated builds are offered a wheel packed from this installed copy, and are pinned to it.
+Isolated builds are offered a wheel packed from this installed copy, and are pinned to it. The
+command runs under `headroom run`, which guards what it builds with make, cargo or setuptools.
 """
 
 from __future__ import annotations
@@ -26,12 +27,17 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--all-cores",
         action="store_true",
-        help="raise MAX_JOBS to the number of cores; unsafe if the package builds with make",
+        help="raise MAX_JOBS to the number of cores",
     )
     parser.add_argument(
         "--no-pin",
         action="store_true",
         help="let a package that requires another release of ninja have it",
+    )
+    parser.add_argument(
+        "--no-guard",
+        action="store_true",
+        help="govern only what ninja builds, and preload no library into the command",
     )
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND...")
     options = parser.parse_args()
@@ -112,10 +118,13 @@ def main() -> int:
         _offer_wheel(Path(wheelhouse))
         if not options.no_pin:
             _pin(pin, Path(wheelhouse, "constraints.txt"), arguments)
+        command = [program or name, *arguments]
+        if program and not options.no_guard:
+            command = [str(_executable().with_name("headroom")), "run", "--", *command]
         try:
-            status, output = _relay.run(program or name, arguments, os.environ)
+            status, output = _relay.run(command[0], command[1:], os.environ)
         except OSError as error:
-            print(f"{_NAME}: cannot run {name}: {error.strerror}", file=sys.stderr)
+            print(f"{_NAME}: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
             return 127
     if status and not options.no_pin:
         _explain_conflict(output, pin)
