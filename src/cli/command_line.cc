@@ -53,6 +53,8 @@ memory options (none is needed; each can be set by the variable in brackets):
   --memory-profile FILE    take job sizes from FILE, made by '-t memory --export'
                            [NINJA_MEMORY_PROFILE]
   --memory-isolate         enforce the budget with a cgroup [NINJA_MEMORY_ISOLATE]
+  --memory-spill DIR       where a compiler too large for the memory keeps the rest,
+                           or 'off' [NINJA_MEMORY_SPILL]
 )");
   fputs(usage.c_str(), stderr);
 }
@@ -80,10 +82,11 @@ enum OptionCode : int {
   kPoolMemoryCode,
   kMemoryProfileCode,
   kMemoryIsolateCode,
+  kMemorySpillCode,
 };
 
 // No new name may begin with h, q or v, or abbreviations that Ninja accepts would be ambiguous.
-constexpr std::array<option, 10> kLongOptions = {{
+constexpr std::array<option, 11> kLongOptions = {{
     {"help", no_argument, nullptr, 'h'},
     {"version", no_argument, nullptr, kVersionCode},
     {"verbose", no_argument, nullptr, 'v'},
@@ -93,6 +96,7 @@ constexpr std::array<option, 10> kLongOptions = {{
     {"pool-memory", required_argument, nullptr, kPoolMemoryCode},
     {"memory-profile", required_argument, nullptr, kMemoryProfileCode},
     {"memory-isolate", optional_argument, nullptr, kMemoryIsolateCode},
+    {"memory-spill", required_argument, nullptr, kMemorySpillCode},
     {},
 }};
 
@@ -186,6 +190,9 @@ class OptionReader {
         break;
       case kMemoryIsolateCode:
         memory_.isolate = value != nullptr ? value : "on";
+        break;
+      case kMemorySpillCode:
+        memory_.spill = value;
         break;
       case kVersionCode:
         Print(Concat(FullVersion(), '\n'));

@@ -43,6 +43,10 @@ TEST(CommandLine, ReadsMemoryOptions) {
   EXPECT_EQ(memory.profile, "sizes");
   EXPECT_TRUE(memory.isolate && memory.explain && memory.enabled);
   EXPECT_FALSE(ParseWords({"--memory-isolate=No"})->build.memory.isolate);
+  EXPECT_TRUE(memory.spill);
+  EXPECT_FALSE(ParseWords({"--memory-spill", "Off"})->build.memory.spill);
+  EXPECT_EQ(ParseWords({"--memory-spill=on"})->build.memory.spill_folder, "");
+  EXPECT_EQ(ParseWords({"--memory-spill=/mnt/a b"})->build.memory.spill_folder, "/mnt/a b");
 }
 
 TEST(StatusFormat, ExpandsPlaceholders) {

@@ -34,6 +34,8 @@ options (none is needed; the variable in brackets does the same):
   --memory SIZE          budget for all jobs: a size (6G), a share (80%) or 'off'
                          [NINJA_MEMORY; default=what is available]
   --memory-profile FILE  take job sizes from FILE, a profile [NINJA_MEMORY_PROFILE]
+  --memory-spill DIR     where a job larger than the memory keeps the excess, or 'off'
+                         [NINJA_MEMORY_SPILL; default=the job's folder, if on a disk]
   --explain              say why each job was started, held back or evicted
   --quiet                say nothing unless a job cannot fit
   --version              print the version
@@ -57,6 +59,9 @@ class GuardPrinter final : public MemoryListener {
 
   void OnRetried(const Setback& setback) override {
     if (!quiet_) SayAside(RetryLine(setback, kHeadroomName));
+  }
+  void OnSpilling(const Spilling& job) override {
+    if (!quiet_) SayAside(SpillLine(job, kHeadroomName));
   }
   void OnMemoryDecision(std::string_view text) override {
     SayAside(DecisionLine(text, kHeadroomName));
@@ -88,8 +93,9 @@ struct RunLine {
 
 // `argv` begins with the word that precedes the options.
 RunLine ReadRunLine(int argc, char** argv) {
-  constexpr std::array<option, 7> kOptions = {{{"memory", required_argument, nullptr, 'm'},
+  constexpr std::array<option, 8> kOptions = {{{"memory", required_argument, nullptr, 'm'},
                                                {"memory-profile", required_argument, nullptr, 'p'},
+                                               {"memory-spill", required_argument, nullptr, 's'},
                                                {"explain", no_argument, nullptr, 'e'},
                                                {"quiet", no_argument, nullptr, 'q'},
                                                {"help", no_argument, nullptr, 'h'},
@@ -99,6 +105,7 @@ RunLine ReadRunLine(int argc, char** argv) {
        at = optind) {
     if (code == 'm') line.memory.budget = optarg;
     if (code == 'p') line.memory.profile = optarg;
+    if (code == 's') line.memory.spill = optarg;
     if (code == 'e') line.memory.explain = true;
     if (code == 'q') line.quiet = true;
     if (code == 'h') Answer(kHeadroomUsage);

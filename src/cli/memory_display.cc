@@ -1,6 +1,7 @@
 #include "cli/memory_display.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "base/text.h"
@@ -23,6 +24,25 @@ std::string LimitText(const MemoryLimit& limit) {
   return Concat("the limit is ", SizeText(limit.bytes), " (", limit.source, ")");
 }
 
+std::string DiskText(const RunningJob& job) {
+  if (job.spilled_bytes == 0) return "";
+  return Concat(", ", SizeText(job.spilled_bytes), " on disk, computed for ",
+                FormatDuration(Seconds(job.computed_seconds)));
+}
+
+std::string SpilledLine(const std::vector<SpilledJob>& jobs, const MemoryLimit& limit,
+                        std::string_view program) {
+  const SpilledJob& largest = *std::ranges::max_element(jobs, {}, &SpilledJob::enough_bytes);
+  // Rounded up as it will be shown, so that the figure can be used as it stands.
+  const Bytes step = Bytes(largest.enough_bytes) < 1000_MiB ? 1_MiB : 1_GiB * 0.1;
+  const Bytes enough = step * std::ceil(Bytes(largest.enough_bytes) / step);
+  return Concat(
+      program, ": ", largest.output, " (", SizeText(largest.peak_bytes), ")",
+      jobs.size() > 1 ? Concat(" and ", Counted(jobs.size() - 1, "other job"), " were") : " was",
+      " spilled to disk; ", limit.is_machine ? "a machine with " : "a limit of ",
+      FormatBytes(enough), " would have avoided that\n");
+}
+
 std::string SummaryLines(const MemorySummary& summary, std::string_view program) {
   std::string text = Concat(program, ": memory peaked at ", SizeText(summary.peak_bytes));
   if (summary.limit.bytes > 0) text += "; " + LimitText(summary.limit);
@@ -41,6 +61,7 @@ std::string SummaryLines(const MemorySummary& summary, std::string_view program)
                    SizeText(summary.heaviest_bytes),
                    program == "ninja" ? "); see 'ninja -t memory'\n" : ")\n");
   }
+  if (!summary.spilled.empty()) text += SpilledLine(summary.spilled, summary.limit, program);
   return text;
 }
 
@@ -50,6 +71,7 @@ std::string ShortfallLine(const Shortfall& job, std::string_view program) {
       job.ran_alone && job.filled_it ? " does not fit in memory, even alone" : " ran out of memory";
   text += Concat(": it ", job.what_happened);
   if (job.reached_bytes > 0) text += Concat(" after reaching ", SizeText(job.reached_bytes));
+  if (!job.spill_trouble.empty()) text += Concat("\nninja: ", job.spill_trouble);
   return text + '\n';
 }
 
@@ -87,6 +109,12 @@ std::string RetryLine(const Setback& setback, std::string_view program) {
                             : Concat(", ", Counted(setback.threads, "part"), " at a time");
   }
   return text + '\n';
+}
+
+std::string SpillLine(const Spilling& job, std::string_view program) {
+  return Concat(program, ": ", job.output, " needs ", job.lower_bound ? "more than " : "",
+                SizeText(job.bytes), job.limit.bytes > 0 ? " and " + LimitText(job.limit) : "",
+                "; spilling it to ", job.folder, '\n');
 }
 
 std::string DecisionLine(std::string_view decision, std::string_view program) {
@@ -157,9 +185,9 @@ std::string MemoryDisplay::Heartbeat(const MemoryStatus& status, Seconds silence
   std::string text = jobs.empty() ? "ninja: still waiting for memory" : "ninja: still running";
   for (size_t i = 0; i < std::min(jobs.size(), kJobsInHeartbeat); ++i) {
     const RunningJob& job = jobs[i];
-    text +=
-        Concat(i == 0 ? " " : ", ", job.output, " (", FormatDuration(Seconds(job.age)),
-               job.bytes > 0 ? ", " + SizeText(job.bytes) : "", job.paused ? ", paused" : "", ")");
+    text += Concat(i == 0 ? " " : ", ", job.output, " (", FormatDuration(Seconds(job.age)),
+                   job.bytes > 0 ? ", " + SizeText(job.bytes) : "", job.paused ? ", paused" : "",
+                   DiskText(job), ")");
   }
   if (jobs.size() > kJobsInHeartbeat) {
     text += Concat(" and ", jobs.size() - kJobsInHeartbeat, " more");

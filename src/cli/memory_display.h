@@ -15,6 +15,7 @@ namespace headroom {
 
 // The one line for a job that died and will run again.
 std::string RetryLine(const Setback& setback, std::string_view program = "ninja");
+std::string SpillLine(const Spilling& job, std::string_view program = "ninja");
 
 // For `-d memory`.
 std::string DecisionLine(std::string_view decision, std::string_view program = "ninja");

@@ -74,6 +74,22 @@ TEST(MemoryDisplay, TheHeartbeatNamesTheOldestJobsFirst) {
       "memory (1.8 GiB of 2 GiB in use)\n");
 }
 
+TEST(MemoryDisplay, ASpilledJobShowsItsProgressAndWhatWouldHaveBeenEnough) {
+  EXPECT_EQ(SpillLine({1, "a.o", Mebibytes(2000), true, TwoGibibyteCgroup(), "/b"}),
+            "ninja: a.o needs more than 2 GiB and the limit is 2 GiB (/sys/fs/cgroup/memory.max); "
+            "spilling it to /b\n");
+  const RunningJob jobs[] = {{1, "a.o", 61, Mebibytes(900), false, Mebibytes(1536), 24}};
+  EXPECT_EQ(MemoryDisplay::Heartbeat({.running = jobs}, 60s),
+            "ninja: still running a.o (1m01s, 900 MiB, 1.5 GiB on disk, computed for 24s)\n");
+  const MemorySummary summary{.mattered = true,
+                              .peak_bytes = Mebibytes(900),
+                              .spilled = {{"b.o", Mebibytes(2100), Mebibytes(2200)},
+                                          {"a.o", Mebibytes(2560), Mebibytes(2670)}}};
+  EXPECT_EQ(ClosingLines(summary, false),
+            "ninja: memory peaked at 900 MiB\nninja: a.o (2.5 GiB) and 1 other job were spilled to "
+            "disk; a limit of 2.7 GiB would have avoided that\n");
+}
+
 TEST(Json, AnyBytesMakeAValidString) {
   EXPECT_EQ(JsonString("é😀\"\\\n\1</"), R"("é😀\"\\\n\u0001\u003c/")");
   // A stray byte, an overlong form, a surrogate, and a character that is cut short.

@@ -98,6 +98,16 @@ Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags) {
   if (!settings.isolate && !isolate.IsAnyOf({"", "0", "off", "no", "false"})) {
     return isolate.Invalid(Concat("'", isolate.value, "' is neither on nor off"));
   }
+
+  const Setting spill(flags.spill, "--memory-spill", "NINJA_MEMORY_SPILL");
+  settings.spill = !spill.IsAnyOf({"0", "off", "no", "false"});
+  if (settings.spill && !spill.IsAnyOf({"1", "on", "yes", "true"}))
+    settings.spill_folder = spill.value;
+  // No shell expands it after the equals sign.
+  if (const char* const home = getenv("HOME");
+      home != nullptr && (spill.value + '/').starts_with("~/")) {
+    settings.spill_folder.replace(0, 1, home);
+  }
   return settings;
 }
 

@@ -14,6 +14,7 @@ struct MemoryFlags {
   std::optional<std::string> pools;    // --pool-memory
   std::optional<std::string> profile;  // --memory-profile
   std::optional<std::string> isolate;  // --memory-isolate
+  std::optional<std::string> spill;    // --memory-spill
   bool explain = false;                // -d memory
 };
 

@@ -142,6 +142,8 @@ void StatusPrinter::OnRetried(const Setback& setback) {
   terminal_.PrintOnNewLine(RetryLine(setback));
 }
 
+void StatusPrinter::OnSpilling(const Spilling& job) { terminal_.PrintOnNewLine(SpillLine(job)); }
+
 void StatusPrinter::OnMemoryDecision(std::string_view text) { PrintAside(DecisionLine(text)); }
 
 void StatusPrinter::OnMemoryWarning(std::string_view text) { OnMessage(Severity::kWarning, text); }

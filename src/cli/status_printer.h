@@ -28,6 +28,7 @@ class StatusPrinter : public BuildListener {
 
   void OnMemoryStatus(const MemoryStatus& status) override;
   void OnRetried(const Setback& setback) override;
+  void OnSpilling(const Spilling& job) override;
   void OnMemoryDecision(std::string_view text) override;
   void OnMemoryWarning(std::string_view text) override;
   void OnMemorySummary(const MemorySummary& summary) override;

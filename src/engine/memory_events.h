@@ -27,9 +27,11 @@ struct MemorySettings {
   MemoryAmount budget;  // For all jobs. A share is of the limit. Unset: whatever is available.
   std::string budget_origin = "the budget";  // Named in messages, such as "NINJA_MEMORY".
   std::vector<PoolMemory> pools;
-  std::string profile;   // A file written by `-t memory --export`.
-  bool isolate = false;  // Run jobs in a child cgroup that has the budget as a hard limit.
-  bool explain = false;  // Report each decision to OnMemoryDecision.
+  std::string profile;       // A file written by `-t memory --export`.
+  bool isolate = false;      // Run jobs in a child cgroup that has the budget as a hard limit.
+  bool explain = false;      // Report each decision to OnMemoryDecision.
+  bool spill = true;         // A compiler that cannot fit keeps part of its heap in a file,
+  std::string spill_folder;  // in this folder. Empty: the first of the usual ones that will do.
   // The path of our `ninja`. With it, an edge whose compilers do not fit together is run again
   // under `headroom run`. Without it, such an edge has its surplus processes paused.
   std::string guard_program;
@@ -47,6 +49,8 @@ struct RunningJob {
   double age = 0;
   int64_t bytes = 0;
   bool paused = false;
+  int64_t spilled_bytes = 0;    // On disk, besides `bytes`.
+  double computed_seconds = 0;  // Processor time outside the kernel, which shows its progress.
 };
 
 // Reported at least once a second while jobs run, and more often while memory is short.
@@ -86,9 +90,27 @@ struct Shortfall {
   int64_t reached_bytes = 0;
   int64_t others_bytes = 0;  // What other processes held of the limit.
   MemoryLimit limit;
-  bool ran_alone = true;    // False for an edge that may not be rerun, such as a console job.
-  bool filled_it = true;    // When false, it need not be too large: others held the memory.
-  int64_t tmpfs_bytes = 0;  // The part of `others_bytes` that was files in a tmpfs.
+  bool ran_alone = true;      // False for an edge that may not be rerun, such as a console job.
+  bool filled_it = true;      // When false, it need not be too large: others held the memory.
+  int64_t tmpfs_bytes = 0;    // The part of `others_bytes` that was files in a tmpfs.
+  std::string spill_trouble;  // Why spilling it was no help, as a clause; or empty.
+};
+
+// A job that is larger than the memory, and is about to run with part of its heap in a file.
+struct Spilling {
+  uint32_t id = 0;
+  std::string_view output;
+  int64_t bytes = 0;
+  bool lower_bound = false;  // It has never been seen to finish, and may need more.
+  MemoryLimit limit;
+  std::string folder;
+};
+
+// One that has finished that way.
+struct SpilledJob {
+  std::string output;
+  int64_t peak_bytes = 0;    // In memory and on disk together.
+  int64_t enough_bytes = 0;  // The limit under which it would have fitted.
 };
 
 // What one successful or failed attempt used.
@@ -111,6 +133,7 @@ struct MemorySummary {
   std::string heaviest_output;
   int64_t heaviest_bytes = 0;
   std::vector<Shortfall> shortfalls;  // Shown last, since pip shows only the last lines.
+  std::vector<SpilledJob> spilled;
 };
 
 class MemoryListener {
@@ -128,6 +151,7 @@ class MemoryListener {
   virtual void OnMemoryWarning(std::string_view /*text*/) {}
   // Once, at the very end of a build that ran commands.
   virtual void OnMemorySummary(const MemorySummary& /*summary*/) {}
+  virtual void OnSpilling(const Spilling& /*job*/) {}
 };
 
 }  // namespace headroom

@@ -37,6 +37,7 @@ void Core::Add(JobId id, JobSpec spec) {
 void Core::Offer(JobId id) {
   Job& job = jobs_.at(id);
   job.state = State::kWaiting;
+  job.alone |= ShouldSpill(job);
   queue_.Add(job);
 }
 
@@ -151,6 +152,7 @@ void Core::Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_
   run.kernel_kills_at_start = kernel_kills;
   run.began_crowded = StrangersAreInTheWay(now_, job);
   run.narrowed = launch.threads > 0;
+  run.spilled = job.spills;
   run.busy = job.estimate.cores;
   run.served = job.spec.traits.venue != Venue::kOwnTree || job.kind->served;
   run.had_company = now_.others.working > 0;
@@ -180,6 +182,8 @@ void Core::Observe(const Sample& sample) {
     runnable += usage.hosts_ninja ? 0 : usage.runnable;
   }
   FindKernelsVictim(sample);
+  const auto is_spilled = [](const Job* job) { return job->attempt->spilled; };
+  if (std::any_of(now_.running.begin(), now_.running.end(), is_spilled)) room_.ExcuseFaults();
   const Bytes outside =
       ShareOutServers(sample, room_.TrackStrangers(sample.now, sample.supply, in_jobs));
   now_.room = room_.Read(sample.now, sample.supply, in_jobs + outside);
@@ -293,6 +297,9 @@ void Core::Apply(const Measure& measure) {
     if (measure.step == Step::kEnd) {
       run.verdict = {Blame::kMemory, run.working ? "was ended at the memory limit"
                                                  : "hung after losing a process (out of memory)"};
+    }
+    if (run.spilled && run.stuck_for > now_.tuning.hopeless_spill) {
+      run.verdict = {Blame::kMemory, "made almost no progress on disk, and was ended"};
     }
     run.ended_by_us = true;
     now_.lost_to_pauses = 0s;

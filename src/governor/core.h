@@ -54,6 +54,9 @@ class Core {
   void StopWaiting();
   // Fills in how the job that was chosen is to be run.
   void Prepare(JobId id, Launch& launch) const;
+  // Asks for the chosen job to be spilled, if it should be. NoteSpill takes the machine's answer.
+  std::optional<SpillOrder> PlanSpill(JobId id) const;
+  void NoteSpill(JobId id, const SpillOrder& order, const Result<std::string>& folder);
   void Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills);
   bool Spare(JobId id);
 
@@ -98,6 +101,11 @@ class Core {
   void ConcludeFinished(Seconds now, Job& job, Outcome& outcome);
   void ConcludeDeath(Job& job, Outcome& outcome);
   bool ClimbLadder(Job& job, bool crowded, int& fewer_threads);
+
+  // In spilling.cc.
+  bool ShouldSpill(const Job& job) const;
+  void JudgeSpilled(Job& job, const Exit& exit);
+  void ConcludeSpilled(Job& job, bool succeeded);
 
   Situation now_;
   std::string budget_origin_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "governor/estimates.h"
+
 namespace headroom {
 namespace {
 
@@ -34,7 +36,12 @@ void NoteEvidence(const Situation& now, Job& job, Seconds elapsed) {
   run.beside_strangers = std::max(now.room.strangers, run.beside_strangers * kept);
   run.had_company |= now.others.working > 0;
   run.hosted_ninja |= run.usage.hosts_ninja;
-  run.most_at_once = std::max(run.most_at_once, static_cast<int>(job.Workers(now.tuning).size()));
+  const std::vector<const ProcessUsage*> workers = job.Workers(now.tuning);
+  run.most_at_once = std::max(run.most_at_once, static_cast<int>(workers.size()));
+  if (!workers.empty() && !job.spec.traits.is_toolchain()) {
+    const Role role = RoleOfProgram(workers.front()->name);
+    job.mostly_compiler = role == Role::kCompile || role == Role::kLink;
+  }
   if (!job.restartable() && run.size > std::max(now.tuning.small, run.peak / 2)) {
     run.holds_compilers |= IsMostlyCompilers(run.usage);
   }
@@ -57,8 +64,10 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   const Bytes gained = usage.size + shared - run.size;
   run.usage = usage;
   run.size += gained;
-  const bool rose = run.size > run.peak + std::min(run.peak / 1024, 256_KiB);
-  run.peak = usage.hosts_ninja ? Bytes() : std::max(run.peak, run.size);
+  const Bytes whole = run.size + usage.on_disk;
+  const bool rose = whole > run.peak + std::min(run.peak / 1024, 256_KiB);
+  run.peak = usage.hosts_ninja ? Bytes() : std::max(run.peak, whole);
+  run.most_on_disk = std::max(run.most_on_disk, usage.on_disk);
   if (!usage.alive) {
     run.working = run.growing = false;
     run.growth = Bytes();
@@ -84,7 +93,7 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   run.busy += (runnable - run.busy) * Freshness(elapsed, memory);
 
   run.work += elapsed * speed;
-  run.byte_seconds += static_cast<double>(run.size.count()) * (elapsed * speed).count();
+  run.byte_seconds += static_cast<double>(whole.count()) * (elapsed * speed).count();
   run.turn = std::max<Seconds>(run.turn - elapsed, 0s);
   run.still_for = rose ? 0s : run.still_for + elapsed;
   // A loop that polls for a file computes now and then, so effort only winds the clock back.
@@ -93,8 +102,14 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
       rose ? 0s : std::clamp<Seconds>(run.idle_for + elapsed - effort, 0s, 2 * tuning.idle_after);
   run.working = !usage.hosts_ninja && run.idle_for < tuning.idle_after;
   const double stuck_below = now.room.stuck_below;
-  const Seconds wasted = stuck_below > 0 ? elapsed - user_cpu / stuck_below : -elapsed;
+  Seconds wasted = stuck_below > 0 ? elapsed - user_cpu / stuck_below : -elapsed;
+  if (run.spilled) wasted = (usage.in_io > 0 ? elapsed : 0s) - user_cpu / tuning.spill_core_share;
   run.stuck_for = std::max<Seconds>(run.stuck_for + wasted, 0s);
+}
+
+bool Job::CanSpill(const Situation& now) const {
+  return now.room.can_spill && spill_trouble.empty() && spec.traits.venue == Venue::kOwnTree &&
+         !kind->served && (spec.traits.is_toolchain() || mostly_compiler);
 }
 
 JobRecord Job::Seen() const {

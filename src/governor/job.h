@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -58,10 +59,12 @@ struct Attempt {
   uint64_t kernel_kills_at_start = 0;
   bool began_crowded = false;  // Strangers would not make room, and it was started all the same.
   bool narrowed = false;       // It is held to fewer threads than it would use.
+  bool spilled = false;
 
   Usage usage;
   Bytes size;  // With its share of what a server holds.
-  Bytes peak;
+  Bytes peak;  // With what it has on disk.
+  Bytes most_on_disk;
   Bytes remembered;  // The lower bound that the client has been told of.
   Bytes growth;      // Per second, lately. A paused job keeps its last figure.
   double busy = 1;   // Cores that it wants, lately.
@@ -73,7 +76,7 @@ struct Attempt {
   Seconds work{};       // Also slowed when jobs outnumber the cores.
   Seconds still_for{};  // Since its peak last rose.
   Seconds idle_for{};   // Since it last grew or computed.
-  Seconds stuck_for{};  // In a stall at the limit, computing next to nothing.
+  Seconds stuck_for{};  // In a stall at the limit or on its file, computing next to nothing.
   double byte_seconds = 0;
   Seconds paused_for{};
   Seconds turn{};  // How much longer it runs regardless, after a pause that hit its limit.
@@ -125,6 +128,9 @@ struct Job {
   bool guarded = false;           // The compilers inside it are governed one by one.
   bool never_paused = false;      // A pause may have made it fail.
   bool awaits_strangers = false;  // It had better not start until they have made room.
+  bool mostly_compiler = false;   // Its largest process was one, whatever its command says.
+  bool spills = false;
+  std::string spill_trouble;  // Why it cannot, once that is known.
 
   std::unique_ptr<Attempt> attempt;
 
@@ -135,6 +141,7 @@ struct Job {
   const JobRecord* learned() const {
     return spec.known && !spec.known->lower_bound ? &*spec.known : nullptr;
   }
+  bool CanSpill(const Situation& now) const;
 
   // The rest need an attempt.
   // Takes in the sample that `now` is of. `shared` is memory used on its behalf outside it, and

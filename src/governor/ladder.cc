@@ -5,7 +5,8 @@
 //   2. If it is a build, it runs under `headroom run`. That step is taken at once, and after an
 //      eviction too, since a guarded build shares the memory with others.
 //   3. It is narrowed to half as many threads or processes, down to one.
-//   4. It fails, and is said not to fit only if it filled the memory itself.
+//   4. It is spilled to disk; see spilling.cc.
+//   5. It fails, and is said not to fit only if it filled the memory itself.
 #include <algorithm>
 #include <cmath>
 #include <csignal>
@@ -71,11 +72,12 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
       .peak = run.peak,
       .duration = now - run.started};
   run.verdict = Judge(evidence, now_.tuning);
+  if (run.spilled) JudgeSpilled(job, exit);
   if (run.verdict.blame == Blame::kUnsure && job.alone && job.deaths > 0) run.verdict = {};
   if (run.verdict.stands()) return;
   // Only the job's own death for memory says where a limit lies, not a stranger's while it ran.
   if (run.verdict.blame == Blame::kMemory && !evidence.memory_was_short && !run.served &&
-      run.peak >= now_.tuning.smallest_kernel_victim) {
+      !run.spilled && run.peak >= now_.tuning.smallest_kernel_victim) {
     room_.LearnFromKill(run.started, run.peak, evidence.kernel_killed);
   }
   if (job.may_rerun()) End(now, job, SIGTERM);
@@ -87,6 +89,7 @@ void Core::Conclude(Seconds now, Outcome& outcome) {
   std::erase(now_.running, &job);
   outcome.memory.waited_seconds = run.waited.count();
   outcome.bus_error = run.verdict.blame == Blame::kDisk;
+  if (run.spilled) ConcludeSpilled(job, outcome.exit.succeeded() && !job.ending());
   if (stopping_) {
     outcome.withdrawn = job.ending();
   } else if (run.verdict.stands()) {
@@ -173,7 +176,8 @@ void Core::ConcludeDeath(Job& job, Outcome& outcome) {
                        .limit = refused ? *exit.allocation_limit : room_.Limit(),
                        .ran_alone = job.may_rerun(),
                        .filled_it = !crowded && !refused,
-                       .tmpfs_bytes = std::min(room_.supply().in_tmpfs, strangers).count()});
+                       .tmpfs_bytes = std::min(room_.supply().in_tmpfs, strangers).count(),
+                       .spill_trouble = job.spill_trouble});
 }
 
 // Decides how the job runs next. False if no rerun can help.
@@ -187,7 +191,8 @@ bool Core::ClimbLadder(Job& job, bool crowded, int& fewer_threads) {
   }
   // Company that held next to nothing cannot have been the trouble.
   const bool had_room = OwnClaim().used + now_.others.used < now_.room.reserve / 4;
-  const bool tried_alone = (job.alone && job.deaths > 0) || (run.ended_by_us && had_room);
+  const bool tried_alone =
+      (job.alone && job.deaths > 0) || (run.ended_by_us && had_room) || run.spilled;
   if (++job.deaths > tuning.most_deaths) return false;
   if (blame == Blame::kProcesses) {
     // Jobs that were already running fell to the same shortage.
@@ -218,6 +223,13 @@ bool Core::ClimbLadder(Job& job, bool crowded, int& fewer_threads) {
     // A compiler's command speaks for its siblings, but a script's does not.
     if (!job.restartable()) kind.threads_seen = std::max(kind.threads_seen, job.threads_seen);
     return true;
+  }
+  const bool filled_it = had_room && !crowded &&
+                         run.peak > (now_.room.ceiling - now_.room.reserve) * tuning.filled_share;
+  if (!run.spilled && job.CanSpill(now_) && blame == Blame::kMemory && !unlucky &&
+      (tried_alone || filled_it)) {
+    job.awaits_strangers = false;
+    return job.spills = true;
   }
   return !tried_alone || unlucky;
 }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/result.h"
 #include "engine/memory_events.h"
 #include "platform/ledger.h"
 #include "platform/process_trees.h"
@@ -29,6 +30,7 @@ struct Supply {
   Bytes outside_budget;  // What those of the other instances claim that have another budget.
   Bytes in_tmpfs;
   bool can_swap = false;
+  bool can_spill = false;   // The user has not forbidden it.
   bool group_kill = false;  // One kernel kill would end the whole build.
   // Of our own cgroup. After a kill they reveal a limit that a namespace hides.
   std::optional<Bytes> own_use;
@@ -45,6 +47,7 @@ struct Supply {
 struct Usage : TreeUsage {
   bool alive = true;         // False from its last process's end until the client collects it.
   bool hosts_ninja = false;  // Another instance of us runs inside it, and governs that memory.
+  Bytes on_disk;             // What it has spilled.
 };
 
 struct Sample {
@@ -63,6 +66,11 @@ struct Launch {
   bool guarded = false;       // Run it under `headroom run`.
 };
 
+struct SpillOrder {
+  Bytes size;  // The least that the job needs.
+  Bytes kept;  // How much of that is to stay out of the file.
+};
+
 struct Exit {
   int code = 0;
   int signal = 0;  // If not zero, what killed it.
@@ -72,6 +80,7 @@ struct Exit {
   // After a failure: the limits that make a call fail, where a cgroup's would kill.
   std::optional<MemoryLimit> allocation_limit;
   std::optional<int64_t> process_limit;
+  std::string spill_trouble;  // Likewise, what went wrong with its file, as a clause.
 
   bool succeeded() const { return code == 0 && signal == 0; }
 };
@@ -95,6 +104,8 @@ class Machine {
   // These are called only from the client's thread, and may block.
   // Runs `decide` while no other instance does, and tells it whether there are any.
   virtual void Exclusively(const std::function<void(bool)>& decide) { decide(false); }
+  // Has the job's next run spill. Returns the folder that it will use, or why there is none.
+  virtual Result<std::string> PrepareSpill(JobId job, const SpillOrder& order) = 0;
   virtual int Spawn(JobId job, const Launch& launch) = 0;  // Zero, or the errno that prevented it.
   // Takes in output until a job may have ended, a descriptor in `wakers` is readable, a signal
   // handler has run or it is `until`. Returns the position of the first such descriptor, if any.

@@ -7,6 +7,7 @@
 #include "governor/room.h"
 #include "platform/clock.h"
 #include "platform/cpus.h"
+#include "platform/preload.h"
 #include "platform/resident.h"
 #include "platform/temporaries.h"
 #include "preload/hook.h"
@@ -47,7 +48,9 @@ RealMachine::RealMachine(const Directory& directory, const MemorySettings& setti
     : directory_(directory),
       quota_{Bytes(settings.budget.bytes), settings.budget.share},
       passes_budget_on_(settings.budget_origin != kBudgetVariable),
-      guard_program_(settings.guard_program) {
+      guard_program_(settings.guard_program),
+      can_spill_(settings.spill),
+      spill_folder_(settings.spill_folder) {
   if (!settings.enabled) return;
   ledger_ = Ledger::Join(sensor_.emplace().LimitIdentity());
   if (settings.isolate) Isolate(listener);
@@ -93,6 +96,7 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
                    .budget = budget_,
                    .in_tmpfs = reading.in_tmpfs,
                    .can_swap = reading.free_swap > 16_MiB,
+                   .can_spill = can_spill_,
                    .group_kill = reading.oom_group,
                    .own_use = reading.own_use,
                    .own_peak = reading.own_peak,
@@ -109,6 +113,8 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
     static_cast<TreeUsage&>(usage) = trees_.usage(child.tree);
     usage.alive = !usage.processes.empty() || !trees_.available();
     usage.hosts_ninja = false;
+    const auto spill = spills_.find(jobs[i]);
+    usage.on_disk = spill != spills_.end() ? spill->second->Measure() : Bytes();
     for (const ProcessUsage& process : usage.processes) {
       if (process.name == "nvcc") child.nvcc_pids.insert(process.pid);
     }
@@ -177,6 +183,24 @@ void RealMachine::Follow(JobId job, pid_t root, bool leads_group) {
   child->tree = trees_.WatchForeign(root, leads_group);
 }
 
+Result<std::string> RealMachine::PrepareSpill(JobId job, const SpillOrder& order) {
+  ASSIGN_OR_RETURN(std::string folder, ChooseSpillFolder(SpillFolders(FolderOf(job), spill_folder_),
+                                                         order.size - order.kept));
+  ASSIGN_OR_RETURN(std::unique_ptr<Spill> spill, Spill::Create(folder, order.kept));
+  const std::lock_guard lock(mutex_);
+  spills_[job] = std::move(spill);
+  return folder;
+}
+
+std::vector<std::string> RealMachine::SpillVariables(JobId job, const Surroundings& around) const {
+  const auto spill = spills_.find(job);
+  if (spill == spills_.end()) return {};
+  std::vector<std::string> variables = PreloadVariables(
+      spill->second->library(), around.variable("LD_PRELOAD"), around.variable("ASAN_OPTIONS"));
+  variables.push_back(spill->second->Variable());
+  return variables;
+}
+
 int RealMachine::Spawn(JobId job, const Launch& launch) {
   if (!handled_signals_) handled_signals_ = HandledSignals();
   SpawnOptions options{.directory = directory_.fd(),
@@ -190,6 +214,9 @@ int RealMachine::Spawn(JobId job, const Launch& launch) {
         Narrow(launch.command, SurroundingsIn(directory_), launch.threads, launch.hidden_nvcc);
   }
   if (narrowing) options.variables = narrowing->variables;
+  for (std::string& variable : SpillVariables(job, SurroundingsIn(directory_))) {
+    options.variables.push_back(std::move(variable));
+  }
   if (const auto budget = BudgetVariable()) options.variables.push_back(*budget);
   // Under `headroom run`, our jobs are ours to govern, and must not be offered to it as well.
   if (sensor_ && std::getenv(kGuardVariable) != nullptr) {
@@ -241,6 +268,7 @@ Exit RealMachine::Describe(JobId job, const ExitStatus& status, std::string outp
   }
   const std::lock_guard lock(mutex_);
   exit.peak = status.largest_process - trees_.usage(children_.at(job)->tree).largest_mapped;
+  if (spills_.contains(job)) exit.spill_trouble = spills_.at(job)->Trouble();
   return exit;
 }
 
@@ -258,6 +286,7 @@ void RealMachine::Forget(JobId job) {
   std::unique_lock lock(mutex_);
   const std::unique_ptr<Child> child = std::move(children_.extract(job).mapped());
   trees_.Forget(child->tree);
+  spills_.erase(job);
   child->process.Release();
   lock.unlock();
   if (!child->was_ended || child->nvcc_pids.empty()) return;

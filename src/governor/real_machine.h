@@ -16,6 +16,7 @@
 #include "platform/poller.h"
 #include "platform/process.h"
 #include "platform/sensor.h"
+#include "platform/spill.h"
 #include "toolchain/command.h"
 
 namespace headroom {
@@ -40,6 +41,7 @@ class RealMachine : public Machine {
   void Suspend() override { SuspendSelf(); }
 
   void Exclusively(const std::function<void(bool)>& decide) override;
+  Result<std::string> PrepareSpill(JobId job, const SpillOrder& order) override;
   int Spawn(JobId job, const Launch& launch) override;
   std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
   void CloseOutput(JobId job) override { children_.at(job)->process.CloseOutput(); }
@@ -55,6 +57,9 @@ class RealMachine : public Machine {
   // For a job that is not our child: from now on it is `root`, which may be zero, and all below.
   void Follow(JobId job, pid_t root, bool leads_group);
   Exit Describe(JobId job, const ExitStatus& status, std::string output);
+  // What the job's environment needs if it is to spill, given what it would have had.
+  std::vector<std::string> SpillVariables(JobId job, const Surroundings& around) const;
+  virtual std::string FolderOf(JobId /*job*/) const { return AbsolutePathOf(directory_); }
 
  private:
   struct Child {
@@ -75,6 +80,8 @@ class RealMachine : public Machine {
   Quota quota_;
   bool passes_budget_on_;
   std::string guard_program_;
+  bool can_spill_;
+  std::string spill_folder_;  // As the user gave it.
   std::unique_ptr<Isolation> isolation_;
   std::optional<std::vector<int>> handled_signals_;  // As of the first command.
   const std::shared_ptr<Guardian> guardian_ = Guardian::Share();
@@ -87,6 +94,7 @@ class RealMachine : public Machine {
   std::vector<pid_t> peers_;
   ProcessTrees trees_;
   std::unordered_map<JobId, std::unique_ptr<Child>> children_;
+  std::unordered_map<JobId, std::unique_ptr<Spill>> spills_;
   Bytes budget_ = Bytes::Unlimited();
   std::vector<std::thread::id> resident_threads_;
 };

@@ -187,9 +187,10 @@ bool IsHopeless(const Situation& now, const Job& job) {
   if (now.room.group_kill && run.growing && ahead < now.room.reserve / 8) return true;
   // Interrupted, a build keeps what it has made. Guarded, it will need no second chance.
   if (run.growing && ahead < now.room.reserve / 2 && job.CouldBeGuarded(now)) return true;
+  if (run.spilled) return run.stuck_for > now.tuning.hopeless_spill;
   const bool can_narrow = job.threads > 1 || (!run.narrowed && run.most_at_once > 1);
-  return run.stuck_for >
-         (can_narrow ? now.tuning.stall_before_narrowing : now.tuning.hopeless_stall);
+  return run.stuck_for > (can_narrow || job.CanSpill(now) ? now.tuning.stall_before_narrowing
+                                                          : now.tuning.hopeless_stall);
 }
 
 }  // namespace

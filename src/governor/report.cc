@@ -42,7 +42,8 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
   std::vector<RunningJob> running;
   for (const Job* job : now_.running) {
     running.push_back({Index(job->id), job->spec.name, (now_.now - job->attempt->started).count(),
-                       job->attempt->size.count(), job->paused()});
+                       job->attempt->size.count(), job->paused(),
+                       job->attempt->usage.on_disk.count(), job->attempt->usage.user_cpu.count()});
   }
   const bool limited = limit < Bytes::Unlimited();
   const Bytes budget = std::max(now_.room.capacity - now_.others.used, Bytes());
@@ -65,6 +66,7 @@ void Report::Started(const Job& job) {
     detail +=
         Concat(job.attempt->narrowed ? ", narrowed to " : ", ", Counted(job.threads, "thread"));
   }
+  if (job.attempt->spilled) detail += ", spilled";
   Explain("start", job, detail);
 }
 
@@ -96,7 +98,7 @@ void Report::Learned(const Job& job, const JobRecord& record) {
 
 void Report::Finished(const Job& job) {
   const int64_t peak = job.attempt->peak.count();
-  summary_.peak_bytes = std::max(summary_.peak_bytes, peak);
+  if (!job.attempt->spilled) summary_.peak_bytes = std::max(summary_.peak_bytes, peak);
   if (peak <= summary_.heaviest_bytes) return;
   summary_.heaviest_bytes = peak;
   summary_.heaviest_output = job.spec.name;
@@ -123,6 +125,22 @@ void Report::SetBack(const Job& job, int fewer_threads) {
   notices_.emplace_back([setback, evicted](const Audience& to) {
     evicted ? to.listener.OnEvicted(setback) : to.listener.OnRetried(setback);
   });
+}
+
+void Report::Spilling(const Job& job, Bytes size, MemoryLimit limit, std::string folder) {
+  summary_.mattered = true;
+  const headroom::Spilling spilling{.id = Index(job.id),
+                                    .output = job.spec.name,
+                                    .bytes = size.count(),
+                                    .lower_bound = job.learned() == nullptr || job.deaths > 0,
+                                    .limit = std::move(limit),
+                                    .folder = std::move(folder)};
+  notices_.emplace_back([spilling](const Audience& to) { to.listener.OnSpilling(spilling); });
+}
+
+void Report::Spilled(const Job& job, Bytes enough) {
+  summary_.spilled.push_back(
+      {std::string(job.spec.name), job.attempt->peak.count(), enough.count()});
 }
 
 void Report::GaveUp(const Job& job, Shortfall shortfall) {

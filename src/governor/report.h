@@ -36,6 +36,9 @@ class Report {
   void Finished(const Job& job);
   // The attempt did not count, and the job's record says how it runs next.
   void SetBack(const Job& job, int fewer_threads);
+  void Spilling(const Job& job, Bytes size, MemoryLimit limit, std::string folder);
+  // It has finished that way, and would have fitted in a limit of `enough`.
+  void Spilled(const Job& job, Bytes enough);
   void GaveUp(const Job& job, Shortfall shortfall);
 
   // For how long memory has held jobs back since the last call.

@@ -53,10 +53,12 @@ Room RoomTracker::Read(Seconds now, const Supply& supply, Bytes used) {
             .headroom = supply.headroom,
             .reserve = ReserveUnder(tuning_, supply.limit, supply.group_kill),
             .limit = supply.limit,
+            .ceiling = std::min(supply.limit - strangers_.value_or(Bytes()), hidden_limit_),
             .crowd = std::max(tuning_.small, supply.limit * tuning_.crowding_share),
             .strangers = strangers_.value_or(Bytes()),
             .strangers_still_for = now - strangers_moved_at_,
             .group_kill = supply.group_kill,
+            .can_spill = supply.can_spill,
             .thrashing = thrashing_};
   room.is_low = room.is_short() || supply.headroom < supply.limit * tuning_.low_share;
   const auto heed = [&room](Bytes headroom, Bytes reserve) {
@@ -72,6 +74,11 @@ Room RoomTracker::Read(Seconds now, const Supply& supply, Bytes used) {
         supply.headroom < room.reserve * 1.5 ? tuning_.stuck_core_share : tuning_.slow_core_share;
   }
   return room;
+}
+
+void RoomTracker::ExcuseFaults() {
+  window_start_.reset();
+  thrashing_ = false;
 }
 
 void RoomTracker::WatchForThrashing(Bytes used) {

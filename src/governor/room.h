@@ -17,10 +17,12 @@ struct Room {
   Bytes headroom;  // How far they are from where the kernel acts.
   Bytes reserve;
   Bytes limit;
+  Bytes ceiling;    // What jobs could hold before the kernel acts, whatever the budget.
   Bytes crowd;      // Strangers that hold less than this are not to blame for a shortage.
   Bytes strangers;  // What is held under the limit by anything but an instance's jobs.
   Seconds strangers_still_for{};
   bool group_kill = false;
+  bool can_spill = false;
   bool thrashing = false;
   bool is_low = false;  // A daemon such as earlyoom may act.
   // While thrashing at a real limit with no swap to help: the share of a core below which a job
@@ -43,6 +45,9 @@ class RoomTracker {
   Bytes StrangersAfter(Bytes peak);
   // `used` also counts what servers hold for those jobs.
   Room Read(Seconds now, const Supply& supply, Bytes used);
+
+  // The faults since the last call were a spilled job's, and no sign of thrashing.
+  void ExcuseFaults();
 
   // A job that began at `started` and reached `peak` was killed, though the limit that we see
   // left room. `by_kernel` is false for a daemon such as earlyoom.

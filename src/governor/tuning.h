@@ -107,6 +107,11 @@ struct Tuning {
   Seconds compiler_tidy_time = 1s;      // From SIGTERM to SIGKILL.
   Seconds script_tidy_time = 3s;        // From SIGINT to SIGTERM, and again to SIGKILL.
 
+  // Spilling.
+  double kept_share = 0.5;         // Of the memory. The rest caches the file and the job's code.
+  double spill_core_share = 0.01;  // A job that waits for the disk, and computes less than this
+  Seconds hopeless_spill = 120s;   // for this long, would take days.
+
   // Verdicts.
   Seconds shortage_echo = 5s;            // nvcc goes on this long after a child is killed.
   Bytes smallest_kernel_victim = 8_MiB;  // The kernel kills the largest process that it may.

@@ -227,6 +227,9 @@ int ShimMachine::Spawn(JobId job, const Launch& launch) {
       order.variables = std::move(narrowing->variables);
     }
   }
+  for (std::string& variable : SpillVariables(job, SurroundingsOf(party.offer, directory_))) {
+    order.variables.push_back(std::move(variable));
+  }
   const std::optional<FileInfo> old_output = directory_.StatName(OutputPath(party));
   {
     const PartiesLock lock(parties_mutex_);

@@ -40,9 +40,8 @@ class ShimMachine final : public RealMachine {
   bool ShouldSearch();
 
   const Message& offer(JobId job) const { return parties_.at(job).offer; }
-  pid_t pid(JobId job) const {
-    return parties_.at(job).pid;
-  }  // Of the shim, or the missed process.
+  // Of the shim, or the missed process.
+  pid_t pid(JobId job) const { return parties_.at(job).pid; }
   bool IsMissed(pid_t pid) const;
   bool CanRunAgain(JobId job) const;
   bool WasPaused(JobId job);
@@ -80,6 +79,7 @@ class ShimMachine final : public RealMachine {
     } attempt;
   };
 
+  std::string FolderOf(JobId job) const override { return offer(job).folder; }
   void Hear(JobId job, Party& party, std::vector<Call>& calls);
   std::string OutputPath(const Party& party) const;
 

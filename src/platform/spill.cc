@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "platform/file.h"
 #include "platform/preload.h"
@@ -98,8 +99,9 @@ Result<std::string> ChooseSpillFolder(const std::vector<std::string>& folders, B
   return Error{reasons};
 }
 
-std::vector<std::string> UsualSpillFolders(std::string build_directory) {
-  std::vector<std::string> folders = {std::move(build_directory)};
+std::vector<std::string> SpillFolders(const std::string& build_folder, const std::string& chosen) {
+  if (!chosen.empty()) return {chosen.starts_with('/') ? chosen : JoinPath(build_folder, chosen)};
+  std::vector<std::string> folders = {build_folder};
   for (const char* folder :
        std::initializer_list<const char*>{std::getenv("TMPDIR"), "/var/tmp", "/tmp"}) {
     if (folder == nullptr || folder[0] != '/') continue;
@@ -155,15 +157,11 @@ Bytes Spill::Measure() {
   return total;
 }
 
-bool Spill::took_effect() const {
-  return std::any_of(account_->processes.begin(), account_->processes.end(),
-                     [](const SpillAccount::Process& process) { return process.pid != 0; });
-}
-
 std::string Spill::Trouble() const {
-  const int error = account_->error;
-  if (error == ENOSPC || (error == 0 && disk_was_full_)) return "the disk is full";
-  return error != 0 ? ErrnoText(error) : "";
+  const int error = account_->error != 0 ? account_->error.load() : disk_was_full_ ? ENOSPC : 0;
+  if (error == 0) return "";
+  return Concat("spilling it to ", account_->directory.data(),
+                " failed: ", error == ENOSPC ? "the disk is full" : ErrnoText(error));
 }
 
 }  // namespace headroom

@@ -17,8 +17,8 @@ struct SpillAccount;
 // Local disks come before those of a network. The error says what is wrong with each.
 Result<std::string> ChooseSpillFolder(const std::vector<std::string>& folders, Bytes needed);
 
-// Where to look if the user names no folder.
-std::vector<std::string> UsualSpillFolders(std::string build_directory);
+// Where to look, in order. `chosen` is the folder that the user names, if any.
+std::vector<std::string> SpillFolders(const std::string& build_folder, const std::string& chosen);
 
 // Lasts for one run of one job. It holds nothing that could outlive the processes.
 class Spill {
@@ -34,9 +34,7 @@ class Spill {
 
   // What the job's files hold now. It also looks at how full the disk is.
   Bytes Measure();
-  // Whether any process was seen to load the library.
-  bool took_effect() const;
-  // Of a job that has failed, what went wrong with its files, such as "the disk is full"; or empty.
+  // Of a job that has failed, what went wrong with its files, as a clause; or empty.
   std::string Trouble() const;
 
  private:

@@ -23,7 +23,7 @@ Bytes SimulatedMachine::Task::SizeOf(const Worker& worker) const {
   return exit || worker.progress >= 1 ? Bytes() : peak * ShareAt(job->curve, worker.progress);
 }
 
-Bytes SimulatedMachine::Task::Size() const {
+Bytes SimulatedMachine::Task::Whole() const {
   Bytes size;
   for (const Worker& worker : workers) size += SizeOf(worker);
   return size;
@@ -55,6 +55,7 @@ void SimulatedMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   sample.supply = {.headroom = std::max(limit - used, Bytes()),
                    .limit = limit,
                    .limit_source = "the simulated machine",
+                   .can_spill = computer_.spill_speed > 0,
                    .group_kill = computer_.group_kill,
                    .own_use = used,
                    .own_peak = most_used_,
@@ -65,9 +66,10 @@ void SimulatedMachine::Look(std::span<const JobId> jobs, Sample& sample) {
     const Task& task = TaskOf(jobs[i]);
     Usage& usage = sample.jobs[i];
     usage.size = task.Size();
+    usage.on_disk = task.Whole() - usage.size;
     usage.cpu = usage.user_cpu = task.cpu;
     usage.runnable = cold ? 0 : task.Runnable();
-    usage.in_io = cold ? 1 : 0;
+    usage.in_io = cold || usage.on_disk > Bytes() ? 1 : 0;
     usage.alive = !task.exit;
     usage.processes.clear();
     for (int pid = 1; usage.alive && pid <= std::ssize(task.workers); ++pid) {
@@ -93,6 +95,11 @@ void SimulatedMachine::Signal(JobId job, int signal, int pid) {
   tally_.jobs[Index(job)].was_paused |= signal == SIGSTOP;
 }
 
+Result<std::string> SimulatedMachine::PrepareSpill(JobId /*job*/, const SpillOrder& order) {
+  spill_ = order;
+  return std::string("the simulated disk");
+}
+
 int SimulatedMachine::Spawn(JobId job, const Launch& launch) {
   const Job& model = jobs_[Index(job)];
   int threads = ReadCommand(model.command).Threads(computer_.cores);
@@ -106,7 +113,9 @@ int SimulatedMachine::Spawn(JobId job, const Launch& launch) {
   record = {.attempts = record.attempts + 1,
             .started = Now(),
             .threads = threads,
-            .was_paused = record.was_paused};
+            .was_paused = record.was_paused,
+            .spilled = spill_.has_value()};
+  if (const auto spill = std::exchange(spill_, std::nullopt)) TaskOf(job).kept = spill->kept;
   const auto running = std::ranges::count_if(live_, [this](JobId id) { return !TaskOf(id).exit; });
   tally_.most_running = std::max(tally_.most_running, static_cast<int>(running));
   for (const JobId other : live_) tally_.jobs[Index(other)].had_company |= running > 1;
@@ -130,8 +139,11 @@ void SimulatedMachine::Advance(Seconds until) {
   double runnable = 0;
   for (const JobId job : live_) runnable += TaskOf(job).Runnable();
   const double speed = computer_.cores / std::max<double>(runnable, computer_.cores);
-  const auto length = [speed](const Task& task) {
-    return task.duration / (task.job->waits ? 1 : speed);
+  const auto speed_of = [&](const Task& task) {
+    return task.Whole() > computer_.memory ? speed * computer_.spill_speed : speed;
+  };
+  const auto length = [&](const Task& task) {
+    return task.duration / (task.job->waits ? 1 : speed_of(task));
   };
   for (const JobId job : live_) {
     const Task& task = TaskOf(job);
@@ -144,7 +156,7 @@ void SimulatedMachine::Advance(Seconds until) {
   const Seconds step = until - std::exchange(tally_.time, until);
   for (const JobId job : live_) {
     Task& task = TaskOf(job);
-    task.cpu += step * speed * task.Runnable();
+    task.cpu += step * speed_of(task) * task.Runnable();
     for (Worker& worker : task.workers) {
       if (task.runs() && worker.runs()) worker.progress += step / length(task);
     }

@@ -47,6 +47,7 @@ struct Computer {
   Seconds cold_until{};
   Bytes seeming_memory{};   // If set, a namespace hides the limit and this is all that shows.
   bool group_kill = false;  // The kernel's first kill takes everything.
+  double spill_speed = 0;   // Of a job that is larger than the memory. Zero forbids spilling.
   Tuning tuning{};
 };
 
@@ -57,6 +58,7 @@ struct JobTally {
   int threads = 1;
   bool was_paused = false;
   bool had_company = false;  // In the last attempt.
+  bool spilled = false;      // Likewise.
 };
 
 struct Tally {
@@ -81,6 +83,7 @@ class SimulatedMachine : public Machine {
   uint64_t KernelKills() override { return tally_.kernel_kills; }
   void Signal(JobId job, int signal, int pid) override;
 
+  Result<std::string> PrepareSpill(JobId job, const SpillOrder& order) override;
   int Spawn(JobId job, const Launch& launch) override;
   std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
   std::optional<Exit> Collect(JobId job) override;
@@ -105,13 +108,15 @@ class SimulatedMachine : public Machine {
     int threads = 1;
     std::vector<Worker> workers;
     Seconds cpu{};
+    Bytes kept = Bytes::Unlimited();  // The rest is on disk.
     std::optional<Seconds> dies_at;
     int dies_of = 0;
     std::optional<Exit> exit;
 
     bool runs() const { return !dies_at && !exit; }
     Bytes SizeOf(const Worker& worker) const;
-    Bytes Size() const;
+    Bytes Whole() const;
+    Bytes Size() const { return std::min(Whole(), kept); }
     int Runnable() const;
   };
 
@@ -124,7 +129,8 @@ class SimulatedMachine : public Machine {
   const Computer& computer_;
   std::span<const Job> jobs_;
   std::vector<Task> tasks_;
-  std::vector<JobId> live_;  // Oldest first.
+  std::vector<JobId> live_;          // Oldest first.
+  std::optional<SpillOrder> spill_;  // For the next job to start.
   Bytes most_used_;
   Tally tally_;
 };

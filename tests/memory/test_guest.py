@@ -42,13 +42,28 @@ def rarer(tmp_path_factory, ninja, stock, hog):
     guest.add("hidden_group", crowd(), f"{HIDDEN}; {GROUP}", command=told)
 
     huge = Manifest().jobs(1, size=150, rate=100)
-    guest.add("huge_group", huge, f"{LIMIT}; {GROUP}")
-    guest.add("huge_high", huge, "echo 64M >$leaf/memory.high")
-    guest.add("huge_machine", Manifest().jobs(1, size=400, rate=200, text="/usr/lib/text"))
+    unspilled = "ninja -j64 -d memory --memory-spill=off"
+    guest.add("huge_group", huge, f"{LIMIT}; {GROUP}", command=unspilled)
+    guest.add("huge_high", huge, "echo 64M >$leaf/memory.high", command=unspilled)
+    guest.add(
+        "huge_machine",
+        Manifest().jobs(1, size=400, rate=200, text="/usr/lib/text"),
+        command=unspilled,
+    )
     guest.add("lone_swap", huge, f"{LIMIT}; swapon /dev/nvme0n2")
-    isolate = "ninja -j64 -d memory --memory=100M --memory-isolate"
+    isolate = f"{unspilled} --memory=100M --memory-isolate"
     guest.add("delegated", huge, "chown -R build $leaf", view="delegated", command=isolate)
     guest.add("read_only", crowd(2), command=isolate)
+    return guest.run()
+
+
+@pytest.fixture(scope="module")
+def spilled(tmp_path_factory, ninja, stock, hog):
+    guest = Guest(tmp_path_factory.mktemp("guest"), ninja, stock, hog)
+    huge = Manifest().jobs(1, size=180, rate=30)
+    guest.add("group", huge, f"{LIMIT}; {GROUP}")
+    guest.add("high", huge, "echo 128M >$leaf/memory.high")
+    guest.add("machine", Manifest().jobs(1, size=300, rate=60))
     return guest.run()
 
 
@@ -100,6 +115,14 @@ def test_a_job_that_cannot_fit_is_explained(rarer, name, source):
     last_lines = "\n".join(rarer[name].text.splitlines()[-4:])
     assert "job0.o does not fit in memory" in last_lines, rarer[name]
     assert source in last_lines, rarer[name]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["group", "high", "machine"])
+def test_a_compiler_that_cannot_fit_is_spilled(spilled, name):
+    spilled[name].assert_succeeded()
+    assert "was spilled to disk" in spilled[name].text, spilled[name]
+    assert name == "machine" or spilled[name].oom_kills == 0, spilled[name]
 
 
 @pytest.mark.slow

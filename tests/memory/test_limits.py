@@ -199,7 +199,7 @@ def test_a_job_that_cannot_fit_fails_and_the_last_lines_say_why(new_project, col
     options = {"size": 190, "hold": 600, "text": cold_text(60)} if stalls else {"size": 300}
     project.edge("huge.o", hog_command("huge.o", rate=1000, **options))
     project.jobs(2, size=10)
-    outcome = project.run()
+    outcome = project.run("--memory-spill=off")
     assert outcome.status not in (0, None), outcome
     last_lines = "\n".join(outcome.text.splitlines()[-4:])
     for piece in ("huge.o", "after reaching 1", "200 MiB", str(project.limit.directory), "raise"):
@@ -216,7 +216,9 @@ def test_isolated_jobs_run_in_a_child_cgroup_that_is_then_removed(new_project):
     assert f"{project.limit.directory.name}/ninja-" in (project / "where").read_text()
 
     project.edge("huge.o", hog_command("huge.o", size=300))
-    outcome = project.run(env={"NINJA_MEMORY_ISOLATE": "1", "NINJA_MEMORY": "200M"})
+    outcome = project.run(
+        "--memory-spill=off", env={"NINJA_MEMORY_ISOLATE": "1", "NINJA_MEMORY": "200M"}
+    )
     assert "huge.o does not fit in memory" in outcome.text, outcome
     assert not any(path.is_dir() for path in project.limit.directory.iterdir())
 

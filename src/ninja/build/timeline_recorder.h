@@ -27,6 +27,7 @@ class TimelineRecorder final : public MemoryListener {
   void OnEvicted(const Setback& setback) override;
   void OnRetried(const Setback& setback) override;
   void OnMemoryDecision(std::string_view text) override { next_.OnMemoryDecision(text); }
+  void OnSpilling(const Spilling& job) override { next_.OnSpilling(job); }
   void OnMemoryWarning(std::string_view text) override { next_.OnMemoryWarning(text); }
   // Saves the timeline. A long build also saves it now and then, in case it is killed.
   void OnMemorySummary(const MemorySummary& summary) override;

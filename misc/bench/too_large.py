@@ -1,0 +1,220 @@
+#!/usr/bin/env python3
+"""Builds single jobs in less memory than they need, and prints the table of doc/benchmarks.md.
+
+Each job runs once with room, which gives its peak, its time and its output. In each limit it is
+then built twice: knowing nothing, and knowing what that build learned. Needs memory cgroups.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "tests"))
+
+from extensions import fetch  # noqa: E402
+from support.cgroups import MIB, Cgroup, why_no_cgroups  # noqa: E402
+
+LOPSIDED = ROOT / "tests" / "workloads" / "lopsided"
+ROOMY_MIB = 8192
+PARTS = 8
+
+
+def shell(command: str, folder: Path) -> None:
+    subprocess.run(command, shell=True, cwd=folder, check=True)
+
+
+def cxx(compiler: str, name: str) -> Callable[[Path], str]:
+    flags = "-std=c++17 -O0 -g -I/usr/include/eigen3"
+    return lambda _: f"{compiler} {flags} -c {LOPSIDED}/heavy/{name}.cpp -o out"
+
+
+def cuda(name: str) -> Callable[[Path], str]:
+    return lambda _: f"nvcc -std=c++17 -arch=sm_80 -c {LOPSIDED}/cuda/{name}.cu -o out"
+
+
+def link(linker: str) -> Callable[[Path], str]:
+    """320,000 functions with long names, each in a section of its own."""
+
+    def prepare(folder: Path) -> str:
+        (folder / "main.c").write_text("int main(void) { return 0; }\n")
+        for part in range(16):
+            names = [f"a_name_as_long_as_a_template_gives_{part}_{i}" for i in range(20_000)]
+            (folder / f"part{part}.s").write_text(
+                "".join(
+                    f'.section .text.{name},"ax"\n.globl {name}\n{name}: .quad {names[i // 2]}\n'
+                    for i, name in enumerate(names)
+                )
+                + '.section .note.GNU-stack,""\n'
+            )
+        shell("gcc -c main.c part*.s", folder)
+        return f"gcc -no-pie -fuse-ld={linker} *.o -o out"
+
+    return prepare
+
+
+def rust(folder: Path) -> str:
+    derive = "#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]"
+    fields = "a: String, b: Vec<u32>, c: Option<u64>, d: (u8, i16)"
+    (folder / "lib.rs").write_text(
+        "".join(f"{derive}\npub struct S{i} {{ {fields} }}\n" for i in range(900))
+    )
+    return "rustc --crate-type=lib -g lib.rs -o out"
+
+
+def lto(compile_with: str, link_with: str, steps: int) -> Callable[[Path], str]:
+    """Eight files of one very long function each."""
+
+    def prepare(folder: Path) -> str:
+        for part in range(PARTS):
+            body = "".join(f"if (x) x = x * v[x + {i}] + {part};\n" for i in range(steps))
+            (folder / f"part{part}.c").write_text(
+                f"static volatile int v[{steps}];\nint part{part}(int x) {{ {body} return x; }}\n"
+            )
+        declared = "".join(f"int part{part}(int);\n" for part in range(PARTS))
+        summed = " + ".join(f"part{part}(n)" for part in range(PARTS))
+        (folder / "main.c").write_text(
+            f"{declared}int main(int n, char** v) {{ return {summed}; }}"
+        )
+        shell(f"{compile_with} -c *.c", folder)
+        return f"{link_with} *.o -o out"
+
+    return prepare
+
+
+def flash_attention(folder: Path) -> str:
+    """With the flags of its own setup.py. Needs a Python that has torch."""
+    ask = "from torch.utils.cpp_extension import include_paths; print(*include_paths())"
+    torch = subprocess.check_output([sys.executable, "-c", ask], text=True).split()
+    source = fetch("flash-attn", folder) / "csrc"
+    folders = [source / "flash_attn", source / "flash_attn/src", source / "cutlass/include", *torch]
+    halves = ["HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS", "BFLOAT16_CONVERSIONS"]
+    flags = [*(f"-I{path}" for path in folders), *(f"-U__CUDA_NO_{name}__" for name in halves)]
+    return (
+        "nvcc -O3 -std=c++17 --expt-relaxed-constexpr --expt-extended-lambda --use_fast_math "
+        f"-gencode arch=compute_80,code=sm_80 {' '.join(flags)} "
+        f"-c {source}/flash_attn/src/flash_fwd_hdim32_fp16_causal_sm80.cu -o out"
+    )
+
+
+@dataclass(frozen=True)
+class Job:
+    prepare: Callable[[Path], str]  # Writes the inputs, and returns the command.
+    shares: Sequence[float] = (0.7, 0.5)  # Of its peak.
+    limit_mib: int | None = None  # In place of those.
+
+
+# "{threads}" is 1 in the roomy run, so that the peak is that of one partition.
+JOBS = {
+    "g++-typetree": Job(cxx("g++", "typetree")),
+    "g++-svd": Job(cxx("g++", "svd")),
+    "clang++-typetree": Job(cxx("clang++", "typetree")),
+    "clang++-svd": Job(cxx("clang++", "svd")),
+    "nvcc-radix": Job(cuda("radix")),
+    "bfd": Job(link("bfd"), [0.7]),
+    "lld": Job(link("lld"), [0.7]),
+    "rustc": Job(rust, [0.7]),
+    "gcc-lto": Job(lto("gcc -flto", "gcc -flto={threads} -flto-partition=1to1", 6000), [1.5]),
+    "thin-lto": Job(
+        lto("clang -flto=thin", "clang -O0 -flto=thin -fuse-ld=lld -flto-jobs={threads}", 6000),
+        [1.5],
+    ),
+    "flash-attn": Job(flash_attention, limit_mib=2560),
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_mib: float
+    digest: str
+    text: str
+
+
+def build(ninja: Path, folder: Path, command: str, limit_mib: int, learned: bool) -> Run | None:
+    (folder / "build.ninja").write_text(f"rule job\n  command = {command}\nbuild out: job\n")
+    (folder / "out").unlink(missing_ok=True)
+    if not learned:
+        (folder / ".ninja_log").unlink(missing_ok=True)
+    with Cgroup(limit_mib) as limit, tempfile.TemporaryDirectory() as store:
+        began = time.monotonic()
+        done = subprocess.run(
+            limit.wrap([ninja, "-d", "memory"]),
+            cwd=folder,
+            env={**os.environ, "XDG_CACHE_HOME": store},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        seconds = time.monotonic() - began
+    if done.returncode != 0:
+        print(done.stdout, file=sys.stderr)
+        return None
+    if command.startswith("nvcc"):
+        shell("strip out", folder)  # A symbol holds the name of a temporary file.
+    peak = int(re.findall(r" peak=(\d+)", (folder / ".ninja_log").read_text())[-1])
+    digest = hashlib.sha256((folder / "out").read_bytes()).hexdigest()
+    return Run(seconds, peak / MIB, digest, done.stdout)
+
+
+def measure(ninja: Path, name: str, folder: Path, first_too: bool) -> bool:
+    job = JOBS[name]
+    command = job.prepare(folder)
+    # Otherwise the roomy run alone would pay for reading the compiler.
+    shell(f"timeout 3 {command.format(threads=1)} || true", folder)
+    roomy = build(ninja, folder, command.format(threads=1), ROOMY_MIB, learned=False)
+    if roomy is None:
+        return False
+    command = command.format(threads=PARTS)
+    limits = [job.limit_mib] if job.limit_mib else [int(roomy.peak_mib * s) for s in job.shares]
+    all_same = True
+    for limit in limits:
+        first = build(ninja, folder, command, limit, learned=False) if first_too else None
+        again = build(ninja, folder, command, limit, learned=True)
+        all_same &= (same := all(r and r.digest == roomy.digest for r in [first or again, again]))
+        all_same &= first is not None or not first_too
+        cells = [name, f"{roomy.peak_mib:.0f} MiB", f"{limit} MiB", f"{roomy.seconds:.1f} s"]
+        cells.append(f"{first.seconds:.1f} s" if first else "failed" if first_too else "")
+        if again:
+            steps = [step for step in ("narrowed", "spilled") if f", {step}" in again.text]
+            cells += [f"{again.seconds:.1f} s", f"{again.seconds / roomy.seconds:.1f}"]
+            cells += [" and ".join(steps), "same" if same else "DIFFERENT"]
+        print("|", " | ".join(cells if again else [*cells, "failed"]), "|", flush=True)
+    return all_same
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}")
+    parser.add_argument("--ninja", type=Path, default=ROOT / "build" / "ninja")
+    parser.add_argument("--work", default="/var/tmp", help="a folder on the disk to be measured")
+    parser.add_argument(
+        "--learned-only", action="store_true", help="learn from the roomy run, to save time"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.jobs) - set(JOBS):
+        parser.error(f"no such job: {', '.join(sorted(unknown))}")
+    if reason := why_no_cgroups():
+        sys.exit(reason)
+    print("| Job | Peak | Limit | With room | First | Learned | Ratio | How | Output |")
+    print("|---|---|---|---|---|---|---|---|---|")
+    good = True
+    for name in options.jobs or [name for name in JOBS if name != "flash-attn"]:
+        with tempfile.TemporaryDirectory(dir=options.work) as folder:
+            good &= measure(options.ninja.resolve(), name, Path(folder), not options.learned_only)
+    return 0 if good else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,249 @@
+"""Jobs that are larger than the memory, and finish with part of their heap on disk."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.projects import hog_command, process_state, wait_for
+
+SUPPORT = Path(__file__).parents[1] / "support"
+LOPSIDED = Path(__file__).parents[1] / "workloads" / "lopsided"
+LIMIT = 96
+SPILLING = r"ninja: a\.o needs .* MiB and the limit is 96 MiB \(.*\); spilling it to "
+
+
+@pytest.fixture(autouse=True)
+def real_disk(tmp_path):
+    if subprocess.check_output(["stat", "-fc%T", tmp_path], text=True).strip() == "tmpfs":
+        pytest.skip("nothing can be spilled to a tmpfs; give --basetemp a place on a disk")
+
+
+@pytest.fixture(scope="session")
+def heaps(tmp_path_factory, need):
+    """support/heaps.c, under the name of a compiler."""
+    need("gcc")
+    program = tmp_path_factory.mktemp("heaps") / "clang"
+    subprocess.run(["gcc", "-O1", "-pthread", SUPPORT / "heaps.c", "-o", program], check=True)
+    return program
+
+
+@pytest.fixture
+def too_large(new_project, heaps):
+    def make(way="blocks", mib=110, limit=LIMIT):
+        project = new_project(limit)
+        project.edge("a.o", f"{heaps} {way} {mib} a.o -c a.c -o a.o")
+        return project
+
+    return make
+
+
+def known(project, mib=110):
+    """The argument that spares a build from finding out."""
+    (project / "sizes").write_text(f"# ninja memory profile v1\na.o peak={mib}MiB\n")
+    return "--memory-profile=sizes"
+
+
+def under_mount(options, folder, then="true"):
+    """Runs a command with a file system of its own on `folder`, or skips the test."""
+    folder.mkdir()
+    under = ["unshare", "-m", "sh", "-c", f'mount {options} {folder} && {then} && exec "$@"', "-"]
+    if subprocess.run([*under, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("cannot mount a file system here")
+    return under
+
+
+def test_it_is_learned_once_and_unlearned_when_there_is_room(too_large):
+    project = too_large()
+    first = project.build()
+    assert len(first.reruns("a.o")) == 1, first
+    assert re.search(SPILLING + re.escape(f"{project.directory}\n"), first.text), first
+    size, enough = re.search(
+        r"a\.o \((\d+) MiB\) was spilled to disk; a limit of (\d+) MiB would", first.text
+    ).groups()
+    assert 105 <= int(size) <= 140, first
+    described = re.fullmatch(
+        r"mode=600 links=0 mib=(\d+) folder=(.*)\n", (project / "a.o").read_text()
+    )
+    assert int(described[1]) <= int(size) - 20
+    assert described[2] == str(project.directory)
+
+    project.clean()
+    second = project.build_unharmed()
+    assert not second.reruns("a.o") and len(re.findall(SPILLING, second.text)) == 1, second
+
+    project.clean()
+    project.limit.set_limit(int(enough))
+    assert "spill" not in project.build_unharmed().text
+    assert (project / "a.o").read_text() == "not loaded\n"
+
+
+def test_a_job_that_has_shrunk_is_not_said_to_have_been_spilled(too_large):
+    project = too_large(mib=10)
+    assert "was spilled" not in project.build_unharmed(known(project)).text
+
+
+def test_a_build_that_fits_never_loads_the_library(new_project, heaps):
+    project = new_project(160)
+    for i in range(4):
+        # Together they do not fit, and what is declared or budgeted proves nothing.
+        project.edge(
+            f"{i}.o", f"{heaps} blocks 60 {i}.o -c a.c -o {i}.o", ninja_memory="1G" * (i < 1)
+        )
+    for arguments in [(), (), ("--memory=32M",)]:
+        project.clean()
+        project.build(*arguments)
+        assert {(project / name).read_text() for name in project.outputs} == {"not loaded\n"}
+    assert not list(Path(os.environ["XDG_CACHE_HOME"]).rglob("*.so"))
+
+
+@pytest.mark.parametrize("way", ["maps", "threads", "forks"])
+def test_no_byte_is_lost(too_large, way):
+    project = too_large(way)
+    project.build_unharmed(known(project))
+    assert (project / "a.o").read_text().startswith("mode=600 links=0")
+
+
+def test_other_jobs_are_not_spilled_and_go_parallel_again(too_large):
+    project = too_large()
+    for i in range(2):
+        meet = {"mark": f"here{i}", "until": f"here{1 - i}"}
+        project.edge(f"{i}.o", 'test -z "$LD_PRELOAD" && ' + hog_command(f"{i}.o", **meet), "a.o")
+    project.build_unharmed(known(project))
+
+
+def test_a_compiler_in_a_script_is_spilled_but_no_other_program(new_project, heaps):
+    project = new_project(LIMIT)
+    (project / "wrapper").write_text(f"{heaps} blocks 110 a.o\n")
+    project.edge("a.o", "sh wrapper")
+    project.edge("b", hog_command("b", tool="hog", size=110, rate=200))
+    outcome = project.run("-k0")
+    assert (project / "a.o").exists(), outcome
+    assert "b does not fit in memory" in outcome.text and "b needs" not in outcome.text, outcome
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env"), [(["--memory-spill=off"], {}), ([], {"NINJA_MEMORY_SPILL": " OFF "})]
+)
+def test_it_can_be_turned_off(too_large, arguments, env):
+    outcome = too_large().run(*arguments, env=env)
+    assert "a.o does not fit in memory, even alone" in outcome.text, outcome
+    assert "spilling" not in outcome.text
+
+
+def test_the_folder_can_be_chosen(too_large):
+    project = too_large()
+    (project / "my disk").mkdir()
+    project.build(known(project), "--memory-spill=my disk/")
+    assert (project / "a.o").read_text().endswith(f"folder={project / 'my disk'}\n")
+    assert not list((project / "my disk").iterdir())
+
+
+def test_a_missing_folder_is_named(too_large):
+    outcome = too_large().run("--memory-spill=/no/such/place")
+    assert "spilled to disk: /no/such/place cannot be opened (No such file" in outcome.text, outcome
+
+
+def test_a_tmpfs_is_no_disk(too_large):
+    project = too_large()
+    under = under_mount("-t tmpfs none", project / "ram")
+    outcome = project.run("--memory-spill=ram", under=under)
+    assert "ram is in memory, not on a disk" in outcome.text, outcome
+
+
+@pytest.mark.parametrize(
+    ("way", "believed", "message"),
+    [
+        ("blocks", 400, r"could not be spilled to disk: .*small has \d+ MiB free, and \d+ MiB is"),
+        ("blocks", 100, r"spilling it to .*small failed: the disk is full"),
+        ("threads", 100, r"spilling it to .*small failed: the disk is full"),
+    ],
+    ids=["beforehand", "on the way", "with threads"],
+)
+def test_a_full_disk_is_named(too_large, need, way, believed, message):
+    need("mkfs.ext4")
+    project = too_large(way, 400)
+    subprocess.run(["mkfs.ext4", "-q", "-m0", project / "image", "160M"], check=True)
+    under = under_mount(f"-o loop {project / 'image'}", project / "small")
+    outcome = project.run(known(project, believed), "--memory-spill=small", under=under)
+    assert outcome.status != 0 and not (project / "a.o").exists()
+    assert re.search(message, "\n".join(outcome.text.splitlines()[-4:])), outcome
+
+
+def test_a_static_program_is_said_to_be_out_of_reach(new_project, need):
+    need("gcc")
+    project = new_project(LIMIT)
+    static = ["gcc", "-static", "-pthread", SUPPORT / "heaps.c", "-o", project / "clang"]
+    subprocess.run(static, check=True)
+    project.edge("a.o", "./clang blocks 110 a.o -c a.c -o a.o")
+    outcome = project.run()
+    assert "a.o does not fit in memory" in outcome.text and "statically" in outcome.text, outcome
+
+
+def test_nothing_is_left_after_kill_9(new_project):
+    project = new_project(LIMIT)
+    project.edge("a.o", hog_command("a.o", size=110, mark="grown", until="never"))
+    build = project.start(known(project))
+    wait_for((project / "grown").exists, "the job to grow")
+    pid = project.attempts()[-1].pid
+    files = [os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir()]
+    assert [f for f in files if f.startswith(str(project.directory)) and f.endswith("(deleted)")]
+    build.process.send_signal(signal.SIGKILL)
+    wait_for(lambda: process_state(pid) is None, "the job to end")
+    assert not list(project.directory.glob("*spill*"))
+
+
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=pytest.mark.slow)])
+def test_a_real_compiler_writes_the_same_object(new_project, need, compiler):
+    need(compiler)
+    project = new_project()
+    project.edge(
+        "a.o", f"{compiler} -std=c++17 -g -DDEPTH=14 -c {LOPSIDED}/heavy/typetree.cpp -o a.o"
+    )
+    project.build()
+    roomy = (project / "a.o").read_bytes()
+    peak = int(re.search(r"peak=(\d+)", (project / ".ninja_log").read_text())[1])
+    project.clean()
+    project.limit.set_limit(int(peak * 0.8) >> 20)
+    assert "spilling" in project.build_unharmed().text
+    assert (project / "a.o").read_bytes() == roomy
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("compile_it", "link", "steps"),
+    [
+        ("gcc -flto", "gcc -flto-partition=1to1 -flto=", 6000),
+        ("clang -flto=thin", "clang -O0 -flto=thin -fuse-ld=lld -flto-jobs=", 6000),
+    ],
+    ids=["gcc", "thin"],
+)
+def test_an_lto_link_is_narrowed_and_not_spilled(new_project, need, compile_it, link, steps):
+    need(compile_it.split()[0], "make", "ld.lld")
+    project = new_project()
+    body = "".join(f"if (x) x = x * v[x + {i}];\n" for i in range(steps))
+    for part in range(4):
+        (project / f"{part}.c").write_text(
+            f"extern int v[]; int f{part}(int x) {{ {body} return x; }}"
+        )
+    (project / "main.c").write_text(
+        "int v[9], f0(int), f1(int), f2(int), f3(int); int main() { return f0(f1(f2(f3(0)))); }"
+    )
+    subprocess.run(f"{compile_it} -c *.c", shell=True, cwd=project.directory, check=True)
+    project.edge("app", f"{link}1 *.o -o app")
+    project.build()
+    roomy = (project / "app").read_bytes()
+    peak = int(re.search(r"peak=(\d+)", (project / ".ninja_log").read_text())[1])
+
+    project.text = project.text.replace(f"{link}1", f"{link}8")
+    (project / ".ninja_log").unlink()
+    project.limit.set_limit(int(peak * 1.5) >> 20)
+    forget = {"XDG_CACHE_HOME": str(project / "cache")}
+    for build in (project.build, project.build_unharmed):
+        project.clean()
+        outcome = build(env=forget)
+        assert "narrowed to 1 thread" in outcome.log and "spill" not in outcome.text, outcome
+        assert (project / "app").read_bytes() == roomy
