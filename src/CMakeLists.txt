@@ -73,7 +73,7 @@ headroom_module(ninja/parse USES graph platform)
 headroom_module(ninja/store USES parse governor)
 headroom_module(ninja/plan USES store)
 headroom_module(ninja/build USES plan governor)
-headroom_module(ninja/tools USES build)
+headroom_module(ninja/tools USES build simulator)
 headroom_module(guard USES governor)
 headroom_module(cli USES tools guard)
 

@@ -121,6 +121,8 @@ struct JobMemory {
   double work_seconds = 0;    // Its run time, less pauses and waits for a core.
   double waited_seconds = 0;  // How long memory held it back.
   bool guarded = false;       // Its compilers were governed one by one. The peak is the largest's.
+  double spread = 0;          // By what share its peaks in recent builds were higher.
+  std::string curve{};        // Its size over its life, as .ninja_log spells it; empty if unknown.
 };
 
 struct MemorySummary {

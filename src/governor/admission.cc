@@ -1,147 +1,28 @@
 // A compiler reaches its peak late, so jobs whose peaks do not fit together can still overlap, as
-// long as one ends before the other has grown. Each job is therefore given a course: a climb, a
-// plateau and an end. Added up they forecast the free memory, and a job is admitted if its own
-// course fits into that. If the most urgent job does not fit, room is kept for it from the first
-// moment at which it would, and smaller jobs may fill the gap. The forecast can be wrong; relief.cc
-// then pauses and evicts.
+// long as one ends before the other has grown. The running jobs' curves are therefore added up to a
+// forecast of the free memory, and a job is admitted if its own curve fits into that. If the most
+// urgent job does not fit, room is kept for it from the first moment at which it would, and smaller
+// jobs may fill the gap. The forecast can be wrong; relief.cc then pauses and evicts.
 #include "governor/admission.h"
 
 #include <algorithm>
 
 #include "governor/estimates.h"
+#include "governor/forecast.h"
 
 namespace headroom {
 namespace {
 
-// Jobs of unknown length are taken to outlast all others, and to end in the order they began.
-constexpr Seconds kUnknownLength = 1e7s;
-
-// Times count from now.
-struct Course {
-  Bytes size;  // Already held, and given back at the end.
-  Bytes rise;
-  Seconds start{};
-  Seconds climb{};
-  Seconds end{};
-  double bulge = 0;  // From 0, a straight climb, to 1, one that starts twice as steeply.
-
-  // How much more than now it holds at `time`; negative once it has ended.
-  Bytes AddedAt(Seconds time) const {
-    if (time < start) return {};
-    if (time > end) return Bytes() - size;
-    if (time - start >= climb) return rise;
-    const double way = (time - start) / climb;
-    return rise * (way + bulge * way * (1 - way));
-  }
-};
-
-// Of a job that waits, the course that it would take if it started now.
-Course CourseOf(const Situation& now, const Job& job) {
-  const Tuning& tuning = now.tuning;
-  const Estimate& estimate = job.estimate;
-  const Attempt* const run = job.attempt.get();
-  const Seconds work = run != nullptr ? run->work : 0s;
-  Course course{.rise = estimate.peak};
-  if (run != nullptr) course = {.size = run->size, .rise = job.YetToGrow()};
-  if (estimate.duration <= 0s || (run != nullptr && !run->working)) {
-    course.end = std::max<Seconds>(kUnknownLength - work, 1s);
-    return course;
-  }
-  const Seconds left = estimate.duration * tuning.lateness - work;
-  // One that is overdue is not about to end just because it is overdue.
-  course.end = std::max({left, -left, estimate.duration / 32});
-  // A job that stays near its peak must have climbed fast. So must a spiky one, to its first spike.
-  const double mean = estimate.mean_share;
-  const Seconds climb = estimate.duration * std::min(3 * (1 - mean), tuning.slowest_climb * mean);
-  // Overbooking relies on pausing a job in time.
-  if (estimate.peak * tuning.late_samples.count() > now.room.reserve * climb.count()) return course;
-
-  // Jobs that are mostly far below their peaks seldom reach them together, and when they do,
-  // pausing one costs less than always leaving room would.
-  const bool bold = estimate.is_guess() && now.work_lost < now.work_done * tuning.affordable_loss;
-  const double share = mean * tuning.plateau - (bold ? tuning.guess_discount : 0);
-  const Bytes plateau = estimate.peak * std::clamp(share, mean, 1.0);
-  course.rise = std::clamp(plateau - course.size, Bytes(), course.rise);
-  // A job that is ahead of its course keeps the pace; one that is behind catches up.
-  const double share_left = course.rise / std::max(plateau, 1_KiB);
-  course.climb = std::clamp<Seconds>(climb - work, 0s, climb * share_left);
-  // Compilers grow fastest at first. Without evictions to clear a jam, that must be allowed for.
-  course.bulge = estimate.is_guess() ? 0 : share_left;
-  return course;
-}
-
-class Forecast {
- public:
-  explicit Forecast(Bytes free) : free_(free) {}
-
-  void Add(const Course& course) {
-    for (Pinch& pinch : pinches_) pinch.free -= course.AddedAt(pinch.time);
-    courses_.push_back(course);
-    pinches_.push_back({course.end, FreeAt(course.end)});
-  }
-
-  bool Fits(const Course& course) const {
-    return FreeAt(course.end) >= course.rise &&
-           std::all_of(pinches_.begin(), pinches_.end(), [&](const Pinch& pinch) {
-             return pinch.time < course.start || pinch.time > course.end ||
-                    pinch.free >= course.AddedAt(pinch.time);
-           });
-  }
-
-  // Keeps room for a job that must wait, from the first moment at which it would fit, or from
-  // `latest` if that is sooner. Returns which moment that is.
-  Seconds Reserve(const Course& course, Seconds latest) {
-    const auto delayed = [&course](Seconds delay) {
-      Course later = course;
-      later.start = delay;
-      later.end += delay;
-      return later;
-    };
-    // It fits ever better as jobs end. If it never does, it runs once the last has ended.
-    std::sort(pinches_.begin(), pinches_.end(),
-              [](const Pinch& a, const Pinch& b) { return a.time < b.time; });
-    Seconds start{};
-    if (!pinches_.empty()) {
-      const auto too_soon = [&](const Pinch& pinch) { return !Fits(delayed(pinch.time + 1us)); };
-      start = std::partition_point(pinches_.begin(), pinches_.end() - 1, too_soon)->time + 1us;
-    }
-    start = std::min(start, latest);
-    Add(delayed(start));
-    return start;
-  }
-
- private:
-  // Jobs only grow until one ends, so the moments just before the ends are the tight ones.
-  struct Pinch {
-    Seconds time;
-    Bytes free;
-  };
-
-  Bytes FreeAt(Seconds time) const {
-    Bytes free = free_;
-    for (const Course& course : courses_) free -= course.AddedAt(time);
-    return free;
-  }
-
-  Bytes free_;
-  std::vector<Course> courses_;
-  std::vector<Pinch> pinches_;
-};
-
-// The instances take turns, longest wait first.
+// The instances take turns as the jobs of one build would, most urgent first. Waiting adds to
+// urgency, so that none starves.
 bool OthersGoFirst(const Situation& now) {
   return now.others.waiting_since &&
-         *now.others.waiting_since < now.waiting_since.value_or(now.now);
+         *now.others.waiting_since < now.waiting_since.value_or(now.now) - now.head_start;
 }
 
 Bytes Unclaimed(const Situation& now) {
   return now.room.free - now.others.yet_to_grow -
          (OthersGoFirst(now) ? now.others.waiting_size : Bytes());
-}
-
-bool IsContested(const Situation& now) {
-  return now.others.used + now.others.yet_to_grow + now.others.waiting_size >
-         now.room.capacity * now.tuning.contested_share;
 }
 
 bool HasOwnWork(const Situation& now) {
@@ -157,15 +38,46 @@ bool MustKeepClear(const Situation& now) {
                      [](const Job* job) { return job->alone && job->attempt->working; });
 }
 
-// Compilers can always be evicted in their favour, so it is enough that the commands which may not
-// bear a restart fit beside each other, each with room to be much larger than expected.
+// Commands that may not bear a restart, and whose kind is still unknown, ramp up: they must fit
+// beside each other, each with room to be much larger than expected. Compilers can always be evicted
+// in their favour.
 bool IsSafeToStart(const Situation& now, const Job& job) {
+  const auto allowance = [](const Job& other) {
+    const bool unknown = !other.restartable() && other.estimate.basis == Basis::kFirstGuess;
+    return unknown ? other.estimate.safe : Bytes();
+  };
   if (job.restartable() || job.estimate.safe < now.room.reserve / 4) return true;
   Bytes others;
-  for (const Job* other : now.running) {
-    if (!other->restartable() && other->attempt->working) others += other->estimate.safe;
-  }
+  for (const Job* other : now.running) others += other->attempt->working ? allowance(*other) : Bytes();
   return others == Bytes() || others + job.estimate.safe <= now.room.capacity;
+}
+
+// Like jobs that start together peak together, wave after wave. Spaced out, more of them fit.
+bool WouldKeepStep(const Situation& now, const Job& job) {
+  const Estimate& estimate = job.estimate;
+  const double share = estimate.peak / std::max(now.room.capacity, 1_MiB);
+  if (share * std::min<double>(now.cores, now.waiting.jobs) < 1) return false;
+  const Seconds gap = estimate.duration * share * estimate.curve.Mean() * now.tuning.stagger;
+  return std::ranges::any_of(now.running, [&](const Job* other) {
+    return other->attempt->work < gap && other->attempt->working &&
+           other->estimate.peak > estimate.peak / 2;
+  });
+}
+
+// Large jobs could take all the memory and leave the cores idle, and then small ones all the cores
+// and leave the memory idle. So small ones go first while the cores are behind with their part.
+bool CoresAreBehind(const Situation& now, const Job& head) {
+  const double by_memory = now.waiting.byte_seconds / (now.room.capacity / Bytes(1));
+  const Seconds time_left(
+      std::max(now.waiting.core_seconds / now.cores, by_memory * now.tuning.packing_loss));
+  if (head.spec.holds_up + head.estimate.duration * now.tuning.chain_margin >= time_left) return false;
+  double busy = 0;
+  bool large_ones_run = false;
+  for (const Job* job : now.running) {
+    busy += job->attempt->busy;
+    large_ones_run |= job->estimate.peak > head.estimate.peak / 2;
+  }
+  return large_ones_run && (busy + 1) * time_left.count() < now.waiting.core_seconds;
 }
 
 // With nothing at work, whether waiting may yet make room for the job.
@@ -189,14 +101,24 @@ bool ShouldOutwait(const Situation& now, const Job& job) {
 
 }  // namespace
 
+bool IsContested(const Situation& now) {
+  return now.others.used + now.others.yet_to_grow + now.others.waiting_size >
+         now.room.capacity * now.tuning.contested_share;
+}
+
 bool IsPlentiful(const Situation& now, const Job& job, int copies) {
   if (job.alone || MustKeepClear(now)) return false;
   Bytes left = Unclaimed(now) - job.estimate.worst * copies;
+  Bytes ours;
   for (const Job* other : now.running) {
     const Attempt& run = *other->attempt;
     if (run.working) left -= std::max(other->estimate.worst - run.size, Bytes());
+    ours += run.size + other->YetToGrow();
   }
-  return left >= Bytes();
+  // Whoever holds enough to make others wait must also wait for them.
+  const bool must_share =
+      now.others.waiting_since && ours > now.room.capacity * now.tuning.contested_share;
+  return left >= Bytes() && !must_share;
 }
 
 bool FitsPool(const Situation& now, const Job& job) {
@@ -213,11 +135,13 @@ bool FitsPool(const Situation& now, const Job& job) {
 }
 
 bool CoresAreBusy(const Situation& now) {
-  double busy = IsContested(now) ? now.others.busy : 0;
+  // Instances that wait for each other share the cores, and the next that is free goes by turn.
+  const bool shared = now.others.working > 0 && (IsContested(now) || now.others.waiting_since);
+  double busy = shared ? now.others.busy + (OthersGoFirst(now) ? 1 : 0) : 0;
   for (const Job* job : now.running) {
     if (!job->paused() && !job->attempt->usage.hosts_ninja) busy += job->attempt->busy;
   }
-  return HasOwnWork(now) && busy + 0.5 > std::max(now.cores, 1.0);
+  return (shared || HasOwnWork(now)) && busy + 0.5 > std::max(now.cores, 1.0);
 }
 
 bool StrangersAreInTheWay(const Situation& now, const Job& job) {
@@ -247,20 +171,27 @@ Admission Admit(const Situation& now, std::span<Job* const> waiting, Promise& pr
     return {Hold::kAlone, head};
   }
 
-  Forecast forecast(Unclaimed(now));
   for (const Job* job : now.running) {
     // What has begun comes first, and freed memory is believed only when it is seen.
     if (job->ending() || job->paused() || now.room.thrashing) return {Hold::kMemory, head};
-    forecast.Add(CourseOf(now, *job));
   }
-  const Course course = CourseOf(now, *head);
-  if (forecast.Fits(course)) return {Hold::kNone, head};
+  Forecast forecast(now, Unclaimed(now), head->estimate.duration);
+  const auto first_that_fits = [&](Bytes largest) -> Job* {
+    const auto found = std::find_if(first + 1, waiting.end(), [&](const Job* job) {
+      return !job->alone && job->estimate.peak <= largest && forecast.Fits(*job) &&
+             may_start(job) && !WouldKeepStep(now, *job);
+    });
+    return found != waiting.end() ? *found : nullptr;
+  };
+  const Bytes per_core = now.room.capacity * (1 / now.cores);
+  if (head->estimate.peak > per_core && CoresAreBehind(now, *head)) {
+    if (Job* const small = first_that_fits(per_core)) return {Hold::kNone, small};
+  }
+  if (forecast.Fits(*head) && !WouldKeepStep(now, *head)) return {Hold::kNone, head};
   const Seconds latest = promise.job == head ? promise.due - now.now : Seconds::max();
-  promise = {head, now.now + forecast.Reserve(course, std::max<Seconds>(latest, 0s))};
-  const auto filler = std::find_if(first + 1, waiting.end(), [&](const Job* job) {
-    return !job->alone && may_start(job) && forecast.Fits(CourseOf(now, *job));
-  });
-  return filler == waiting.end() ? Admission{Hold::kMemory, head} : Admission{Hold::kNone, *filler};
+  promise = {head, now.now + forecast.Reserve(*head, latest)};
+  Job* const filler = first_that_fits(Bytes::Unlimited());
+  return filler == nullptr ? Admission{Hold::kMemory, head} : Admission{Hold::kNone, filler};
 }
 
 }  // namespace headroom

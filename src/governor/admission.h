@@ -30,6 +30,8 @@ struct Admission {
   Job* job = nullptr;  // The one to start, or the most urgent one that is held.
 };
 
+// Whether other instances claim enough of the memory to be a reason to wait.
+bool IsContested(const Situation& now);
 // Whether `copies` of `job` fit even if they and every running job turn out as large as they might.
 bool IsPlentiful(const Situation& now, const Job& job, int copies);
 bool FitsPool(const Situation& now, const Job& job);

@@ -55,6 +55,7 @@ bool Core::WouldOverfill() {
   for (auto& [id, job] : jobs_) {
     // Guessing for thousands of unknown commands would only delay the first of them.
     if (!job.spec.known && job.spec.declared == Bytes() && !job.spec.traits.nvcc) continue;
+    queue_.Unrank(job);
     EstimateWaiting(now_, job);
     peaks.push_back(job.estimate.peak);
   }
@@ -92,9 +93,15 @@ const Job* Core::Choose(JobId preferred) {
   }
   Job* const first = &jobs_.at(preferred);
   if (*binds_) queue_.Confirm(now_, *first);
+  // Instances take turns by their most urgent jobs, so ours must be known.
+  const bool in_company = now_.others.working > 0 || now_.others.waiting_since;
+  const bool plentiful = !*binds_ && IsPlentifulFor(*first);
+  if (in_company && !plentiful && IsContested(now_)) binds_ = true;
+  Job* const head = in_company && *binds_ ? queue_.Shortlist(now_)[0] : first;
+  now_.head_start = head->alone ? 0s : head->urgency.value_or(0s);
 
-  Admission admission{Hold::kCores, first};
-  if ((!*binds_ && IsPlentifulFor(*first)) || !CoresAreBusy(now_)) {
+  Admission admission{Hold::kCores, head};
+  if (plentiful || !CoresAreBusy(now_)) {
     if (!*binds_) admission = Admit(now_, {&first, 1}, promise_);
     *binds_ |= admission.hold == Hold::kMemory;
     if (admission.hold != Hold::kNone) {
@@ -112,6 +119,10 @@ const Job* Core::Choose(JobId preferred) {
     now_.waiting_since = now_.now;
   }
   if (hold_ == Hold::kNone) return chosen_;
+  // Other instances are looked at with every sample, since we cannot foresee their jobs.
+  Seconds shortest = now_.others == Claim() ? chosen_->estimate.duration : 0s;
+  for (const Job* job : now_.running) shortest = std::min(shortest, job->estimate.duration);
+  hold_until_ = now_.now + shortest * now_.tuning.reconsider;
   report_.Held(hold_, *chosen_);
   return nullptr;
 }
@@ -194,17 +205,15 @@ void Core::Observe(const Sample& sample) {
   };
   const int64_t clients = std::count_if(now_.running.begin(), now_.running.end(), is_client);
   const double speed = now_.cores / std::max(runnable, now_.cores);
-  int paused = 0;
   for (size_t i = 0; i < now_.running.size(); ++i) {
     Job& job = *now_.running[i];
     const Seconds work_before = job.attempt->work;
     job.Update(now_, sample.jobs[i], is_client(&job) ? outside / clients : Bytes(), speed);
     now_.work_done += job.attempt->work - work_before;
-    paused += job.paused() ? 1 : 0;
     NoteUnfinished(now_.tuning, job);
     NoteGrowth(job);
   }
-  now_.lost_to_pauses = std::max<Seconds>(now_.lost_to_pauses + now_.since_last * (paused - 1), 0s);
+  now_.lost_to_pauses = std::max<Seconds>(now_.lost_to_pauses + now_.since_last * (PausedInAll(now_) - 1), 0s);
   for (Job* job : now_.running) EstimateRunning(now_, *job);
 
   for (const Measure& measure : Relieve(now_)) Apply(measure);
@@ -393,13 +402,15 @@ void Core::Stop(bool signalled) {
 }
 
 Claim Core::OwnClaim() const {
-  Claim claim{.waiting_since = now_.waiting_since};
-  if (claim.waiting_since) {
+  Claim claim;
+  if (now_.waiting_since) {
+    claim.waiting_since = *now_.waiting_since - now_.head_start;
     claim.waiting_size = chosen_->estimate.peak;
     claim.wants_alone = chosen_->alone;
   } else if (chosen_ != nullptr && !is_holding()) {
     // Its room is claimed before another instance can look.
     claim.working = 1;
+    claim.busy = chosen_->estimate.cores;
     claim.yet_to_grow = chosen_->estimate.peak;
     claim.running_alone = chosen_->alone;
   }

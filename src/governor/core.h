@@ -76,6 +76,8 @@ class Core {
   const Situation& now() const { return now_; }
   const Job& job(JobId id) const { return jobs_.at(id); }
   bool is_holding() const { return hold_ != Hold::kNone; }
+  // Whether a job is held, and enough may have changed to ask again.
+  bool MayAdmitNow() const { return is_holding() && now_.now >= hold_until_; }
   // What other instances need to know of us.
   Claim OwnClaim() const;
   std::vector<SignalToSend> TakeSignals() { return std::exchange(signals_, {}); }
@@ -120,6 +122,7 @@ class Core {
   // busy. Unset until the first job is chosen.
   std::optional<bool> binds_;
   Hold hold_ = Hold::kNone;
+  Seconds hold_until_{};
   const Job* chosen_ = nullptr;  // The one that is held, or else that is about to start.
   Promise promise_;
   bool stopping_ = false;

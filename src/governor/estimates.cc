@@ -9,12 +9,25 @@ namespace {
 
 using Sibling = Kind::Sibling;
 
+// How many times the usual a job's peak or time is, going by its source. Even an empty source costs
+// something.
+double BySource(const JobSpec& spec, double power) {
+  return spec.source_size > Bytes() ? std::pow((spec.source_size + 2_KiB) / 16_KiB, power) : 1;
+}
+
+Sibling AsSibling(const Tuning& tuning, const Job& job, const JobRecord& seen, bool complete) {
+  const JobRecord one = WithThreads(tuning, seen, 1);
+  return {one.peak * (1 / BySource(job.spec, tuning.peak_by_source)),
+          one.duration / BySource(job.spec, tuning.time_by_source), complete};
+}
+
 // The nearest siblings that got past `floor`, since the job is known not to be like the rest.
 std::vector<Sibling> NearestSiblings(const Tuning& tuning, const Job& job, Bytes floor) {
   const auto& all = job.kind->siblings;
   auto before = std::make_reverse_iterator(all.lower_bound(job.id));
   auto after = all.upper_bound(job.id);
   std::vector<Sibling> nearest;
+  nearest.reserve(tuning.furthest_sibling);
   int complete = 0;
   for (int seen = 0; seen < tuning.furthest_sibling && complete < tuning.enough_siblings; ++seen) {
     const bool more_before = before != all.rend();
@@ -24,7 +37,7 @@ std::vector<Sibling> NearestSiblings(const Tuning& tuning, const Job& job, Bytes
                                                   Index(after->first) - Index(job.id));
     const Sibling& sibling = look_back ? (before++)->second : (after++)->second;
     const Bytes least = sibling.complete ? floor : std::max(floor, tuning.too_early_to_tell);
-    if (sibling.seen.peak < least) continue;
+    if (sibling.peak < least) continue;
     nearest.push_back(sibling);
     complete += sibling.complete ? 1 : 0;
   }
@@ -36,30 +49,27 @@ std::vector<Sibling> NearestSiblings(const Tuning& tuning, const Job& job, Bytes
 Estimate FromSiblings(const Tuning& tuning, std::vector<Sibling> siblings, Bytes first_guess,
                       Bytes least) {
   std::sort(siblings.begin(), siblings.end(),
-            [](const Sibling& a, const Sibling& b) { return a.seen.peak < b.seen.peak; });
+            [](const Sibling& a, const Sibling& b) { return a.peak < b.peak; });
   Bytes peaks;
   Seconds durations{};
-  double shares = 0;
-  for (const auto& [seen, complete] : siblings) {
-    peaks += seen.peak;
-    durations += seen.duration * (complete ? 1 : tuning.unfinished_stretch);
-    shares += seen.mean_share > 0 ? seen.mean_share : tuning.usual_mean_share;
+  for (const Sibling& sibling : siblings) {
+    peaks += sibling.peak;
+    durations += sibling.duration * (sibling.complete ? 1 : tuning.unfinished_stretch);
   }
   // Among siblings, time goes with size.
   const auto timed = [&](Estimate estimate) {
     estimate.duration = durations * (estimate.peak / std::max(peaks, 1_KiB));
-    estimate.mean_share = shares / static_cast<double>(siblings.size());
     return estimate;
   };
 
-  const Bytes largest = siblings.empty() ? Bytes() : siblings.back().seen.peak;
+  const Bytes largest = siblings.empty() ? Bytes() : siblings.back().peak;
   double surviving = 1;
   auto remaining = static_cast<double>(siblings.size());
   for (const Sibling& sibling : siblings) {
     if (sibling.complete) surviving *= 1 - 1 / remaining;
     remaining -= 1;
     if (surviving < 0.5) {
-      return timed({.peak = sibling.seen.peak * tuning.learned_allowance,
+      return timed({.peak = sibling.peak * tuning.learned_allowance,
                     .safe = largest * tuning.learned_tolerance,
                     .worst = largest * tuning.sibling_spread,
                     .basis = Basis::kSiblings});
@@ -87,20 +97,21 @@ Estimate EstimateAbove(const Situation& now, const Job& job, Bytes floor) {
   const bool served = job.spec.traits.venue == Venue::kLocalServer || kind.served;
   if (job.learned() != nullptr) {
     const JobRecord learned = WithThreads(tuning, *job.learned(), job.threads);
-    if (floor <= learned.peak * tuning.learned_tolerance + tuning.smallest_victim) {
-      const Bytes peak = std::max(learned.peak, floor) * tuning.learned_allowance;
+    const Bytes highest = learned.peak * (1 + learned.spread);
+    if (floor <= highest * tuning.learned_tolerance + tuning.smallest_victim) {
+      const Bytes peak = std::max(highest, floor) * tuning.learned_allowance;
       return {.peak = peak,
               .safe = peak,
               .worst = peak,
               .duration = served ? 0s : learned.duration,
-              .mean_share = learned.mean_share > 0 ? learned.mean_share : tuning.usual_mean_share,
+              .curve = CurveOf(tuning, learned),
               .cores = cores,
               .basis = Basis::kLearned};
     }
   }
 
   const JobRecord unit = WithThreads(tuning, {.peak = 1_GiB, .duration = 1s}, job.threads);
-  const double larger = unit.peak / 1_GiB;
+  const double larger = unit.peak / 1_GiB * BySource(job.spec, tuning.peak_by_source);
   const Bytes one_thread_floor = floor * (1 / larger);
   Bytes first_guess = std::min(job.spec.traits.first_guess,
                                std::max(now.room.capacity * tuning.largest_guess_share, 1_MiB));
@@ -109,16 +120,37 @@ Estimate EstimateAbove(const Situation& now, const Job& job, Bytes floor) {
     first_guess = std::min(first_guess, std::max(kind.largest_finished, one_thread_floor));
   }
   Estimate guess = FromSiblings(tuning, NearestSiblings(tuning, job, one_thread_floor), first_guess,
-                                one_thread_floor * tuning.outgrowth);
+                                one_thread_floor * tuning.guess_outgrowth);
   guess.worst = guess.worst * larger;
   guess.peak = served ? guess.worst * tuning.served_guess_share : guess.peak * larger;
   guess.safe = std::max(guess.safe * larger, guess.peak);
-  guess.duration *= served ? 0 : unit.duration.count();
+  guess.duration *= served ? 0 : unit.duration.count() * BySource(job.spec, tuning.time_by_source);
+  guess.curve = kind.weight > 0 ? kind.curve : CurveOf(tuning, {});
   guess.cores = cores;
   return guess;
 }
 
+// The clock says how far along its curve a job is. But the machine may be faster or slower than last
+// time, and the job cannot be past a rise that it has not made, nor short of one that it has.
+void PlaceOnCurve(const Tuning& tuning, const Attempt& run, Estimate& estimate) {
+  const Curve& curve = estimate.curve;
+  const double reached = run.peak / std::max(estimate.peak, 1_KiB) * curve.HighestFrom(0);
+  const double by_clock = run.work / estimate.duration;
+  const double place = std::clamp(by_clock, curve.Passes(reached - tuning.place_slack),
+                                  curve.Passes(reached + tuning.place_slack));
+  estimate.duration = run.work + estimate.duration * (1 - place);
+  // One that is overdue is not about to end just because it is overdue.
+  estimate.place = std::min(place, std::clamp(1 / std::max(by_clock, 1.0), 0.8, 0.98));
+  if (estimate.is_guess()) return;
+  estimate.share_ahead = curve.HighestFrom(std::max(estimate.place - 1.0 / Curve::kSlices, 0.0));
+}
+
 }  // namespace
+
+Curve CurveOf(const Tuning& tuning, const JobRecord& record) {
+  if (record.curve.is_known()) return record.curve;
+  return Curve::WithMean(record.mean_share > 0 ? record.mean_share : tuning.usual_mean_share);
+}
 
 JobRecord WithThreads(const Tuning& tuning, const JobRecord& seen, int threads) {
   const auto ratio = [&](double each) {
@@ -141,10 +173,40 @@ Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec) {
                         spec.declared > Bytes() ? spec.declared : known.peak);
 }
 
+int UnexploredAround(const Job& job) {
+  const auto& all = job.kind->siblings;
+  if (!job.estimate.is_guess() || all.empty()) return 0;
+  const auto after = all.lower_bound(job.id);
+  uint32_t distance = INT_MAX;
+  if (after != all.end()) distance = Index(after->first) - Index(job.id);
+  if (after != all.begin()) distance = std::min(distance, Index(job.id) - Index(std::prev(after)->first));
+  return std::max(static_cast<int>(distance) - 1, 0);
+}
+
+JobRecord WholeRecord(const Tuning& tuning, const Job& job) {
+  JobRecord record = job.Seen();
+  record.curve = job.attempt->tracer.curve();
+  if (job.learned() != nullptr && record.peak > tuning.small) {
+    const JobRecord last = WithThreads(tuning, *job.learned(), job.threads);
+    const Bytes highest = last.peak * (1 + last.spread * tuning.spread_kept);
+    record.spread = std::clamp(highest / record.peak - 1, 0.0, 1.0);
+  }
+  return record;
+}
+
 void NoteFinished(const Tuning& tuning, const Job& job, const JobRecord& seen) {
-  const JobRecord scaled = WithThreads(tuning, seen, 1);
-  job.kind->siblings[job.id] = {.seen = scaled, .complete = true};
-  job.kind->largest_finished = std::max(job.kind->largest_finished, scaled.peak);
+  Kind& kind = *job.kind;
+  const Sibling& sibling = kind.siblings[job.id] = AsSibling(tuning, job, seen, /*complete=*/true);
+  kind.largest_finished = std::max(kind.largest_finished, sibling.peak);
+  const double weight = seen.peak / 1_MiB * seen.duration.count();
+  if (weight <= 0) return;
+  kind.weight += weight;
+  const Curve curve = CurveOf(tuning, seen);
+  Curve::Shares mean;
+  for (int i = 0; i < Curve::kSlices; ++i) {
+    mean[i] = (kind.weighed_curves[i] += curve[i] * weight) / kind.weight;
+  }
+  kind.curve = Curve(mean);
 }
 
 void NoteUnfinished(const Tuning& tuning, const Job& job) {
@@ -155,9 +217,9 @@ void NoteUnfinished(const Tuning& tuning, const Job& job) {
   // It has done nothing but wait since it last grew, as a client of another machine does.
   const bool settled = run.busy < tuning.waiting_core_share && run.usage.in_io == 0 &&
                        std::min(run.still_for, run.idle_for) > 50ms + run.work / 2;
-  const JobRecord seen = WithThreads(tuning, job.Seen(), 1);
+  const Sibling seen = AsSibling(tuning, job, job.Seen(), settled);
   Sibling& sibling = kind.siblings[job.id];
-  if (seen.peak >= sibling.seen.peak) sibling = {.seen = seen, .complete = settled};
+  if (seen.peak >= sibling.peak) sibling = seen;
 }
 
 int ThreadsAsked(const Situation& now, const Job& job) {
@@ -182,20 +244,31 @@ void EstimateWaiting(const Situation& now, Job& job, int most_threads) {
 
 void EstimateRunning(const Situation& now, Job& job) {
   const Tuning& tuning = now.tuning;
-  const Attempt& run = *job.attempt;
+  Attempt& run = *job.attempt;
   const Bytes floor = std::max(WithThreads(tuning, job.at_least, job.threads).peak, run.peak);
-  Estimate& estimate = job.estimate = EstimateAbove(now, job, floor);
+  if (!run.expected.is_guess() || floor >= run.expected_up_to || now.now >= run.expected_until) {
+    run.expected = EstimateAbove(now, job, floor);
+    run.expected_up_to = std::min(floor * (1 + tuning.estimate_life), run.expected.peak);
+    run.expected_until = now.now + run.work * tuning.estimate_life;
+  }
+  Estimate& estimate = job.estimate = run.expected;
+  const bool on_time = run.work < estimate.duration * tuning.unfinished_stretch;
+  if (estimate.duration > 0s) PlaceOnCurve(tuning, run, estimate);
 
   estimate.outgrown = !estimate.is_guess() && floor >= estimate.peak;
   if (estimate.is_trusted()) return;
+  estimate.share_ahead = 1;
   if (estimate.outgrown) estimate.peak = estimate.safe = estimate.worst = floor * tuning.outgrowth;
+  // A guess fades once the job has levelled off, unless its siblings did so too before they grew on.
+  const bool waits = run.busy < tuning.waiting_core_share;
+  if (estimate.basis == Basis::kSiblings && on_time && !waits) return;
   // One that is still being read from disk has had no chance to grow.
   if (run.usage.in_io > 0 && run.peak < tuning.too_early_to_tell) return;
-  const Seconds grew_for = std::max<Seconds>(run.work - run.still_for, 0s);
-  const Seconds life = run.busy < tuning.waiting_core_share && !run.served
+  const Seconds grew_for = std::max<Seconds>(run.work - run.level_for, 0s);
+  const Seconds life = waits && !run.served
                            ? tuning.waiting_guess_life + grew_for * tuning.waiting_guess_share
                            : tuning.busy_guess_life + run.work * tuning.busy_guess_share;
-  const double lateness = run.still_for / life;
+  const double lateness = run.level_for / life;
   for (Bytes* size : {&estimate.peak, &estimate.safe, &estimate.worst}) {
     *size = floor + (*size - floor) * (1 / (1 + lateness * lateness));
   }

@@ -12,12 +12,16 @@ namespace headroom {
 // What this build has shown of the jobs that run one tool on one kind of source: the siblings.
 struct Kind {
   struct Sibling {
-    JobRecord seen;  // Scaled to one thread.
+    Bytes peak;  // These are scaled to one thread, and to a source of the usual size.
+    Seconds duration{};
     bool complete = false;
   };
 
   std::map<JobId, Sibling> siblings;  // Near ones come from one directory, and tend to be alike.
   Bytes largest_finished;
+  Curve curve;  // The mean of the finished ones', each weighed by its peak and its time.
+  Curve::Shares weighed_curves{};
+  double weight = 0;
   double cores = 1;
   int threads_seen = 1;       // In one that died, whatever its command said.
   int thread_cap = INT_MAX;   // One did not fit with more.
@@ -26,6 +30,9 @@ struct Kind {
   bool works_itself = false;  // One has been large in its own processes.
 };
 
+// The one that was recorded, or else one with the same mean.
+Curve CurveOf(const Tuning& tuning, const JobRecord& record);
+
 // `seen` as it would be with its tool working on `threads` parts at once.
 JobRecord WithThreads(const Tuning& tuning, const JobRecord& seen, int threads);
 
@@ -33,6 +40,11 @@ JobRecord WithThreads(const Tuning& tuning, const JobRecord& seen, int threads);
 Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec);
 Seconds LikelyDuration(const Tuning& tuning, Seconds duration, Bytes peak);
 
+// How many jobs lie between a guessed one and the nearest sibling that has started.
+int UnexploredAround(const Job& job);
+
+// What an attempt that has run to its end leaves for later builds.
+JobRecord WholeRecord(const Tuning& tuning, const Job& job);
 // An attempt ran to its end, in this build or an earlier one.
 void NoteFinished(const Tuning& tuning, const Job& job, const JobRecord& seen);
 // An attempt is under way, and says only how large the job is at least.

@@ -97,7 +97,7 @@ void Governor::TakeSample() {
   machine_.Look(sampled_, sample_);
   core_.Observe(sample_);
   sample_is_stale_ = false;
-  has_news_ |= core_.is_holding();
+  has_news_ |= core_.MayAdmitNow();
   Act();
 }
 

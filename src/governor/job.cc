@@ -94,8 +94,14 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
 
   run.work += elapsed * speed;
   run.byte_seconds += static_cast<double>(whole.count()) * (elapsed * speed).count();
+  run.tracer.Add(run.work, whole);
   run.turn = std::max<Seconds>(run.turn - elapsed, 0s);
   run.still_for = rose ? 0s : run.still_for + elapsed;
+  run.level_for += elapsed;
+  if (run.peak > run.level * tuning.level_rise) {
+    run.level = run.peak;
+    run.level_for = 0s;
+  }
   // A loop that polls for a file computes now and then, so effort only winds the clock back.
   const Seconds effort = usage.in_io > 0 || runnable > 0 ? 4 * elapsed : 10 * cpu;
   run.idle_for =
@@ -124,7 +130,7 @@ Bytes Job::YetToGrow() const {
   const Usage& usage = attempt->usage;
   const bool expected_to =
       estimate.basis == Basis::kDeclared ? usage.alive && !usage.hosts_ninja : attempt->working;
-  return expected_to && !ending() ? std::max(estimate.peak - attempt->size, Bytes()) : Bytes();
+  return expected_to && !ending() ? std::max(estimate.peak * estimate.share_ahead - attempt->size, Bytes()) : Bytes();
 }
 
 bool Job::CanSignal() const {

@@ -32,6 +32,7 @@ struct JobSpec {
   PoolId pool = kNone<PoolId>;
   Bytes declared;
   std::optional<JobRecord> known;  // From an earlier build.
+  Bytes source_size;               // Zero if unknown.
   Seconds holds_up{};              // The longest chain of work that waits for it.
 };
 
@@ -43,11 +44,14 @@ struct Estimate {
   Bytes safe;             // What to allow a job that had better not be evicted.
   Bytes worst;            // More than this would be a surprise.
   Seconds duration{};     // Zero if unknown.
-  double mean_share = 1;  // Mean size over peak.
+  Curve curve{};          // Known if the duration is.
+  double place = 0;       // How far along the curve a running job has come.
+  double share_ahead = 1;  // Of the peak, the most that is still to come.
   double cores = 1;       // How many it keeps busy.
   Basis basis = Basis::kFirstGuess;
   bool outgrown = false;  // It was no guess, but the job has proved it wrong.
 
+  Seconds time_left() const { return duration * (1 - place); }
   bool is_guess() const { return basis >= Basis::kSiblings; }
   bool is_trusted() const { return !is_guess() && !outgrown; }
 };
@@ -75,11 +79,19 @@ struct Attempt {
   // Clocks that stop while it is paused.
   Seconds work{};       // Also slowed when jobs outnumber the cores.
   Seconds still_for{};  // Since its peak last rose.
+  Seconds level_for{};  // Since it last rose by a good part,
+  Bytes level;          // which was to this.
   Seconds idle_for{};   // Since it last grew or computed.
   Seconds stuck_for{};  // In a stall at the limit or on its file, computing next to nothing.
   double byte_seconds = 0;
+  CurveTracer tracer;
   Seconds paused_for{};
   Seconds turn{};  // How much longer it runs regardless, after a pause that hit its limit.
+
+  // What is expected of a job that has got this far, before that is set against how it is doing.
+  Estimate expected;
+  Bytes expected_up_to;
+  Seconds expected_until{};
 
   // What a verdict needs to know.
   Seconds last_seen{};
@@ -167,6 +179,13 @@ enum class Guarding : uint8_t {
   kAllBuilds,  // Also any that may be a build, since the user has put us under it too.
 };
 
+// What some jobs need in all.
+struct Demand {
+  int jobs = 0;
+  double core_seconds = 0;
+  double byte_seconds = 0;
+};
+
 // The moment that every decision is made on.
 struct Situation {
   Tuning tuning;
@@ -179,8 +198,10 @@ struct Situation {
   Seconds since_last{};  // Since the sample before.
   Room room;
   std::vector<Job*> running;             // Those with an attempt, oldest first.
+  Demand waiting;                        // Of the jobs that have been ranked.
   Claim others;                          // The other instances, taken together.
   std::optional<Seconds> waiting_since;  // Since when we have held a job back.
+  Seconds head_start{};  // That job's urgency. It counts as having waited that much longer.
   Seconds work_done{};                   // By all attempts so far.
   Seconds work_lost{};                   // By those that did not count.
   Seconds pressed_for{};                 // How long the margin has been used up.

@@ -107,6 +107,14 @@ Result<> SetField(JobRecord& record, std::string_view key, std::string_view valu
     const std::optional<double> percent = ParseMeasure(value, '%', 100);
     if (!percent || !value.ends_with('%')) return refuse("60%");
     record.mean_share = *percent / 100;
+  } else if (key == "spread") {
+    const std::optional<double> percent = ParseMeasure(value, '%', 100);
+    if (!percent || !value.ends_with('%')) return refuse("10%");
+    record.spread = *percent / 100;
+  } else if (key == "curve") {
+    const std::optional<Curve> curve = Curve::Parse(value);
+    if (!curve) return refuse(Curve::WithMean(0.6).Format());
+    record.curve = *curve;
   } else if (key == "threads") {
     const std::optional<uint16_t> threads = ParseInteger<uint16_t>(value);
     if (!threads) return refuse("2");
@@ -116,7 +124,7 @@ Result<> SetField(JobRecord& record, std::string_view key, std::string_view valu
     record.guarded = value == "1";
   } else {
     return Error{Concat("unknown field '", key, "'; the fields are peak, at_least, time, mean, ",
-                        "threads and guarded")};
+                        "threads, guarded, spread and curve")};
   }
   return {};
 }
@@ -152,6 +160,8 @@ std::string FormatJobRecord(const JobRecord& record) {
   }
   if (record.threads > 0) words += Concat(" threads=", record.threads);
   if (record.guarded) words += " guarded=1";
+  if (record.spread >= 0.01) words += Concat(" spread=", Fixed(record.spread * 100, 0), '%');
+  if (record.curve.is_known()) words += Concat(" curve=", record.curve.Format());
   return words;
 }
 

@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/duration.h"
 #include "base/result.h"
+#include "governor/curve.h"
 
 namespace headroom {
 
@@ -19,6 +20,8 @@ struct JobRecord {
   double mean_share = 0;     // Mean use over peak; zero if unknown.
   int threads = 0;  // How many parts its tool worked on at once; zero for a tool without threads.
   bool guarded = false;  // It is a build, whose compilers must be governed. `peak` is the largest.
+  Curve curve{};
+  double spread = 0;  // By what share of `peak` its peaks in recent builds were higher; at most 1.
 
   bool operator==(const JobRecord&) const = default;
 };

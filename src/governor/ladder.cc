@@ -18,7 +18,7 @@ namespace headroom {
 
 JobRecord Core::RecordOf(const Job& job, bool lower_bound) const {
   JobRecord record =
-      lower_bound ? JobRecord{.peak = job.attempt->peak, .lower_bound = true} : job.Seen();
+      lower_bound ? JobRecord{.peak = job.attempt->peak, .lower_bound = true} : WholeRecord(now_.tuning, job);
   const CommandTraits& traits = job.spec.traits;
   const bool has_threads = traits.nvcc || job.attempt->narrowed || job.threads_seen > 1 ||
                            traits.Threads(static_cast<int>(std::ceil(now_.cores))) > 1;
@@ -41,6 +41,7 @@ void Core::NoteGrowth(Job& job) {
   if (run.peak < told * now_.tuning.outgrowth || run.hosted_ninja || run.served || job.guarded)
     return;
   run.remembered = run.peak;
+  queue_.Rerank(now_.tuning.reranked_per_lesson / 4);
   report_.Learned(job, RecordOf(job, /*lower_bound=*/true));
 }
 
@@ -87,6 +88,7 @@ void Core::Conclude(Seconds now, Outcome& outcome) {
   Job& job = jobs_.at(outcome.job);
   const Attempt& run = *job.attempt;
   std::erase(now_.running, &job);
+  queue_.Rerank(now_.tuning.reranked_per_lesson);
   outcome.memory.waited_seconds = run.waited.count();
   outcome.bus_error = run.verdict.blame == Blame::kDisk;
   if (run.spilled) ConcludeSpilled(job, outcome.exit.succeeded() && !job.ending());
@@ -107,6 +109,7 @@ void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
   const Seconds unsampled = run.usage.alive ? now - std::max(now_.now, run.started) : 0s;
   run.work += unsampled;
   run.byte_seconds += static_cast<double>(run.size.count()) * unsampled.count();
+  run.tracer.Add(run.work, run.size);
   if (job.guarded) {
     const JobRecord record = GuardedRecordOf(job);
     report_.Learned(job, record);
@@ -116,7 +119,7 @@ void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
   }
   // What a nested build or a cache hit holds says nothing about the job.
   if (run.hosted_ninja || WasCacheHit(now_.tuning, job)) return;
-  if (outcome.exit.succeeded()) NoteFinished(now_.tuning, job, job.Seen());
+  if (outcome.exit.succeeded()) NoteFinished(now_.tuning, job, WholeRecord(now_.tuning, job));
   if (run.served) return;  // Its share of a server is good enough for this build only.
 
   const JobRecord seen = RecordOf(job, /*lower_bound=*/false);
@@ -124,9 +127,11 @@ void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
   if (outcome.exit.succeeded()) report_.Learned(job, seen);
   outcome.memory.peak_bytes = seen.peak.count();
   outcome.memory.threads = seen.threads;
+  outcome.memory.spread = seen.spread;
   // A job that was never sampled has no shape to record.
   if (seen.mean_share <= 0) return;
   outcome.memory.mean_bytes = (seen.peak * seen.mean_share).count();
+  if (seen.curve.is_known()) outcome.memory.curve = seen.curve.Format();
   outcome.memory.work_seconds = seen.duration.count();
 }
 

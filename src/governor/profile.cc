@@ -41,6 +41,8 @@ JobRecord Rounded(JobRecord record) {
   record.peak = 1_MiB * Coarsely(record.peak / 1_MiB, 5);
   record.duration = Seconds(Coarsely(record.duration.count(), 3));
   record.mean_share = std::ceil(record.mean_share * 10 - 1e-9) / 10;
+  record.curve = {};
+  record.spread = 0;
   return record;
 }
 

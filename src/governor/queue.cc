@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "governor/admission.h"
 #include "governor/estimates.h"
 
 namespace headroom {
@@ -22,27 +23,36 @@ void Queue::Unrank(Job& job) {
   if (Unfile(job)) unranked_.insert(job.id);
 }
 
+void Queue::Count(const Job& job, int sign) {
+  const Estimate& estimate = job.estimate;
+  const double seconds = sign * estimate.duration.count();
+  demand_.jobs += sign;
+  demand_.core_seconds += seconds * estimate.cores;
+  demand_.byte_seconds += seconds * estimate.curve.Mean() * (estimate.peak / Bytes(1));
+}
+
 bool Queue::Unfile(Job& job) {
   if (!job.urgency) return false;
   Lane& lane = LaneOf(job);
   lane.by_urgency.erase({-*job.urgency, job.id});
   lane.by_size.erase({Bytes() - job.estimate.peak, job.id});
   job.urgency.reset();
+  Count(job, -1);
   return true;
 }
 
 void Queue::Rank(const Situation& now, Job& job) {
   Unfile(job);
   // One thread each packs memory best, as long as there are jobs enough to fill the cores.
-  const auto jobs = static_cast<double>(size() + now.running.size());
+  const auto jobs = static_cast<double>(size() + now.running.size()) +
+ (IsContested(now) ? now.others.working + (now.others.waiting_since ? 1 : 0) : 0);
   EstimateWaiting(now, job, std::max(static_cast<int>(2 * now.cores / jobs), 1));
   const Estimate& estimate = job.estimate;
-  // A job that takes more than one slot's share of memory holds up that many slots.
-  const double slots = std::min<double>(now.max_jobs, now.cores / (estimate.cores + 0.01));
-  const double share = estimate.peak / std::max(now.room.capacity, 1_MiB);
+  // Large jobs come in clusters, which are best found early: so jobs far from any sibling go first.
+  const double lengths = 1 + now.tuning.exploration * UnexploredAround(job);
   const Seconds length = LikelyDuration(now.tuning, estimate.duration, estimate.peak);
-  job.urgency =
-      job.alone ? Seconds::max() : job.spec.holds_up + length * std::max(share * slots, 1.0);
+  job.urgency = job.alone ? Seconds::max() : job.spec.holds_up + length * lengths;
+  Count(job, 1);
   Lane& lane = LaneOf(job);
   lane.by_urgency[{-*job.urgency, job.id}] = &job;
   lane.by_size[{Bytes() - estimate.peak, job.id}] = &job;
@@ -50,19 +60,20 @@ void Queue::Rank(const Situation& now, Job& job) {
 
 bool Queue::Confirm(const Situation& now, Job& job) {
   const Bytes before = job.estimate.peak;
-  const Bytes drift = before * now.tuning.rank_drift;
+  const Seconds urgency = job.urgency.value_or(0s);
+  const double drift = now.tuning.rank_drift;
   Rank(now, job);
-  return job.estimate.peak >= before - drift && job.estimate.peak <= before + drift;
+  return job.urgency >= urgency * (1 - drift) && job.estimate.peak <= before * (1 + drift) &&
+         job.estimate.peak >= before * (1 - drift);
 }
 
-std::span<Job* const> Queue::Shortlist(const Situation& now) {
+std::span<Job* const> Queue::Shortlist(Situation& now) {
   const Tuning& tuning = now.tuning;
   for (const JobId id : std::exchange(unranked_, {})) Rank(now, *jobs_[id]);
 
-  const int most = std::min(tuning.most_reranked, static_cast<int>(size()));
-  refreshed_until_ = std::max(refreshed_until_, now.now - tuning.rerank_per_job * most);
   auto next = jobs_.lower_bound(next_to_refresh_);
-  for (; refreshed_until_ < now.now; refreshed_until_ += tuning.rerank_per_job) {
+  to_rerank_ = std::min({to_rerank_, size(), static_cast<size_t>(tuning.most_reranked)});
+  for (; to_rerank_ > 0; --to_rerank_) {
     if (next == jobs_.end()) next = jobs_.begin();
     Rank(now, *(next++)->second);
   }
@@ -88,6 +99,7 @@ std::span<Job* const> Queue::Shortlist(const Situation& now) {
     return a->urgency != b->urgency ? a->urgency > b->urgency : a->id < b->id;
   });
   shortlist_.erase(std::unique(shortlist_.begin(), shortlist_.end()), shortlist_.end());
+  now.waiting = demand_;
   return shortlist_;
 }
 

@@ -19,9 +19,12 @@ class Queue {
   size_t size() const { return jobs_.size(); }
 
   // The most urgent jobs and some of every size, most urgent first. Valid until the next call.
-  std::span<Job* const> Shortlist(const Situation& now);
+  // It also brings `now.waiting` up to date.
+  std::span<Job* const> Shortlist(Situation& now);
   // Estimates a job afresh. False if it no longer looks as it did when it was ranked.
   bool Confirm(const Situation& now, Job& job);
+  // Something has been learned, so this many more are ranked anew before the next shortlist.
+  void Rerank(int jobs) { to_rerank_ += jobs; }
   // Call before changing a waiting job's estimate by other means.
   void Unrank(Job& job);
 
@@ -34,6 +37,7 @@ class Queue {
   };
 
   Lane& LaneOf(const Job& job) { return lanes_[{job.spec.pool, job.restartable()}]; }
+  void Count(const Job& job, int sign);
   bool Unfile(Job& job);
   void Rank(const Situation& now, Job& job);
 
@@ -41,7 +45,8 @@ class Queue {
   std::set<JobId> unranked_;
   std::map<std::pair<PoolId, bool>, Lane> lanes_;
   JobId next_to_refresh_{};
-  Seconds refreshed_until_{};
+  size_t to_rerank_ = 0;
+  Demand demand_;
   std::vector<Job*> shortlist_;
 };
 

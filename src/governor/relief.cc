@@ -6,6 +6,9 @@
 #include "governor/relief.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "governor/admission.h"
 
 namespace headroom {
 namespace {
@@ -104,6 +107,10 @@ bool MayBeDeadlocked(const Situation& now, const Job& paused, const Job* first) 
          first->attempt->still_for > longest + first->estimate.duration;
 }
 
+Bytes Harmless(const Situation& now) {
+  return std::max(now.tuning.too_early_to_tell, now.room.reserve / 4);
+}
+
 // Commands that may not bear a restart are paused while still small, so that together they are
 // never in the way of an older one whose size is only guessed.
 std::vector<const Job*> InTheWayOfElders(const Situation& now) {
@@ -119,8 +126,7 @@ std::vector<const Job*> InTheWayOfElders(const Situation& now) {
     return job->estimate.is_guess() && job->estimate.safe + younger > now.room.capacity;
   });
   jobs.erase(jobs.begin(), elder == jobs.end() ? elder : elder + 1);
-  const Bytes harmless = std::max(now.tuning.too_early_to_tell, now.room.reserve / 4);
-  std::erase_if(jobs, [&](const Job* job) { return job->attempt->size <= harmless; });
+  std::erase_if(jobs, [&](const Job* job) { return job->attempt->size <= Harmless(now); });
   return jobs;
 }
 
@@ -128,10 +134,21 @@ std::vector<Measure> PauseAndResume(const Situation& now, const SafeOrder& order
   std::vector<Measure> measures;
   Bytes margin = MarginAhead(now, order.first);
   const std::vector<const Job*> in_the_way = InTheWayOfElders(now);
+  Bytes unpromised = now.room.free;  // Compilers can be evicted in their favour.
+  for (const Job* job : now.running) unpromised += job->restartable() ? job->attempt->size : Bytes();
+  bool has_elder = false;
   for (Job* job : now.running) {
     if (job->ending()) continue;
     const Attempt& run = *job->attempt;
-    const bool crowds = std::count(in_the_way.begin(), in_the_way.end(), job) > 0;
+    bool crowds = std::count(in_the_way.begin(), in_the_way.end(), job) > 0;
+    // No eviction will clear a jam of such commands. So one goes on only if it has room to finish,
+    // and until their kind is known, only as many grow as have room to be much larger.
+    if (!job->restartable() && run.working && job->estimate.is_guess()) {
+      const bool unknown = job->estimate.basis == Basis::kFirstGuess && run.size > Harmless(now);
+      unpromised -= unknown ? std::max(job->estimate.safe - run.size, Bytes()) : job->YetToGrow();
+      crowds |= std::exchange(has_elder, true) && (unknown || job->paused()) &&
+                unpromised < Bytes() && now.tuning.ramp_up;
+    }
     bool may_run = MustRun(*job, order.first);
     if (!may_run && !crowds && job->YetToGrow() <= order.greatest_need) {
       margin -= Surge(now, *job);
@@ -162,13 +179,11 @@ Job* Cheapest(const Situation& now, const Predicate& eligible) {
 // After a wrong guess, many half-grown jobs can sit paused while one runs. Such a jam is slow to
 // clear, so once it has cost a little of what redoing one of them would, that one makes way.
 Job* Obstacle(const Situation& now) {
-  int paused = 0;
   bool guessed = false;
   for (const Job* job : now.running) {
-    paused += job->paused() ? 1 : 0;
     guessed |= job->estimate.is_guess() && job->attempt->size > now.room.reserve / 4;
   }
-  if (paused < 2 || !guessed) return nullptr;
+  if (PausedInAll(now) < 2 || !guessed) return nullptr;
   Job* const victim = Cheapest(now, [&now](const Job& job) {
     return job.paused() && job.restartable() && !HasLastChance(now, job);
   });
@@ -233,6 +248,12 @@ Job* CheapestVictim(const Situation& now) {
   }
   const bool would_help = evictable + now.room.margin / 2 > Bytes();
   return Cheapest(now, [&](const Job& job) { return job.restartable() || would_help; });
+}
+
+int PausedInAll(const Situation& now) {
+  const auto ours = static_cast<int>(std::ranges::count_if(now.running, &Job::paused));
+  const int theirs = now.others.working - static_cast<int>(std::lround(now.others.busy));
+  return ours > 0 && IsContested(now) ? ours + std::max(theirs, 0) : ours;
 }
 
 std::vector<Measure> Relieve(const Situation& now) {

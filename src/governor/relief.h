@@ -30,6 +30,9 @@ const Job* Leader(const Situation& now);
 Job* CheapestVictim(const Situation& now);
 double EvictionCost(const Situation& now, const Job& job);
 
+// How many jobs are paused. If any of ours is, those of other instances count too.
+int PausedInAll(const Situation& now);
+
 std::vector<Measure> Relieve(const Situation& now);
 
 }  // namespace headroom

@@ -1,6 +1,7 @@
 #include "simulator/build.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -26,9 +27,23 @@ class GraphBuild {
             {listener_, [&log](JobId job, const JobRecord& seen) { log[Index(job)] = seen; }}),
         nodes_(jobs.size()) {
     log.resize(jobs.size());
-    for (auto i = static_cast<uint32_t>(jobs.size()); i-- > 0;) Add(i, log[i]);
+    for (const Job& job : jobs) {
+      for (const uint32_t input : job.inputs) ++nodes_[input].dependents_to_add;
+    }
+    std::vector<uint32_t> addable;
     for (uint32_t i = 0; i < jobs.size(); ++i) {
-      if (jobs[i].inputs.empty()) Offer(i);
+      if (nodes_[i].dependents_to_add == 0) addable.push_back(i);
+    }
+    while (!addable.empty()) {
+      const uint32_t index = addable.back();
+      addable.pop_back();
+      Add(index, log[index]);
+      for (const uint32_t input : jobs[index].inputs) {
+        if (--nodes_[input].dependents_to_add == 0) addable.push_back(input);
+      }
+    }
+    for (uint32_t i = 0; i < jobs.size(); ++i) {
+      if (jobs[i].inputs.empty()) MakeReady(i);
     }
   }
 
@@ -51,6 +66,7 @@ class GraphBuild {
  private:
   struct Node {
     std::vector<uint32_t> dependents;
+    size_t dependents_to_add = 0;
     size_t missing_inputs = 0;
     int depth = 0;
     Seconds holds_up{};
@@ -68,6 +84,7 @@ class GraphBuild {
                  .declared = job.declared,
                  .known = known,
                  .holds_up = node.holds_up};
+    if (spec.traits.role == Role::kCompile) spec.source_size = job.source_size;
     const Seconds chain = node.holds_up + LikelyDuration(computer_.tuning, spec);
     for (const uint32_t input : job.inputs) {
       Node& before = nodes_[input];
@@ -76,6 +93,26 @@ class GraphBuild {
       before.holds_up = std::max(before.holds_up, chain);
     }
     governor_.Add(JobId(index), std::move(spec));
+  }
+
+  // As in Ninja, a job takes its place in a pool as soon as it is ready.
+  struct Pool {
+    int taken = 0;
+    std::set<std::pair<int, JobId>> held;
+  };
+
+  void MakeReady(uint32_t index) {
+    const PoolId id = jobs_[index].pool;
+    if (Index(id) >= computer_.pool_depths.size()) return Offer(index);
+    pools_[id].held.insert({-nodes_[index].depth, JobId(index)});
+    FillPool(id);
+  }
+
+  void FillPool(PoolId id) {
+    const int depth = computer_.pool_depths[Index(id)];
+    for (Pool& pool = pools_[id]; !pool.held.empty() && (depth == 0 || pool.taken < depth); ++pool.taken) {
+      Offer(Index(pool.held.extract(pool.held.begin()).value().second));
+    }
   }
 
   void Offer(uint32_t index) {
@@ -96,7 +133,11 @@ class GraphBuild {
     if (outcome.withdrawn) Offer(Index(outcome.job));
     if (outcome.withdrawn || !outcome.exit.succeeded()) return outcome.withdrawn;
     for (const uint32_t next : nodes_[Index(outcome.job)].dependents) {
-      if (--nodes_[next].missing_inputs == 0) Offer(next);
+      if (--nodes_[next].missing_inputs == 0) MakeReady(next);
+    }
+    if (const auto pool = pools_.find(jobs_[Index(outcome.job)].pool); pool != pools_.end()) {
+      --pool->second.taken;
+      FillPool(pool->first);
     }
     return true;
   }
@@ -107,6 +148,7 @@ class GraphBuild {
   SimulatedMachine machine_;
   Governor governor_;
   std::vector<Node> nodes_;
+  std::map<PoolId, Pool> pools_;
   std::set<std::pair<int, JobId>> ready_;  // In Ninja's order.
 };
 

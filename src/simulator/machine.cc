@@ -11,8 +11,15 @@ namespace {
 constexpr Seconds kLongestStep = 200ms;
 constexpr Seconds kTimeToDie = 20ms;
 
-double ShareAt(const Curve& curve, double progress) {
-  const double position = progress * static_cast<double>(curve.size() - 1);
+double ShareAt(const Job& job, double progress) {
+  const Curve& curve = job.curve;
+  if (progress >= 1) return 0;
+  double position = progress * static_cast<double>(curve.size() - 1);
+  if (!job.places.empty()) {
+    const auto next = std::upper_bound(job.places.begin(), job.places.end(), progress);
+    position = static_cast<double>(next - job.places.begin()) -
+               (*next - progress) / (*next - *std::prev(next));
+  }
   const size_t left = std::min(static_cast<size_t>(position), curve.size() - 2);
   return curve[left] + (curve[left + 1] - curve[left]) * (position - static_cast<double>(left));
 }
@@ -20,7 +27,7 @@ double ShareAt(const Curve& curve, double progress) {
 }  // namespace
 
 Bytes SimulatedMachine::Task::SizeOf(const Worker& worker) const {
-  return exit || worker.progress >= 1 ? Bytes() : peak * ShareAt(job->curve, worker.progress);
+  return exit ? Bytes() : peak * worker.share;
 }
 
 Bytes SimulatedMachine::Task::Whole() const {
@@ -31,7 +38,7 @@ Bytes SimulatedMachine::Task::Whole() const {
 
 int SimulatedMachine::Task::Runnable() const {
   if (!runs() || job->waits) return 0;
-  return threads * static_cast<int>(std::ranges::count_if(workers, &Worker::runs));
+  return cores * static_cast<int>(std::ranges::count_if(workers, &Worker::runs));
 }
 
 SimulatedMachine::SimulatedMachine(const Computer& computer, std::span<const Job> jobs)
@@ -105,8 +112,10 @@ int SimulatedMachine::Spawn(JobId job, const Launch& launch) {
   int threads = ReadCommand(model.command).Threads(computer_.cores);
   if (launch.threads > 0) threads = std::min(threads, launch.threads);
   const JobRecord truth =
-      WithThreads(Tuning(), {.peak = model.peak, .duration = model.duration}, threads);
-  TaskOf(job) = {&model, truth.peak, truth.duration, threads, std::vector<Worker>(model.workers)};
+      WithThreads(Tuning(), {.peak = model.peak, .duration = model.duration, .threads = model.measured_threads}, threads);
+  const auto cores = std::lround(model.measured_cores * threads / model.measured_threads);
+  TaskOf(job) = {&model, truth.peak, truth.duration, std::max(static_cast<int>(cores), 1),
+                 std::vector<Worker>(model.workers, {.share = ShareAt(model, 0)})};
   live_.push_back(job);
 
   JobTally& record = tally_.jobs[Index(job)];
@@ -153,12 +162,16 @@ void SimulatedMachine::Advance(Seconds until) {
       until = std::min<Seconds>(until, Now() + length(task) * (1 - worker.progress) + 1us);
     }
   }
+  static const double every = getenv("TR") ? atof(getenv("TR")) : 0;  // TRACE
+  if (every > 0 && int(Now().count() / every) != int(until.count() / every)) { std::string s; int p = 0; for (auto j : live_) { auto& t = TaskOf(j); p += t.workers[0].stopped; if (live_.size() < 40 && t.peak > computer_.memory / computer_.cores / 2) s += " " + std::to_string(int(t.peak / 100_MiB)) + (t.workers[0].stopped ? "P" : "@") + std::to_string(int(t.workers[0].progress * 10)); } printf("%5.0f mem %3.0f%% run %2.0f paused %2d redone %5.0f %.130s\n", Now().count(), 100 * (Used() / computer_.memory), runnable, p, tally_.redone.count(), s.c_str()); }  // TRACE
   const Seconds step = until - std::exchange(tally_.time, until);
   for (const JobId job : live_) {
     Task& task = TaskOf(job);
     task.cpu += step * speed_of(task) * task.Runnable();
     for (Worker& worker : task.workers) {
-      if (task.runs() && worker.runs()) worker.progress += step / length(task);
+      if (!task.runs() || !worker.runs()) continue;
+      worker.progress += step / length(task);
+      worker.share = ShareAt(*task.job, worker.progress);
     }
   }
 }
@@ -194,7 +207,7 @@ void SimulatedMachine::End(JobId job, Exit exit) {
   Task& task = TaskOf(job);
   tally_.jobs[Index(job)].finished = Now();
   for (const Worker& worker : task.workers) {
-    if (!exit.succeeded()) tally_.redone += task.job->duration * worker.progress;
+    if (!exit.succeeded()) tally_.redone += task.job->duration * task.job->measured_cores * worker.progress;
   }
   task.exit = std::move(exit);
 }

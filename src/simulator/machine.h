@@ -13,21 +13,25 @@
 
 namespace headroom::sim {
 
-// A job's size over its life: evenly spaced shares of its peak.
+// A job's size over its life, in shares of its peak, with straight lines between them.
 using Curve = std::vector<double>;
 
 struct Job {
   std::string command = "g++ -c a.cpp";
-  Bytes peak;          // With one thread.
+  Bytes peak;          // With `measured_threads`, as are the time and the cores.
   Seconds duration{};  // With a core to itself.
   Curve curve = {0, 1, 1};
   bool waits = false;              // It uses no core.
-  std::vector<uint32_t> inputs{};  // Earlier jobs that must finish first.
+  std::vector<uint32_t> inputs{};  // Jobs that must finish first.
   PoolId pool = kNone<PoolId>;
   Bytes declared{};
   bool pinned = false;
   int workers = 1;  // Processes that each follow the curve, though the command does not say so.
   Seconds timer{};  // If set, it fails when it has taken longer than this.
+  std::vector<double> places{};  // Of the curve's points, in shares of its life. Empty: evenly.
+  Bytes source_size{};
+  int measured_threads = 1;
+  double measured_cores = 1;
 };
 
 // Memory that something else takes for a while.
@@ -49,6 +53,7 @@ struct Computer {
   bool group_kill = false;  // The kernel's first kill takes everything.
   double spill_speed = 0;   // Of a job that is larger than the memory. Zero forbids spilling.
   Tuning tuning{};
+  std::vector<int> pool_depths{};  // By PoolId; zero for no limit.
 };
 
 struct JobTally {
@@ -95,6 +100,7 @@ class SimulatedMachine : public Machine {
  private:
   struct Worker {
     double progress = 0;
+    double share = 0;  // Of the peak.
     bool stopped = false;
 
     bool runs() const { return !stopped && progress < 1; }
@@ -105,7 +111,7 @@ class SimulatedMachine : public Machine {
     const Job* job = nullptr;
     Bytes peak;  // These two are with the threads that it was given.
     Seconds duration{};
-    int threads = 1;
+    int cores = 1;
     std::vector<Worker> workers;
     Seconds cpu{};
     Bytes kept = Bytes::Unlimited();  // The rest is on disk.

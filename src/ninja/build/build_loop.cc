@@ -26,6 +26,8 @@ int32_t WholeMilliseconds(Seconds time) {
 EdgeRun RunToLog(Seconds started, Seconds ended, const JobMemory& memory) {
   EdgeRun run{.start_ms = WholeMilliseconds(started), .end_ms = WholeMilliseconds(ended)};
   if (memory.peak_bytes > 0) run.peak = Bytes(memory.peak_bytes);
+  run.spread_percent = static_cast<int>(memory.spread * 100);
+  run.curve = memory.curve;
   if (memory.mean_bytes > 0) run.mean = Bytes(memory.mean_bytes);
   if (memory.work_seconds > 0) run.work_ms = WholeMilliseconds(Seconds(memory.work_seconds));
   if (memory.threads > 0) run.threads = memory.threads;

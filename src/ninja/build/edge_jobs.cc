@@ -30,7 +30,9 @@ Result<JobSpec> DescribeEdge(const Graph& graph, const Surroundings& around, Kno
     }
     spec.declared = *declared;
   }
-  if (const auto known = sizes.Find(sizes.Identify(edge, command))) spec.known = known->record;
+  const JobIdentity identity = sizes.Identify(edge, command);
+  if (const auto known = sizes.Find(identity)) spec.known = known->record;
+  if (spec.traits.role == Role::kCompile) spec.source_size = sizes.OfSource(identity);
   return spec;
 }
 

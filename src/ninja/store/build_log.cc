@@ -75,6 +75,8 @@ std::string FormatNotes(Bytes peak, const EdgeRun& run) {
   if (run.work_ms > 0) notes += Concat(" work=", run.work_ms.value_or(0));
   if (run.threads > 0) notes += Concat(" threads=", run.threads.value_or(0));
   if (run.guarded) notes += " guarded=1";
+  if (run.spread_percent > 0) notes += Concat(" spread=", run.spread_percent);
+  if (!run.curve.empty()) notes += Concat(" curve=", run.curve);
   return notes;
 }
 
@@ -85,6 +87,15 @@ std::optional<Bytes> LogEntry::mean() const { return FindSizeNote(notes, "mean="
 std::optional<int32_t> LogEntry::work_ms() const { return FindNote<int32_t>(notes, "work="); }
 std::optional<int> LogEntry::threads() const { return FindNote<int>(notes, "threads="); }
 bool LogEntry::guarded() const { return FindNote<int>(notes, "guarded=") == 1; }
+std::optional<int> LogEntry::spread_percent() const { return FindNote<int>(notes, "spread="); }
+
+std::string_view LogEntry::curve() const {
+  for (std::string_view rest = notes; !rest.empty();) {
+    std::string_view word = TakeUntil(rest, ' ');
+    if (TakeUntil(word, '=') == "curve") return word;
+  }
+  return {};
+}
 
 BuildLog::BuildLog(const Directory& directory, std::string path)
     : file_(directory, std::move(path), kBuildLogHeader), version_(kBuildLogVersion) {}

@@ -30,6 +30,8 @@ struct LogEntry {
   std::optional<int32_t> work_ms() const;  // The run time without pauses.
   std::optional<int> threads() const;      // The nvcc thread count that `peak` was measured with.
   bool guarded() const;                    // Its compilers were governed one by one.
+  std::optional<int> spread_percent() const;
+  std::string_view curve() const;
 };
 
 // A successful run of an edge. Without a peak, the notes of its last run are kept.
@@ -42,6 +44,8 @@ struct EdgeRun {
   std::optional<int32_t> work_ms;
   std::optional<int> threads;
   bool guarded = false;
+  int spread_percent = 0;
+  std::string curve{};
 };
 
 // `.ninja_log`; see doc/formats.md. Errors are the system's reason alone.

@@ -14,6 +14,8 @@ std::optional<JobRecord> RecordFromLog(const LogEntry* entry) {
   if (const auto mean = entry->mean()) record.mean_share = std::min(*mean / *peak, 1.0);
   record.threads = entry->threads().value_or(0);
   record.guarded = entry->guarded();
+  record.spread = std::min(entry->spread_percent().value_or(0), 100) / 100.0;
+  record.curve = Curve::Parse(entry->curve()).value_or(Curve());
   return record;
 }
 
@@ -32,6 +34,11 @@ JobIdentity KnownSizes::Identify(EdgeId edge, std::string_view command) const {
   const Graph::Nodes inputs = graph.Inputs(edge);
   return {build_directory_, graph.Path(graph.Outputs(edge)[0]),
           inputs.empty() ? "" : graph.Path(inputs[0]), command};
+}
+
+Bytes KnownSizes::OfSource(const JobIdentity& job) const {
+  const Result<std::optional<FileInfo>> info = workspace_->directory().Stat(job.input);
+  return info.ok() && *info ? Bytes(static_cast<int64_t>((*info)->size)) : Bytes();
 }
 
 std::optional<KnownSize> KnownSizes::Find(const JobIdentity& job) {

@@ -28,6 +28,8 @@ class KnownSizes {
   std::optional<KnownSize> Find(const JobIdentity& job);
   // The same, unless an unfinished attempt has since grown larger. This is slower.
   std::optional<KnownSize> FindOrLowerBound(const JobIdentity& job);
+  // Of its first input; zero if that does not exist yet.
+  Bytes OfSource(const JobIdentity& job) const;
   // Tells the history. The log is told when the edge is committed.
   void Remember(const JobIdentity& job, const JobRecord& record) { history_.Record(job, record); }
 

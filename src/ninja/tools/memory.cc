@@ -6,11 +6,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/wording.h"
-#include "ninja/plan/targets.h"
 #include "ninja/tools/arguments.h"
 #include "ninja/tools/memory_survey.h"
 #include "ninja/tools/messages.h"
-#include "ninja/tools/walk.h"
 
 namespace headroom {
 namespace {
@@ -156,21 +154,6 @@ Result<> ExportProfile(const Profile& profile, const Directory& directory,
     return {};
   }
   return directory.Write(path, profile.Format());
-}
-
-// Without names: the default build and whatever else has been built here, but not the likes of
-// CMake's `help` target, which would only ever count as unmeasured.
-Result<std::vector<EdgeId>> EdgesToSurvey(const Workspace& workspace,
-                                          std::span<const std::string> names) {
-  const Graph& graph = workspace.graph();
-  ASSIGN_OR_RETURN(std::vector<NodeId> targets, FindTargets(workspace, names));
-  if (names.empty()) {
-    for (const LogEntry& entry : workspace.build_log().entries()) {
-      const NodeId node = graph.Find(entry.output);
-      if (node != kNone<NodeId> && entry.peak()) targets.push_back(node);
-    }
-  }
-  return EdgesNeededBy(graph, targets);
 }
 
 }  // namespace

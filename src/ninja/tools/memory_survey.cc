@@ -8,32 +8,15 @@
 #include <queue>
 #include <utility>
 
+#include "ninja/plan/targets.h"
 #include "ninja/store/known_sizes.h"
+#include "ninja/tools/walk.h"
 #include "platform/cpus.h"
 #include "platform/sensor.h"
 #include "toolchain/command.h"
 
 namespace headroom {
 namespace {
-
-void SurveyLimit(const MemorySettings& settings, MemorySurvey& survey) {
-  Sensor sensor;
-  const MemoryReading reading = sensor.Read();
-  survey.sensed = sensor.Describe();
-  survey.processors = std::max(1, static_cast<int>(std::ceil(UsableCpus())));
-  if (reading.limit_kind != LimitKind::kUnknown) {
-    survey.limit = reading.limit;
-    survey.available = std::max(reading.headroom, Bytes());
-    survey.limit_source =
-        reading.limit_kind == LimitKind::kMachine ? "this machine's memory" : reading.limit_file;
-  }
-  const Bytes budget = Quota{Bytes(settings.budget.bytes), settings.budget.share}.Of(survey.limit);
-  if (budget > Bytes() && budget <= reading.limit) {
-    survey.limit = budget;
-    survey.available = std::clamp(reading.headroom, Bytes(), budget);
-    survey.limit_source = settings.budget_origin;
-  }
-}
 
 std::vector<KindTotal> TotalsByKind(std::span<const MeasuredEdge> heaviest_first) {
   std::map<std::string_view, std::vector<const JobRecord*>> by_kind;
@@ -100,6 +83,38 @@ Bytes PeakOfReplay(const Graph& graph, std::span<const MeasuredEdge> measured, i
 }
 
 }  // namespace
+
+void SurveyLimit(const MemorySettings& settings, MemorySurvey& survey) {
+  Sensor sensor;
+  const MemoryReading reading = sensor.Read();
+  survey.sensed = sensor.Describe();
+  survey.processors = std::max(1, static_cast<int>(std::ceil(UsableCpus())));
+  if (reading.limit_kind != LimitKind::kUnknown) {
+    survey.limit = reading.limit;
+    survey.available = std::max(reading.headroom, Bytes());
+    survey.limit_source =
+        reading.limit_kind == LimitKind::kMachine ? "this machine's memory" : reading.limit_file;
+  }
+  const Bytes budget = Quota{Bytes(settings.budget.bytes), settings.budget.share}.Of(survey.limit);
+  if (budget > Bytes() && budget <= reading.limit) {
+    survey.limit = budget;
+    survey.available = std::clamp(reading.headroom, Bytes(), budget);
+    survey.limit_source = settings.budget_origin;
+  }
+}
+
+Result<std::vector<EdgeId>> EdgesToSurvey(const Workspace& workspace,
+                                          std::span<const std::string> names) {
+  const Graph& graph = workspace.graph();
+  ASSIGN_OR_RETURN(std::vector<NodeId> targets, FindTargets(workspace, names));
+  if (names.empty()) {
+    for (const LogEntry& entry : workspace.build_log().entries()) {
+      const NodeId node = graph.Find(entry.output);
+      if (node != kNone<NodeId> && entry.peak()) targets.push_back(node);
+    }
+  }
+  return EdgesNeededBy(graph, targets);
+}
 
 Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const EdgeId> edges,
                                   const MemorySettings& settings) {

@@ -47,6 +47,14 @@ struct MemorySurvey {
   Profile profile;
 };
 
+// Fills in the limit and the processors only.
+void SurveyLimit(const MemorySettings& settings, MemorySurvey& survey);
+
+// Without names: the default build and whatever else has been built here, but not the likes of
+// CMake's `help` target, which would only ever count as unmeasured.
+Result<std::vector<EdgeId>> EdgesToSurvey(const Workspace& workspace,
+                                          std::span<const std::string> names);
+
 Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const EdgeId> edges,
                                   const MemorySettings& settings);
 

@@ -7,6 +7,8 @@
 #include "ninja/tools/load.h"
 #include "ninja/tools/memory.h"
 #include "ninja/tools/messages.h"
+#include "ninja/tools/record.h"
+#include "ninja/tools/simulate.h"
 #include "ninja/tools/stock_tools.h"
 #include "ninja/tools/timeline.h"
 
@@ -59,6 +61,8 @@ constexpr Tool kTools[] = {
     {"memory", "show the memory limit and how much memory jobs need", With<kLogs, RunMemory>},
     {"timeline", "draw the last build's jobs and memory as a web page",
      With<kManifest, RunTimeline>},
+    {"record", "save the jobs' times and memory, for -t simulate", With<kLogs, RunRecord>},
+    {"simulate", "predict the build's time with other cores and memory", RunSimulate},
     {"list", "", RunList},
 };
 

@@ -1,0 +1,81 @@
+#include "governor/forecast.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+constexpr double kStepGrowth = 1.06;
+
+bool HasEndInSight(const Job& job) {
+  return job.estimate.duration > 0s && (!job.attempt || job.attempt->working);
+}
+
+}  // namespace
+
+template <class Visit>
+bool Forecast::Follow(const Job& job, int first_step, const Visit& visit) const {
+  const Tuning& tuning = now_.tuning;
+  const Estimate& estimate = job.estimate;
+  const Bytes most = job.attempt ? job.attempt->size + job.YetToGrow() : estimate.peak;
+  const double pace = HasEndInSight(job) ? 1s / estimate.duration : 0;
+  // Counting on the low parts of a curve relies on pausing the job in time.
+  const bool follows_curve = pace > 0 && tuning.follow_curves &&
+                             estimate.peak * (2 * pace * tuning.late_samples.count()) < now_.room.reserve;
+  const bool bold = estimate.is_guess() && job.restartable() &&
+                    now_.work_lost <= now_.work_done * tuning.affordable_loss;
+  const Bytes peak = estimate.peak * (bold ? tuning.bold_share : 1);
+  for (int step = first_step; step < kSteps; ++step) {
+    const double place = estimate.place + (times_[step] - times_[first_step]).count() * pace;
+    if (place >= 1) break;
+    const Bytes size = follows_curve && step < kHorizon ? peak * estimate.curve[Curve::SliceAt(place)] : most;
+    if (!visit(step, std::min(size, most))) return false;
+  }
+  return true;
+}
+
+Forecast::Forecast(const Situation& now, Bytes free, Seconds beyond) : now_(now) {
+  Seconds last_end = 1ms;
+  Bytes held;
+  for (const Job* job : now.running) {
+    held += job->attempt->size;
+    if (HasEndInSight(*job)) last_end = std::max(last_end, job->estimate.time_left());
+  }
+  Seconds length = (last_end + beyond) * (kStepGrowth - 1) / (std::pow(kStepGrowth, kHorizon - 1) - 1);
+  times_[0] = 0s;
+  for (int step = 1; step < kSteps; ++step, length *= kStepGrowth) {
+    times_[step] = times_[step - 1] + length;
+    if (times_[step - 1] <= last_end) last_end_ = std::min(step, kHorizon);
+  }
+  times_.back() = Seconds::max();
+  free_.fill(free + held);
+  for (const Job* job : now.running) Add(*job, 0);
+  free_[0] = std::min(free_[0], free);  // Whatever the curves say.
+}
+
+void Forecast::Add(const Job& job, int first_step) {
+  Follow(job, first_step, [this](int step, Bytes size) {
+    free_[step] -= size;
+    return true;
+  });
+}
+
+bool Forecast::FitsFrom(const Job& job, int first_step) const {
+  return Follow(job, first_step, [this](int step, Bytes size) { return size <= free_[step]; });
+}
+
+Seconds Forecast::Reserve(const Job& job, Seconds latest) {
+  int step = 1;
+  while (step < last_end_ && times_[step + 1] <= latest && !FitsFrom(job, step)) ++step;
+  // If it waits for a job with no end in sight, no moment can be named. If it is too large to fit
+  // at all, it runs once the others have ended.
+  const bool in_sight = FitsFrom(job, step) || std::ranges::all_of(now_.running, [](const Job* other) {
+                          return HasEndInSight(*other) || !other->attempt->working;
+                        });
+  const bool is_promised = times_[step + 1] > latest;
+  Add(job, in_sight || is_promised ? step : kHorizon + 1);
+  return in_sight ? std::min(times_[step], latest) : latest;
+}
+
+}  // namespace headroom

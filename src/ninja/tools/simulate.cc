@@ -1,0 +1,161 @@
+#include "ninja/tools/simulate.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/json.h"
+#include "base/wording.h"
+#include "ninja/tools/arguments.h"
+#include "ninja/tools/load.h"
+#include "ninja/tools/memory_survey.h"
+#include "ninja/tools/messages.h"
+#include "ninja/tools/record.h"
+#include "simulator/replay.h"
+#include "simulator/yardsticks.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::string_view kSimulateUsage = R"(usage: ninja -t simulate [options] [targets]
+
+Says how long this build would take from clean on another machine, and how much memory it should have.
+
+options:
+  --cores N         the machine's cores [default: this one's]
+  --memory SIZE     its memory, such as 32G [default: the limit here]
+  --recording FILE  a file from 'ninja -t record', instead of the build in this folder
+  --json            print the figures of a first build as JSON
+  --learned         with --json, those of the build after it
+)";
+
+enum SimulateOption : char { kCores = 1, kMemory, kRecording, kAsJson, kLearned };
+
+constexpr int kMostCores = 4096;
+constexpr Seconds kLongestSimulated = 100h;  // The governor's every sample is simulated.
+
+Result<sim::Computer> ComputerAsked(const ToolArguments& arguments,
+                                    const MemorySettings& settings) {
+  MemorySurvey here;
+  SurveyLimit(settings, here);
+  const std::string text = arguments.ValueOr(kCores, Concat(here.processors));
+  const std::optional<int> cores = ParseInteger<int>(text);
+  if (!cores || *cores < 1 || *cores > kMostCores) {
+    return Error{Concat("--cores: '", text, "' is not a whole number from 1 to ", kMostCores)};
+  }
+  if (!arguments.Has(kMemory)) {
+    if (here.limit == Bytes()) return Error{"no memory limit can be found here; give --memory"};
+    return sim::ComputerWith(*cores, here.limit);
+  }
+  const Result<Bytes> memory = ParseBytes(arguments.ValueOr(kMemory, ""));
+  if (!memory.ok()) return Error{Concat("--memory: ", memory.error().message)};
+  return sim::ComputerWith(*cores, *memory);
+}
+
+Result<sim::Recording> ReadRecording(const std::string& path) {
+  ASSIGN_OR_RETURN(const Directory directory, Directory::Open("."));
+  ASSIGN_OR_RETURN(const std::optional<FileInfo> info, directory.Stat(path));
+  if (info && !info->IsRegular()) return Error{"not a regular file"};
+  RETURN_IF_ERROR(sim::CheckRecordingSize(info ? info->size : 0));
+  ASSIGN_OR_RETURN(const FileContents contents, directory.ReadExisting(path));
+  return sim::ParseRecording(contents.text());
+}
+
+Result<sim::Recording> RecordingAsked(const ToolArguments& arguments, const ToolRequest& request) {
+  if (!arguments.Has(kRecording)) {
+    ASSIGN_OR_RETURN(const LoadedBuild build, LoadForTool(request, Needs::kManifestAndLogs));
+    return RecordBuild(*build.workspace, arguments.operands, *request.memory);
+  }
+  if (!arguments.operands.empty()) return Error{"a recording is simulated whole; name no targets"};
+  const std::string path = arguments.ValueOr(kRecording, "");
+  Result<sim::Recording> recording = ReadRecording(path);
+  if (!recording.ok()) return Error{Concat(path, ": ", recording.error().message)};
+  if (recording->jobs.empty()) return Error{Concat(path, ": the recording has no jobs")};
+  return recording;
+}
+
+Result<sim::Tally> ReplayWhole(const sim::Recording& recording, const sim::Computer& computer,
+                               sim::Log& log) {
+  sim::Tally tally = sim::Replay(recording, computer, log);
+  if (tally.finished) return tally;
+  const auto& largest = *std::ranges::max_element(recording.jobs, {}, &sim::RecordedJob::peak);
+  return Error{Concat("this build would not finish in ", FormatBytes(computer.memory),
+                      "; its heaviest job, ", JsonString(largest.output), ", takes ",
+                      FormatBytes(largest.peak()))};
+}
+
+double ShareRedone(const sim::Recording& recording, const sim::Tally& tally) {
+  return tally.redone / std::max<Seconds>(sim::TotalWork(recording), 1us);
+}
+
+std::string SimulationAsJson(const sim::Recording& recording, const sim::Computer& computer,
+                             const sim::Tally& tally, const std::optional<sim::FixedBuild>& fixed) {
+  return JsonObject()
+             .Integer("version", 1)
+             .Number("seconds", tally.time / 1s)
+             .Json("cpu_redone", Fixed(ShareRedone(recording, tally), 4))
+             .Integer("kernel_kills", tally.kernel_kills)
+             .Json("best_fixed_j", fixed ? Concat(fixed->jobs) : "null")
+             .Json("best_fixed_seconds", fixed ? Fixed(fixed->time / 1s, 3) : "null")
+             .Number("lower_bound_seconds",
+                     sim::LowerBound(recording, computer.cores, computer.memory) / 1s)
+             .Close() +
+         '\n';
+}
+
+std::string TimeRow(std::string label, Seconds time, std::string_view note = "") {
+  constexpr size_t kLabelWidth = 30;
+  label.resize(kLabelWidth, ' ');
+  return Concat("  ", label, FormatDuration(time), note, '\n');
+}
+
+}  // namespace
+
+Result<int> RunSimulate(const ToolRequest& request) {
+  const auto arguments = ParseToolArguments("simulate", request.arguments,
+                                            {{kCores, "cores", true},
+                                             {kMemory, "memory", true},
+                                             {kRecording, "recording", true},
+                                             {kAsJson, "json"},
+                                             {kLearned, "learned"}},
+                                            kSimulateUsage);
+  if (!arguments) return 1;
+  ASSIGN_OR_RETURN(const sim::Computer computer, ComputerAsked(*arguments, *request.memory));
+  ASSIGN_OR_RETURN(const sim::Recording recording, RecordingAsked(*arguments, request));
+  const Seconds bound = sim::LowerBound(recording, computer.cores, computer.memory);
+  if (bound > kLongestSimulated) {
+    return Error{Concat("this build would take at least ", FormatDuration(bound), "; at most ",
+                        FormatDuration(kLongestSimulated), " can be simulated")};
+  }
+
+  sim::Log log;
+  ASSIGN_OR_RETURN(const sim::Tally first, ReplayWhole(recording, computer, log));
+  const auto fixed =
+      sim::AtBestFixedJobs(recording, computer.cores, computer.max_jobs, computer.memory);
+  if (arguments->Has(kAsJson) && !arguments->Has(kLearned)) {
+    Print(SimulationAsJson(recording, computer, first, fixed));
+    return 0;
+  }
+  ASSIGN_OR_RETURN(const sim::Tally learned, ReplayWhole(recording, computer, log));
+  if (arguments->Has(kAsJson)) {
+    Print(SimulationAsJson(recording, computer, learned, fixed));
+    return 0;
+  }
+
+  const double redone = 100 * ShareRedone(recording, first);
+  Print(Concat(Counted(recording.jobs.size(), "job"), " on ", Counted(computer.cores, "core"),
+               " with ", FormatBytes(computer.memory), ":\n",
+               TimeRow("The first build", first.time,
+                       redone >= 0.5 ? Concat(", redoing ", Fixed(redone, 0), "% of the work") : ""),
+               TimeRow("Once sizes are known", learned.time),
+               fixed ? TimeRow("Stock Ninja at its best -j", fixed->time,
+                               Concat(", at -j", fixed->jobs))
+                     : "  Stock Ninja runs out of memory at any -j\n",
+               TimeRow("No schedule can beat", bound)));
+  const sim::AmpleMemory ample = sim::FindAmpleMemory(recording, computer.cores, log);
+  Print(Concat("\nThe least memory that keeps ", Counted(computer.cores, "core"), " busy is about ",
+               FormatBytes(ample.memory), ". The build then takes ", FormatDuration(ample.time),
+               ".\n"));
+  return 0;
+}
+
+}  // namespace headroom
