@@ -2,14 +2,17 @@
 
 #include <getopt.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 
 #include "base/text.h"
 #include "base/version.h"
 #include "base/wording.h"
+#include "cli/doctor.h"
 #include "cli/memory_display.h"
 #include "cli/memory_options.h"
+#include "cli/report_command.h"
 #include "guard/guard.h"
 #include "guard/shim.h"
 #include "platform/program.h"
@@ -25,12 +28,16 @@ constexpr std::string_view kHeadroomName = "headroom";
 constexpr int kOwnFailure = 125;
 
 constexpr const char* kHeadroomUsage = R"(usage: headroom run [options] [--] COMMAND...
+       headroom report [options] [NUMBER]
+       headroom doctor
        headroom COMPILER ARGUMENT...
 
 'headroom run' runs a build, such as 'make -j64', and keeps its compilers within memory.
-The second form is a launcher, for a compiler that 'headroom run' reports as missed.
+'headroom report' shows your last build, or an earlier one, even if its folder is gone.
+'headroom doctor' says what a build would find here.
+The last form is a launcher, for a compiler that 'headroom run' reports as missed.
 
-options (none is needed; the variable in brackets does the same):
+options of run (none is needed; the variable in brackets does the same):
   --memory SIZE          budget for all jobs: a size (6G), a share (80%) or 'off'
                          [NINJA_MEMORY; default=what is available]
   --memory-profile FILE  take job sizes from FILE, a profile [NINJA_MEMORY_PROFILE]
@@ -39,6 +46,12 @@ options (none is needed; the variable in brackets does the same):
   --explain              say why each job was started, held back or evicted
   --quiet                say nothing unless a job cannot fit
   --version              print the version
+
+options of report ("-" as a FILE prints it):
+  --json                 print the builds as JSON
+  --html FILE            write a page that draws the build
+  --profile FILE         write a profile for --memory-profile
+  --recording FILE       write a recording for 'ninja -t simulate'
 )";
 
 void SayAside(std::string_view lines) { std::fwrite(lines.data(), 1, lines.size(), stderr); }
@@ -85,6 +98,16 @@ class GuardPrinter final : public MemoryListener {
   bool quiet_;
 };
 
+// Zero after the last. It deals with --help and with mistakes.
+int NextOption(int argc, char** argv, const char* letters, const option* options) {
+  const int at = optind;
+  const int code = getopt_long(argc, argv, letters, options, nullptr);
+  if (code == 'h') Answer(kHeadroomUsage);
+    if (code == ':') Refuse(Concat(argv[at], " needs a value"));
+    if (code == '?') Refuse(Concat("unknown option '", argv[at], "'; see 'headroom --help'"));
+  return std::max(code, 0);
+}
+
 struct RunLine {
   MemoryFlags memory;
   bool quiet = false;
@@ -101,17 +124,13 @@ RunLine ReadRunLine(int argc, char** argv) {
                                                {"help", no_argument, nullptr, 'h'},
                                                {"version", no_argument, nullptr, 'v'}}};
   RunLine line;
-  for (int at = 1, code = 0; (code = getopt_long(argc, argv, "+:h", kOptions.data(), nullptr)) >= 0;
-       at = optind) {
+  while (const int code = NextOption(argc, argv, "+:h", kOptions.data())) {
     if (code == 'm') line.memory.budget = optarg;
     if (code == 'p') line.memory.profile = optarg;
     if (code == 's') line.memory.spill = optarg;
     if (code == 'e') line.memory.explain = true;
     if (code == 'q') line.quiet = true;
-    if (code == 'h') Answer(kHeadroomUsage);
     if (code == 'v') Answer(Concat(kHeadroomName, ' ', kHeadroomVersion, '\n'));
-    if (code == ':') Refuse(Concat(argv[at], " needs a value"));
-    if (code == '?') Refuse(Concat("unknown option '", argv[at], "'; see 'headroom --help'"));
   }
   line.command.assign(argv + optind, argv + argc);
   return line;
@@ -130,6 +149,40 @@ RunLine ReadRunLine(int argc, char** argv) {
   ExitAs(result->status);
 }
 
+ReportRequest ReadReportLine(int argc, char** argv) {
+  constexpr std::array<option, 6> kOptions = {{{"json", no_argument, nullptr, 'j'},
+                                               {"html", required_argument, nullptr, 'w'},
+                                               {"profile", required_argument, nullptr, 'p'},
+                                               {"recording", required_argument, nullptr, 'r'},
+                                               {"help", no_argument, nullptr, 'h'}}};
+  ReportRequest request;
+  // The leading dash has it return each operand in its turn, with the code 1.
+  while (const int code = NextOption(argc, argv, "-:h", kOptions.data())) {
+    if (code == 'j') request.json = true;
+    if (code == 'w') request.page = optarg;
+    if (code == 'p') request.profile = optarg;
+    if (code == 'r') request.recording = optarg;
+    if (code != 1) continue;
+    request.number = request.number ? 0 : ParseInteger<size_t>(optarg).value_or(0);
+    if (request.number == 0U) {
+      Refuse(Concat("'", optarg, "' is not the number of one build; the last build is 1"));
+    }
+  }
+  return request;
+}
+
+[[noreturn]] void AnswerOrRefuse(const Result<std::string>& text) {
+  if (!text.ok()) Refuse(text.error().message);
+  Answer(*text);
+}
+
+[[noreturn]] void RunDoctor(int argc, char** argv) {
+  constexpr std::array<option, 2> kOptions = {{{"help", no_argument, nullptr, 'h'}}};
+  if (NextOption(argc, argv, "-:h", kOptions.data()) != 0) Refuse("'doctor' takes no arguments");
+  const Result<MemorySettings> settings = ReadMemorySettings({});
+  AnswerOrRefuse(settings.ok() ? DescribeSurroundings(*settings) : settings.error());
+}
+
 }  // namespace
 
 void RunIfCalledHeadroom(int argc, char** argv) {
@@ -143,6 +196,11 @@ void RunIfCalledHeadroom(int argc, char** argv) {
   }
   const std::string_view first = argv[1];
   if (first == "run") RunBuild(ReadRunLine(argc - 1, argv + 1));
+  if (first == "doctor") RunDoctor(argc - 1, argv + 1);
+  if (first == "report") {
+    const ReportRequest request = ReadReportLine(argc - 1, argv + 1);
+    AnswerOrRefuse(AnswerReport(request, BuildsOf(RecentRuns::ForThisUser().Since(0))));
+  }
   if (first.starts_with('-')) {
     ReadRunLine(argc, argv);
     Refuse("options follow 'run', as in 'headroom run --memory 6G -- make -j64'");

@@ -6,12 +6,15 @@
 
 #include "base/text.h"
 #include "base/wording.h"
+#include "reports/account.h"
 
 namespace headroom {
 namespace {
 
 constexpr Seconds kWorryingSilence = 60s;
 constexpr size_t kJobsInHeartbeat = 6;
+constexpr size_t kWidestName = 60;
+constexpr size_t kWidestNameInHeartbeat = 32;
 constexpr size_t kShortfallsShown = 3;
 constexpr size_t kNarrowTerminal = 72;
 
@@ -48,18 +51,13 @@ std::string SummaryLines(const MemorySummary& summary, std::string_view program)
   if (summary.limit.bytes > 0) text += "; " + LimitText(summary.limit);
   text += '\n';
 
-  if (const int repeats = summary.evictions + summary.reruns; repeats > 0) {
-    std::string causes = summary.reruns == 0 ? "stopped to make room" : "after dying";
-    if (summary.evictions > 0 && summary.reruns > 0) {
-      causes = Concat(summary.evictions, " stopped to make room, ", summary.reruns, " died");
-    }
-    text += Concat(program, ": ", Counted(repeats, "rerun"), " (", causes, ") cost ",
-                   FormatDuration(Seconds(summary.lost_seconds)), " of work\n");
+  if (summary.evictions + summary.reruns > 0) {
+    text += Concat(program, ": ", RerunsClause(summary), '\n');
   }
   if (summary.heaviest_bytes > 0) {
-    text += Concat(program, ": the heaviest job was ", summary.heaviest_output, " (",
-                   SizeText(summary.heaviest_bytes),
-                   program == "ninja" ? "); see 'ninja -t memory'\n" : ")\n");
+    text += Concat(program, ": the heaviest job was ", EndOfPath(summary.heaviest_output, kWidestName),
+                   " (", SizeText(summary.heaviest_bytes), "); see '",
+                   program == "ninja" ? "ninja -t memory" : "headroom report", "'\n");
   }
   if (!summary.spilled.empty()) text += SpilledLine(summary.spilled, summary.limit, program);
   return text;
@@ -136,12 +134,14 @@ std::string ClosingLines(const MemorySummary& summary, bool quiet, std::string_v
 }
 
 bool MemoryDisplay::Update(const MemoryStatus& status) {
-  const auto shown = [&] { return Concat(UseText(used_), FormatBytes(budget_), waiting_); };
+  const auto shown = [&] { return Concat(UseText(used_), FormatBytes(budget_), ' ', waiting_, ' ', paused_); };
   const std::string before = shown();
   used_ = Bytes(status.used_bytes);
   budget_ = Bytes(status.budget_bytes);
   waiting_ = status.waiting;
-  has_held_back_ = has_held_back_ || waiting_ > 0;
+  paused_ = static_cast<int>(std::count_if(status.running.begin(), status.running.end(),
+                                           [](const RunningJob& job) { return job.paused; }));
+  has_held_back_ = has_held_back_ || waiting_ + paused_ > 0;
   // Until then a terminal gets exactly the bytes that stock Ninja would send it.
   return has_held_back_ && shown() != before;
 }
@@ -151,7 +151,8 @@ std::string MemoryDisplay::StatusSuffix(size_t columns) const {
   const bool has_budget = budget_ > Bytes();
   if (columns == 0 || columns >= kNarrowTerminal) {
     return Concat(" [", UseText(used_), has_budget ? " of " + FormatBytes(budget_) : "",
-                  waiting_ > 0 ? Concat(", ", waiting_, " waiting") : "", "]");
+                  waiting_ > 0 ? Concat(", ", waiting_, " waiting") : "",
+ paused_ > 0 ? Concat(", ", paused_, " paused") : "", "]");
   }
   const bool gibibytes = std::max(used_, budget_) >= 1_GiB;
   const auto number = [&](Bytes size) {
@@ -159,7 +160,7 @@ std::string MemoryDisplay::StatusSuffix(size_t columns) const {
   };
   const std::string suffix =
       Concat(" [", number(used_), has_budget ? "/" + number(budget_) : "", gibibytes ? "G" : "M",
-             waiting_ > 0 ? Concat(" ", waiting_, " wait") : "", "]");
+             waiting_ + paused_ > 0 ? Concat(" ", waiting_ + paused_, " wait") : "", "]");
   return suffix.size() <= columns / 2 ? suffix : "";
 }
 
@@ -185,7 +186,7 @@ std::string MemoryDisplay::Heartbeat(const MemoryStatus& status, Seconds silence
   std::string text = jobs.empty() ? "ninja: still waiting for memory" : "ninja: still running";
   for (size_t i = 0; i < std::min(jobs.size(), kJobsInHeartbeat); ++i) {
     const RunningJob& job = jobs[i];
-    text += Concat(i == 0 ? " " : ", ", job.output, " (", FormatDuration(Seconds(job.age)),
+    text += Concat(i == 0 ? " " : ", ", EndOfPath(job.output, kWidestNameInHeartbeat), " (", FormatDuration(Seconds(job.age)),
                    job.bytes > 0 ? ", " + SizeText(job.bytes) : "", job.paused ? ", paused" : "",
                    DiskText(job), ")");
   }
@@ -198,6 +199,9 @@ std::string MemoryDisplay::Heartbeat(const MemoryStatus& status, Seconds silence
       text += Concat(" (", SizeText(status.used_bytes), " of ", SizeText(status.budget_bytes),
                      " in use)");
     }
+  }
+  if (status.other_builds_bytes > 0) {
+    text += Concat("; other ninjas' jobs hold ", SizeText(status.other_builds_bytes));
   }
   return text + '\n';
 }

@@ -46,6 +46,7 @@ class MemoryDisplay {
   Bytes used_;
   Bytes budget_;
   int waiting_ = 0;
+  int paused_ = 0;
   bool has_held_back_ = false;
 };
 

@@ -53,6 +53,7 @@ void StatusPrinter::OnRoundStarted(const BuildRound& round) {
 void StatusPrinter::OnRoundFinished() {
   terminal_.TakeBack();
   terminal_.EndLine();
+  terminal_.YieldFloor();
 }
 
 void StatusPrinter::OnJobStarted(const JobInfo& job, const BuildProgress& progress) {
@@ -132,10 +133,16 @@ void StatusPrinter::OnStatistics(const BuildStatistics& statistics) {
 }
 
 void StatusPrinter::OnMemoryStatus(const MemoryStatus& status) {
-  if (memory_.Update(status) && terminal_.shows_status()) DrawStatus();
-  if (terminal_.traits().smart || terminal_.lent() || verbosity_ == Verbosity::kQuiet) return;
+  const bool changed = memory_.Update(status);
+  if (terminal_.lent() || verbosity_ == Verbosity::kQuiet) return;
+  if (terminal_.traits().smart) {
+    if (!changed) return;
+    if (!terminal_.shows_status()) terminal_.EndLine();
+    if (!description_.empty()) return DrawStatus();
+    return terminal_.PrintStatus("ninja: waiting for memory", memory_.StatusSuffix(Terminal::Width()));
+  }
   const std::string heartbeat = MemoryDisplay::Heartbeat(status, terminal_.Silence());
-  if (!heartbeat.empty()) terminal_.PrintOnNewLine(heartbeat);
+  if (!heartbeat.empty() && terminal_.TakeFloor()) terminal_.PrintOnNewLine(heartbeat);
 }
 
 void StatusPrinter::OnRetried(const Setback& setback) {

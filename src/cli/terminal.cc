@@ -52,8 +52,15 @@ void Terminal::PrintOnNewLine(std::string_view text) {
   shows_status_ = false;
 }
 
+bool Terminal::TakeFloor() { return has_floor_ = TakeFloorOfStdout(); }
+
+void Terminal::YieldFloor() {
+  if (std::exchange(has_floor_, false)) YieldFloorOfStdout();
+}
+
 void Terminal::Lend() {
   EndLine();
+  YieldFloor();
   lent_ = true;
 }
 

@@ -42,6 +42,10 @@ class Terminal {
   Seconds Silence() const { return std::chrono::steady_clock::now() - last_print_; }
   void RestartSilence() { last_print_ = std::chrono::steady_clock::now(); }
 
+  // Of several ninjas that write to one log, only the one that has the floor says that they live.
+  bool TakeFloor();
+  void YieldFloor();
+
   // The columns there are now, or zero if unknown.
   static size_t Width();
 
@@ -52,6 +56,7 @@ class Terminal {
   bool line_is_open_ = false;
   bool shows_status_ = false;
   bool lent_ = false;
+  bool has_floor_ = false;
   std::string held_text_;
   std::string held_status_;
   std::chrono::steady_clock::time_point last_print_;

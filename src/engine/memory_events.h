@@ -51,6 +51,7 @@ struct RunningJob {
   bool paused = false;
   int64_t spilled_bytes = 0;    // On disk, besides `bytes`.
   double computed_seconds = 0;  // Processor time outside the kernel, which shows its progress.
+  bool hosts_build = false;  // `bytes` includes the jobs of a build that reports for itself.
 };
 
 // Reported at least once a second while jobs run, and more often while memory is short.
@@ -60,6 +61,8 @@ struct MemoryStatus {
   int64_t limit_bytes = 0;
   int waiting = 0;  // Ready jobs that `-j` would start but memory holds back.
   std::span<const RunningJob> running;
+  int64_t other_builds_bytes = 0;  // What the jobs of other builds hold under the same limit.
+  double cores = 1;
 };
 
 // An attempt that did not count. The job runs again.

@@ -31,6 +31,8 @@ class History {
   // kept only if it ran to its end and took a while.
   void Record(const JobIdentity& job, const JobRecord& record);
 
+  const std::string& directory() const { return directory_; }
+
   static constexpr Bytes kSmallestPeak = 32_MiB;
   static constexpr size_t kMaxShardBytes = 64 << 10;
 

@@ -14,22 +14,6 @@ constexpr std::string_view kProfileTitle = "# ninja memory profile v";
 constexpr std::string_view kProfileVersion = "1";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-// Spells as %XX the bytes that mean something else in a profile. Records are kept in this form.
-std::string SpelledName(const JobIdentity& job) {
-  const std::string name = PortableName(job);
-  std::string spelled;
-  for (size_t i = 0; i < name.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(name[i]);
-    const bool outer_blank = byte == ' ' && (i == 0 || i + 1 == name.size());
-    if (byte < ' ' || byte == '#' || byte == '=' || byte == '%' || outer_blank) {
-      spelled += PercentEscape(name[i]);
-    } else {
-      spelled += name[i];
-    }
-  }
-  return spelled;
-}
-
 // Rounds up to a number with only so many leading bits.
 double Coarsely(double value, int bits) {
   if (value <= 0) return 0;
@@ -91,14 +75,30 @@ Result<Profile> Profile::Parse(std::string_view text, std::string_view file_name
   return profile;
 }
 
+// Spells as %XX the bytes that mean something else in a profile. Records are kept in this form.
+std::string Profile::NameOf(const JobIdentity& job) {
+  const std::string name = PortableName(job);
+  std::string spelled;
+  for (size_t i = 0; i < name.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(name[i]);
+    const bool outer_blank = byte == ' ' && (i == 0 || i + 1 == name.size());
+    if (byte < ' ' || byte == '#' || byte == '=' || byte == '%' || outer_blank) {
+      spelled += PercentEscape(name[i]);
+    } else {
+      spelled += name[i];
+    }
+  }
+  return spelled;
+}
+
 std::optional<JobRecord> Profile::Find(const JobIdentity& job) const {
   if (records_.empty()) return std::nullopt;
-  const auto found = records_.find(SpelledName(job));
+  const auto found = records_.find(NameOf(job));
   return found == records_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Profile::Add(const JobIdentity& job, const JobRecord& record) {
-  Keep(SpelledName(job), Rounded(record));
+void Profile::Add(std::string name, const JobRecord& record) {
+  Keep(std::move(name), Rounded(record));
 }
 
 std::string Profile::Format() const {

@@ -21,7 +21,8 @@ class Profile {
   std::optional<JobRecord> Find(const JobIdentity& job) const;
 
   // Of two jobs with one portable name, the larger is kept.
-  void Add(const JobIdentity& job, const JobRecord& record);
+  void Add(std::string name, const JobRecord& record);
+  static std::string NameOf(const JobIdentity& job);
 
   // Sorted by name and rounded, so that exporting again changes few lines.
   std::string Format() const;

@@ -14,12 +14,14 @@
 #include "governor/governor.h"
 #include "governor/history.h"
 #include "governor/profile.h"
+#include "guard/guard_record.h"
 #include "guard/missed.h"
 #include "guard/shim_machine.h"
 #include "platform/preload.h"
 #include "platform/program.h"
 #include "platform/stand_in.h"
 #include "preload/hook.h"
+#include "toolchain/shell_words.h"
 
 namespace headroom {
 namespace {
@@ -39,23 +41,25 @@ Result<std::vector<std::string>> HookVariables() {
   std::vector<std::string> variables =
       PreloadVariables(hook, OwnVariable("LD_PRELOAD"), OwnVariable("ASAN_OPTIONS"));
   variables.push_back(Concat(kShimVariable, '=', shim));
-  variables.push_back(Concat(kProgramsVariable, '=', NamesOfDriversAndLinkers()));
+  variables.push_back(Concat(kProgramsVariable, '=', NamesOfDriversAndLinkers(),
+ std::getenv(kOwnNinjaVariable) != nullptr ? " ninja" : ""));
   return variables;
 }
 
 class Guard {
  public:
   Guard(const Directory& directory, const MemorySettings& settings, Profile profile,
-        MemoryListener& listener)
+        std::string_view program, MemoryListener& listener)
       : directory_(directory),
         listener_(listener),
         profile_(std::move(profile)),
+        record_(program, listener),
         machine_(directory, settings, listener, tuning_),
         governor_(machine_,
                   {.max_jobs = kUnboundedJobs,
                    .budget_origin = settings.budget_origin,
                    .explain = settings.explain},
-                  {listener, [this](JobId job, const JobRecord& record) { Learn(job, record); }}) {}
+                  {record_.timeline(), [this](JobId job, const JobRecord& record) { Learn(job, record); }}) {}
 
   Result<GuardResult> Run(const std::vector<std::string>& words) {
     Child command({words.front(), words, Environment()}, signals_, {});
@@ -84,7 +88,7 @@ class Guard {
       if (const std::optional<Outcome> outcome = governor_.Wait()) CountIfMissed(outcome->job);
     }
     result_.status = *status;
-    result_.summary = governor_.Summary();
+    result_.summary = record_.Close(governor_.Summary());
     return result_;
   }
 
@@ -99,6 +103,7 @@ class Guard {
     std::vector<std::string> variables = hook.ok() ? *std::move(hook) : std::vector<std::string>();
     if (socket.ok()) socket_.emplace(*std::move(socket));
     variables.push_back(Concat(kGuardVariable, '=', socket_ ? socket_->path() : ""));
+    variables.push_back(record_.Variable());
     if (const auto budget = machine_.BudgetVariable()) variables.push_back(*budget);
     return variables;
   }
@@ -175,6 +180,7 @@ class Guard {
       if (!job) break;
       waiting_.erase(*job);
       std::ignore = governor_.Start(*job, {.command = machine_.offer(*job).command});
+      record_.Started(*job, Identify(*job));
     }
   }
 
@@ -185,6 +191,9 @@ class Guard {
       governor_.Offer(job);
       waiting_.insert(job);
       return;
+    }
+    if (!outcome.withdrawn) {
+      record_.timeline().Finished(Index(job), outcome.exit.succeeded(), outcome.memory);
     }
     const bool undone = outcome.withdrawn && outcome.exit.succeeded();
     machine_.Tell(job, {.says = Says::kFinish,
@@ -208,6 +217,7 @@ class Guard {
 
   void Learn(JobId job, const JobRecord& record) {
     if (!missed_.contains(job)) history_.Record(Identify(job), record);
+    record_.timeline().Learned(Index(job), record);
   }
 
   const Directory& directory_;
@@ -216,6 +226,7 @@ class Guard {
   const SignalQueue signals_;
   const StdinState own_stdin_ = StdinState::Now();
   const Profile profile_;
+  GuardRecord record_;
   History history_ = History::ForThisUser();
   ProcFs proc_{""};
   std::optional<Listener> socket_;
@@ -241,7 +252,7 @@ Result<GuardResult> RunGuarded(const std::vector<std::string>& command,
     ASSIGN_OR_RETURN(const Directory here, Directory::Open("."));
     ASSIGN_OR_RETURN(profile, Profile::Load(here.fd(), settings.profile));
   }
-  return Guard(root, settings, std::move(profile), listener).Run(command);
+  return Guard(root, settings, std::move(profile), FileName(command.front()), listener).Run(command);
 }
 
 }  // namespace headroom

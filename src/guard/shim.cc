@@ -21,6 +21,7 @@
 #include "preload/hook.h"
 #include "toolchain/command.h"
 #include "toolchain/operands.h"
+#include "toolchain/shell_words.h"
 
 namespace headroom {
 namespace {
@@ -239,6 +240,10 @@ void RunShim(Program compiler) {
   const char* const socket = std::getenv(kGuardVariable);
   if (socket != nullptr && (role == Role::kCompile || role == Role::kLink)) {
     RunIfJob(compiler, [socket] { return Connection::To(socket); });
+  }
+  const std::string_view name = FileName(compiler.path);
+  if ((name == "ninja" || name == "ninja-build") && std::getenv(kOwnNinjaVariable) != nullptr) {
+    compiler.path = OwnProgramPath();
   }
   compiler.variables.push_back(Concat(kPassVariable, '=', OwnPid()));
   Become(compiler);

@@ -97,6 +97,19 @@ Timestamp BirthTimeAt(int directory, const char* name) {
   return status.birth_seconds * 1'000'000'000 + status.birth_nanoseconds;
 }
 
+std::optional<std::vector<std::string>> NamesIn(int directory) {
+  const int own = ::openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  DIR* const listing = own >= 0 ? ::fdopendir(own) : nullptr;
+  if (listing == nullptr) return std::nullopt;
+  std::vector<std::string> names;
+  while (const dirent* const entry = ::readdir(listing)) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  ::closedir(listing);
+  return names;
+}
+
 // `name` is in `parent`, and `path` is what messages call it. Returns whether it is gone.
 // NOLINTNEXTLINE(misc-no-recursion): each level holds a descriptor, which bounds the depth.
 Result<bool> RemoveTreeAt(int parent, const char* name, const std::string& path, Timestamp since) {
@@ -112,17 +125,12 @@ Result<bool> RemoveTreeAt(int parent, const char* name, const std::string& path,
   if (errno != ENOTEMPTY) return CallFailed("remove", path);
 
   const Fd folder = OpenRelative(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-  DIR* const opened =
-      folder.valid() ? ::fdopendir(::fcntl(folder.get(), F_DUPFD_CLOEXEC, 0)) : nullptr;
-  if (opened == nullptr) return CallFailed("remove", path);
-  std::vector<std::string> children;
-  while (const dirent* const entry = ::readdir(opened)) children.emplace_back(entry->d_name);
-  ::closedir(opened);
+  const std::optional<std::vector<std::string>> children = NamesIn(folder.get());
+  if (!children) return CallFailed("remove", path);
   ::fchmod(folder.get(), status.st_mode | S_IRWXU);  // Archives unpack read-only directories.
 
   bool is_empty = true;
-  for (const std::string& child : children) {
-    if (child == "." || child == "..") continue;
+  for (const std::string& child : *children) {
     ASSIGN_OR_RETURN(const bool gone,
                      RemoveTreeAt(folder.get(), child.c_str(), JoinPath(path, child), since));
     is_empty &= gone;
@@ -147,6 +155,10 @@ std::string RandomName() {
   std::ignore = ::getrandom(&number, sizeof number, GRND_NONBLOCK);
   std::array<char, 16> digits{};
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), number, 36).ptr};
+}
+
+std::vector<std::string> Directory::List() const {
+  return NamesIn(fd()).value_or(std::vector<std::string>());
 }
 
 std::string AbsolutePathOf(const Directory& directory) {

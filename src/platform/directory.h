@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.h"
 #include "base/result.h"
@@ -56,6 +57,8 @@ class Directory {
   // What an ordinary user can still write to the file system that holds `path`, or else its
   // nearest ancestor that exists.
   Result<Bytes> FreeSpace(std::string_view path) const;
+
+  std::vector<std::string> List() const;  // In no order; empty if it cannot be read.
 
   Result<Fd> OpenFile(std::string_view path, OpenFor purpose) const {
     return OpenAt(fd(), path, purpose);

@@ -7,19 +7,31 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <vector>
 
 #include "platform/file.h"
 
 namespace headroom {
+namespace {
+
+// Far from the first byte, which make locks to keep its own output in order.
+int LockFloor(int type) {
+  struct flock lock = LockRange(type, INT_MAX - 1, 1);
+  return ::fcntl(STDOUT_FILENO, F_SETLK, &lock);
+}
+
+}  // namespace
 
 void OccupyClosedStandardStreams() {
   std::array<pollfd, 3> streams = {{{STDIN_FILENO}, {STDOUT_FILENO}, {STDERR_FILENO}}};
@@ -35,6 +47,16 @@ size_t StdoutColumns() {
   winsize size{};
   return ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
+
+int64_t StdoutIdentity() {
+  struct stat status {};
+  ::fstat(STDOUT_FILENO, &status);
+  return static_cast<int64_t>(status.st_ino ^ (uint64_t{status.st_dev} << 40));
+}
+
+bool TakeFloorOfStdout() { return LockFloor(F_WRLCK) == 0 || (errno != EAGAIN && errno != EACCES); }
+
+void YieldFloorOfStdout() { LockFloor(F_UNLCK); }
 
 void WriteToStdout(std::string_view text) {
   while (!text.empty()) {
@@ -62,6 +84,8 @@ Result<std::string> WorkingDirectory() {
 }
 
 int OwnPid() { return ::getpid(); }
+int OwnProcessGroup() { return ::getpgrp(); }
+int OwnSession() { return ::getsid(0); }
 
 std::string OwnProgramPath() {
   std::array<char, PATH_MAX> path{};
@@ -88,6 +112,13 @@ void StartAndForget(std::string program, std::string argument) {
   const std::array<char*, 3> argv = {program.data(), argument.data(), nullptr};
   pid_t child = 0;
   ::posix_spawnp(&child, argv[0], nullptr, nullptr, argv.data(), environ);
+}
+
+std::string FirstLineFrom(const std::string& command) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> output(::popen(command.c_str(), "re"), ::pclose);
+  std::array<char, 256> line{};
+  if (!output || std::fgets(line.data(), line.size(), output.get()) == nullptr) return "";
+  return {line.data(), std::strcspn(line.data(), "\n")};
 }
 
 double LoadAverage() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,10 @@ void OccupyClosedStandardStreams();
 
 bool IsStdoutTerminal();
 size_t StdoutColumns();  // Zero if unknown.
+int64_t StdoutIdentity();  // Tells one file, pipe or terminal from another.
+// Of the processes that share a stdout, one at a time can have the floor.
+bool TakeFloorOfStdout();
+void YieldFloorOfStdout();
 // Waits until all is written. If stdout is broken, the text is dropped.
 void WriteToStdout(std::string_view text);
 
@@ -24,6 +29,8 @@ Result<> ChangeDirectory(const std::string& path);
 Result<std::string> WorkingDirectory();
 
 int OwnPid();
+int OwnProcessGroup();
+int OwnSession();
 std::string OwnProgramPath();  // Empty without /proc.
 std::vector<std::string> OwnEnvironment();
 void SetOwnName(const char* name);  // As `ps` shows it, until the next exec.
@@ -33,6 +40,9 @@ void PrepareToServe();
 
 // Starts a program from PATH and forgets it. Nothing says whether that worked.
 void StartAndForget(std::string program, std::string argument);
+
+// Runs a shell command, and returns the first line that it prints.
+std::string FirstLineFrom(const std::string& command);
 
 double LoadAverage();  // Over the last minute; zero if unknown.
 int DescriptorLimit();

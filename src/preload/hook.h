@@ -9,6 +9,8 @@ inline constexpr char kGuardVariable[] = "HEADROOM_GUARD";
 inline constexpr char kShimVariable[] = "HEADROOM_SHIM";
 // The names of the programs that may be jobs, with a space between them.
 inline constexpr char kProgramsVariable[] = "HEADROOM_PROGRAMS";
+// If it is set, our program runs in the place of any that is named like Ninja.
+inline constexpr char kOwnNinjaVariable[] = "HEADROOM_OWN_NINJA";
 // The pid of a process that the shim has seen and let through.
 inline constexpr char kPassVariable[] = "HEADROOM_PASS";
 

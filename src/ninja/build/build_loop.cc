@@ -63,7 +63,7 @@ BuildResult BuildLoop::Run(bool regenerating) {
   context_.listener.OnRoundStarted({.regenerating = regenerating, .max_jobs = slots_.max_jobs()});
   BuildResult result = RunToEnd();
   slots_.Release(0);
-  if (governor_) timeline_->OnMemorySummary(governor_->Summary());
+  if (governor_) context_.listener.OnMemorySummary(timeline_->Close(governor_->Summary()));
   files_.Close();
   context_.listener.OnRoundFinished();
   return result;
@@ -72,7 +72,12 @@ BuildResult BuildLoop::Run(bool regenerating) {
 Result<> BuildLoop::StartGovernor(bool regenerating) {
   const Directory& directory = workspace_.directory();
   const MemorySettings& memory = context_.options.memory;
-  timeline_.emplace(directory.fd(), workspace_.StatePath(kTimelineFileName), context_.listener);
+  const auto describe = [this](uint32_t id) {
+    return sizes_ ? FactsOfEdge(graph_, *sizes_, EdgeId(id)) : JobFacts();
+  };
+  timeline_.emplace(RecorderSettings{RunOrigin::OfThisProcess(AbsolutePathOf(directory)),
+                                     directory.fd(), workspace_.StatePath(kTimelineFileName), describe},
+                    context_.listener);
   GovernorSettings settings{.enabled = memory.enabled,
                             .max_jobs = slots_.max_jobs(),
                             .guarding = GuardingWith(memory),
@@ -87,6 +92,7 @@ Result<> BuildLoop::StartGovernor(bool regenerating) {
   // The log is told when the edge is committed.
   const auto learn = [this](JobId job, const JobRecord& record) {
     sizes_->Remember(sizes_->Identify(EdgeOf(job), attempts_.at(EdgeOf(job)).command), record);
+    timeline_->Learned(Index(job), record);
   };
   governor_.emplace(machine_.emplace(directory, memory, *timeline_), settings,
                     Audience{*timeline_, learn});
@@ -188,7 +194,7 @@ Result<> BuildLoop::Start(EdgeId edge) {
       slots_.Release(running());
       return {};
     }
-    timeline_->Started(edge, attempt.outputs.front());
+    timeline_->Started(Index(edge), attempt.outputs.front());
   } else {
     pretended_.push_back(edge);
   }
@@ -228,7 +234,7 @@ Result<> BuildLoop::Finish(Attempt& attempt, Outcome& outcome) {
 
   const Seconds took = ended - attempt.started;
   progress_.Finished(LoggedDuration(edge), took);
-  if (timeline_) timeline_->Finished(edge, code == 0, outcome.memory);
+  if (timeline_) timeline_->Finished(Index(edge), code == 0, outcome.memory);
   context_.listener.OnJobFinished(
       Describe(edge, attempt), {code, output, took.count(), outcome.memory}, progress_.Read(ended));
 

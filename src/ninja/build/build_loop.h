@@ -15,7 +15,7 @@
 #include "ninja/build/edge_jobs.h"
 #include "ninja/build/job_slots.h"
 #include "ninja/build/progress_meter.h"
-#include "ninja/build/timeline_recorder.h"
+#include "reports/timeline_recorder.h"
 
 namespace headroom {
 

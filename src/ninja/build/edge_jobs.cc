@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/text.h"
 #include "governor/real_machine.h"
@@ -77,6 +78,25 @@ Result<> AddJobs(const Workspace& workspace, const Plan& plan, KnownSizes& sizes
     chains[*edge] = chain;
   }
   return {};
+}
+
+JobFacts FactsOfEdge(const Graph& graph, const KnownSizes& sizes, EdgeId edge) {
+  constexpr size_t kMostPhonies = 2000;  // Bounds the time that a report can cost a build.
+  JobFacts facts;
+  if (Result<std::string> command = graph.Evaluate(edge, Key::kCommand); command.ok()) {
+    facts.command = *std::move(command);
+  }
+  facts.name = Profile::NameOf(sizes.Identify(edge, facts.command));
+  std::unordered_set<EdgeId> seen = {kNone<EdgeId>};
+  std::vector<EdgeId> behind = {edge};
+  for (size_t i = 0; i < std::min(behind.size(), kMostPhonies); ++i) {
+    for (const NodeId input : graph.Inputs(behind[i])) {
+      const EdgeId producer = graph.Producer(input);
+      if (!seen.insert(producer).second) continue;
+      graph.IsPhony(producer) ? behind.push_back(producer) : facts.after.push_back(Index(producer));
+    }
+  }
+  return facts;
 }
 
 }  // namespace headroom

@@ -7,6 +7,7 @@
 #include "governor/governor.h"
 #include "ninja/plan/plan.h"
 #include "ninja/store/known_sizes.h"
+#include "reports/timeline_recorder.h"
 
 namespace headroom {
 
@@ -21,5 +22,7 @@ Result<std::vector<Quota>> PoolQuotas(const Workspace& workspace,
 // each comes before those that wait for it. Fails on a bad `ninja_memory`.
 Result<> AddJobs(const Workspace& workspace, const Plan& plan, KnownSizes& sizes,
                  std::span<const EdgeId> edges, Governor& governor);
+
+JobFacts FactsOfEdge(const Graph& graph, const KnownSizes& sizes, EdgeId edge);
 
 }  // namespace headroom

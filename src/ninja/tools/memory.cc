@@ -1,7 +1,6 @@
 #include "ninja/tools/memory.h"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -27,15 +26,6 @@ constexpr std::string_view kHowToMeasure =
     "run 'ninja -t clean' first), or name a profile with --memory-profile.";
 
 constexpr size_t kRowsShown = 10;
-
-std::string TableRow(std::initializer_list<std::string> numbers, std::string_view name) {
-  constexpr size_t kWidth = 10;
-  std::string row;
-  for (const std::string& number : numbers) {
-    row += std::string(kWidth - std::min(kWidth, number.size()), ' ') + number;
-  }
-  return Concat(row, "  ", name, '\n');
-}
 
 std::string DescribeLimit(const MemorySurvey& survey, const MemorySettings& settings) {
   std::string text = "Limit:      none can be found; set NINJA_MEMORY\n";

@@ -31,13 +31,17 @@ struct KindTotal {
   bool lower_bound = false;  // One of the jobs never finished.
 };
 
-struct MemorySurvey {
+struct MemorySupply {
   Bytes limit;  // Zero if none can be found.
   std::string limit_source;
   Bytes available;  // Of the limit, now.
   std::string sensed;
   int processors = 1;
+};
 
+MemorySupply SurveySupply(const MemorySettings& settings);
+
+struct MemorySurvey : MemorySupply {
   std::vector<MeasuredEdge> edges;  // The heaviest first.
   int unmeasured_edges = 0;
   int lower_bound_edges = 0;     // With any, `least` and `ample` may be far too low.
@@ -46,9 +50,6 @@ struct MemorySurvey {
   Bytes ample;                   // With this much, memory leaves no processor idle.
   Profile profile;
 };
-
-// Fills in the limit and the processors only.
-void SurveyLimit(const MemorySettings& settings, MemorySurvey& survey);
 
 // Without names: the default build and whatever else has been built here, but not the likes of
 // CMake's `help` target, which would only ever count as unmeasured.

@@ -7,12 +7,12 @@
 #include <unordered_map>
 
 #include "base/wording.h"
-#include "governor/estimates.h"
 #include "ninja/store/known_sizes.h"
 #include "ninja/tools/arguments.h"
 #include "ninja/tools/memory_survey.h"
 #include "ninja/tools/messages.h"
 #include "platform/cpus.h"
+#include "simulator/measured.h"
 
 namespace headroom {
 namespace {
@@ -26,41 +26,6 @@ Writes the jobs that have been built here, what each waits for, and its memory o
 // An edge that is no job is replaced by the jobs behind it. With more than this many it stays, as a
 // job of no length, or the file would grow with the square of the build.
 constexpr size_t kMostJobsBehindPhony = 64;
-
-// A slice holds the most that the job reached in it: at its end if the job grew, at its start if it
-// shrank, and otherwise somewhere inside.
-std::vector<sim::Point> PointsOf(const JobRecord& record) {
-  const Curve curve = CurveOf(Tuning(), record);
-  std::vector<sim::Point> points(1);
-  const auto add = [&](double slices, double share) {
-    const sim::Point point{record.duration * (slices / Curve::kSlices), record.peak * share};
-    const size_t count = points.size();
-    if (count > 1 && points[count - 2].size == point.size && points.back().size == point.size) {
-      points.pop_back();
-    }
-    points.push_back(point);
-  };
-  for (int i = 0; i < Curve::kSlices; ++i) {
-    const double before = i > 0 ? curve[i - 1] : 0;
-    const double after = curve[std::min(i + 1, Curve::kSlices - 1)];
-    if (curve[i] > std::max(before, after)) add(i + 0.5, curve[i]);
-    add(i + 1, std::min(curve[i], after));
-  }
-  return points;
-}
-
-// As it would run unnarrowed, since that is what its command says.
-sim::RecordedJob JobAsAsked(const JobIdentity& job, JobRecord record, int cores) {
-  const Tuning tuning;
-  sim::RecordedJob recorded{.output = std::string(job.output), .command = std::string(job.command)};
-  if (const int threads = ReadCommand(job.command).Threads(cores); threads > 1) {
-    if (record.threads > 0) record = WithThreads(tuning, record, threads);
-    recorded.cores = std::round(1s / WithThreads(tuning, {.duration = 1s}, threads).duration);
-  }
-  record.duration = std::max<Seconds>(record.duration, 1ms * 2 * Curve::kSlices);  // As printed.
-  recorded.curve = PointsOf(record);
-  return recorded;
-}
 
 struct LinkedJob {
   sim::RecordedJob job;
@@ -111,7 +76,7 @@ Result<sim::Recording> RecordBuild(const Workspace& workspace, std::span<const s
     stands_for[edge] = {edge};
     sim::RecordedJob recorded{.output = std::string(job.output), .curve = {{}}};
     if (measured) {
-      recorded = JobAsAsked(job, known->record, cores);
+      recorded = sim::JobAsAsked(job.output, job.command, known->record, cores);
       recorded.input_size = sizes.OfSource(job);
     }
     jobs[edge] = {std::move(recorded), std::move(after)};

@@ -35,8 +35,7 @@ constexpr Seconds kLongestSimulated = 100h;  // The governor's every sample is s
 
 Result<sim::Computer> ComputerAsked(const ToolArguments& arguments,
                                     const MemorySettings& settings) {
-  MemorySurvey here;
-  SurveyLimit(settings, here);
+  const MemorySupply here = SurveySupply(settings);
   const std::string text = arguments.ValueOr(kCores, Concat(here.processors));
   const std::optional<int> cores = ParseInteger<int>(text);
   if (!cores || *cores < 1 || *cores > kMostCores) {

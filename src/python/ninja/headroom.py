@@ -1,22 +1,25 @@
-"""Runs a command, such as `pip install flash-attn`, so that all it builds uses this ninja.
+"""Runs a command, such as `pip install flash-attn` or `uv sync`, so that all it builds fits.
 
-Isolated builds are offered a wheel packed from this installed copy, and are pinned to it. The
-command runs under `headroom run`, which guards what it builds with make, cargo or setuptools.
+The command runs under `headroom run`, which guards make, cargo and setuptools, and runs this ninja
+in the place of any other. The installer resolves, locks and installs just as it would have.
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
-import re
+import platform
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 
-from . import _executable, _relay
+from . import _executable, _exit_status
 from ._wheel import write_wheel
 
 _NAME = "python -m ninja.headroom"
@@ -32,7 +35,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--no-pin",
         action="store_true",
-        help="let a package that requires another release of ninja have it",
+        help="let a package that requires another release of ninja run it",
     )
     parser.add_argument(
         "--no-guard",
@@ -48,37 +51,28 @@ def _parse_arguments() -> argparse.Namespace:
     return options
 
 
-def _append(name: str, value: str, separator: str = " ") -> None:
-    os.environ[name] = separator.join(filter(None, [os.environ.get(name), value]))
-
-
-def _offer_executable() -> None:
+def _offer_executable(*, first: bool) -> None:
+    """For backends that take the ninja they find, and would otherwise download one."""
     ninja = _executable()
     os.environ["NINJA"] = str(ninja)  # Meson's choice.
-    if any(shutil.which(name) != str(ninja.with_name(name)) for name in ("ninja", "ninja-build")):
-        os.environ["PATH"] = os.pathsep.join([str(ninja.parent), *os.get_exec_path()])
+    folders = os.get_exec_path()
+    # Our folder also holds a python, which installers must not come to prefer.
+    folders.insert(0 if first else len(folders), str(ninja.parent))
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys(folders))
 
 
-def _offer_wheel(wheelhouse: Path) -> None:
+def _pin_isolated_builds(folder: Path) -> None:
+    """A constraint on builds reaches neither a lock file nor what is installed."""
     installed = distribution("ninja")
     metadata, license_text = (
         installed.read_text(n) or "" for n in ("METADATA", "licenses/LICENSE")
     )
-    write_wheel(wheelhouse, _executable().read_bytes(), metadata, license_text)
-    # As a URL, a path has no space or comma to be taken for a separator.
-    _append("PIP_FIND_LINKS", wheelhouse.as_uri())
-    _append("UV_FIND_LINKS", wheelhouse.as_uri(), ",")
-
-
-def _pin(requirement: str, constraints: Path, command: Sequence[str]) -> None:
-    constraints.write_text(f"{requirement}\n")
-    # Older pip applies the first to isolated builds. Newer pip applies only the second, and
-    # refuses it when builds are not isolated.
-    names = ["PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT"]
-    if not any("--no-build-isolation" in word for word in command):
-        names.append("PIP_BUILD_CONSTRAINT")
-    for name in names:
-        _append(name, constraints.as_uri())
+    wheel = write_wheel(folder, _executable().read_bytes(), metadata, license_text)
+    constraints = folder / "constraints.txt"
+    constraints.write_text(f"ninja @ {wheel.as_uri()}\n")
+    for name in ("PIP_BUILD_CONSTRAINT", "UV_BUILD_CONSTRAINT"):
+        # As a URL, a path has no space to be taken for a separator.
+        os.environ[name] = f"{os.environ.get(name, '')} {constraints.as_uri()}".strip()
 
 
 def _raise_max_jobs() -> None:
@@ -87,48 +81,40 @@ def _raise_max_jobs() -> None:
     os.environ["MAX_JOBS"] = str(max(cores, int(asked) if asked.isdecimal() else 0))
 
 
-def _explain_conflict(output: str, pin: str) -> None:
-    """Installers name the pin in a conflict, but cannot say where it came from."""
-    plain = re.sub(r"\x1b\[[0-9;]*m", "", output)
-    if "--build-constraint cannot be used with --no-build-isolation" in plain:
-        print(f"\n{_NAME}: pip refuses the pin without isolation; pass --no-pin.", file=sys.stderr)
-    if pin not in plain or not re.search("ResolutionImpossible|No solution found", plain):
-        return
-    clause = r"[<>=!~]=?=?[\w.*+]*[\w*]"
-    requirements = re.findall(rf"(?<![\w-])ninja{clause}(?:, ?{clause})*", plain)
-    wanted = next((found for found in requirements if found != pin), "another release of ninja")
-    print(
-        f"\n{_NAME}: a package requires {wanted}, which the pin {pin} cannot meet.\n"
-        "To build it with Headroom all the same, install its other build requirements and pass\n"
-        "--no-build-isolation to the installer. To let it have the ninja it asks for, which does\n"
-        f"not watch memory, run `{_NAME} --no-pin COMMAND...`.",
-        file=sys.stderr,
-    )
+def _run(command: Sequence[str]) -> int:
+    try:
+        process = subprocess.Popen(command, close_fds=False)  # A jobserver may be among them.
+    except OSError as error:
+        print(f"{_NAME}: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        return 127
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal sends it to the command too.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: process.send_signal(received))
+    return _exit_status(process)
 
 
 def main() -> int:
     options = _parse_arguments()
     name, *arguments = options.command
-    program = shutil.which(name)  # First, so that our place on PATH cannot swap the user's pip.
-    _offer_executable()
+    is_ours = name in ("ninja", "ninja-build", "headroom")
+    # Before our folder joins PATH, so that it cannot swap the user's pip.
+    program = str(_executable().with_name(name)) if is_ours else shutil.which(name)
+    has_hook = not options.no_guard and platform.libc_ver()[0] == "glibc"
+    _offer_executable(first=not has_hook)
     if options.all_cores:
         _raise_max_jobs()
-    pin = f"ninja=={distribution('ninja').version}"
-    with tempfile.TemporaryDirectory(prefix="headroom-") as wheelhouse:
-        _offer_wheel(Path(wheelhouse))
-        if not options.no_pin:
-            _pin(pin, Path(wheelhouse, "constraints.txt"), arguments)
-        command = [program or name, *arguments]
-        if program and not options.no_guard:
-            command = [str(_executable().with_name("headroom")), "run", "--", *command]
-        try:
-            status, output = _relay.run(command[0], command[1:], os.environ)
-        except OSError as error:
-            print(f"{_NAME}: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
-            return 127
-    if status and not options.no_pin:
-        _explain_conflict(output, pin)
-    return status
+    if not options.no_pin:
+        os.environ["HEADROOM_OWN_NINJA"] = "1"
+    command = [program or name, *arguments]
+    if not options.no_guard:
+        command = [str(_executable().with_name("headroom")), "run", "--", *command]
+    # pip refuses a constraint on builds that are not isolated.
+    is_isolated = not any("--no-build-isolation" in word for word in arguments)
+    with contextlib.ExitStack() as stack:
+        if is_isolated and not has_hook and not options.no_pin:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="headroom-"))
+            _pin_isolated_builds(Path(folder))
+        return _run(command)
 
 
 if __name__ == "__main__":

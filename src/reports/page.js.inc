@@ -42,8 +42,8 @@ function append(parent, tag, text = "") {
 
 // The build.
 
-const jobs = build.jobs.map(([output, start, end, waited, peak, ending, lane]) =>
-  ({output, start, end, waited, peak, ending, lane}));
+const jobs = build.jobs.map(([output, start, end, waited, peak, ending, lane, ...pauses]) =>
+  ({output, start, end, waited, peak, ending, lane, pauses}));
 const samples = build.samples.map(([time, used, budget, limit, waiting, paused]) =>
   ({time, used, budget, limit, waiting, paused}));
 const setbacks = jobs.filter((job) => job.ending === "evicted" || job.ending === "died");
@@ -66,38 +66,25 @@ jobs.sort((a, b) => (a.ending !== "done") - (b.ending !== "done") || a.peak - b.
 const view = {from: 0, to: length, search: "", hovered: null};
 const matches = (job) => job.output.toLowerCase().includes(view.search);
 
+// The totals come worded, so that they cannot differ from the terminal's.
 function showFacts() {
-  const fact = (name, value, note) => {
+  byId("directory").textContent = build.directory;
+  for (const [name, value, note] of build.facts) {
     const card = append(byId("facts"), "div");
     append(card, "dt", name);
-    append(append(card, "dd", value), "small", note);
-    return card;
-  };
-  const count = jobs.length - setbacks.length + build.forgotten;
-  const unfinished = jobs.filter((job) => job.ending === "unfinished").length;
-  const failed = jobs.filter((job) => job.ending === "failed").length;
-  const short = sum(samples, (s) => s.waiting > 0 ? Math.max(0, s.until - s.time) : 0);
-  const notes = [counted(count, "job"), failed && `${failed} failed`,
-    unfinished && `${unfinished} unfinished`,
-    build.forgotten && `the shortest ${build.forgotten.toLocaleString("en")} not shown`];
-  byId("directory").textContent = build.directory;
-  fact("Duration", duration(length), notes.filter(Boolean).join(", "));
-  fact("Peak memory", peak > 0 ? size(peak) : "Not measured",
-    heaviest > 0 ? `heaviest job ${size(heaviest)}` : "");
-  const source = build.limit_source.replace(/^\/.*\//, "cgroup ");
-  fact("Limit", limit > 0 ? size(limit) : "Unknown", source).title = build.limit_source;
-  fact("Short of memory", `${Math.round(100 * short / length)}%`,
-    short > 0 ? `jobs waited for ${duration(short)} of it` : "no job waited");
-  fact("Reruns", setbacks.length.toLocaleString("en"), setbacks.length > 0 ?
-    `${duration(sum(setbacks, (job) => job.end - job.start))} of work redone` : "no work redone");
+    append(append(card, "dd", value), "small", note.replace(/^\/.*\//, "cgroup ")).title = note;
+  }
+  if (build.forgotten > 0) {
+    byId("hint").append(` The shortest ${counted(build.forgotten, "job")} are not shown.`);
+  }
 }
 
 function showTable() {
   const rows = new Map();  // One for each output, about its last attempt.
   for (const job of jobs.filter(matches).sort((a, b) => a.start - b.start)) {
-    const earlier = rows.get(job.output) ?? {peak: 0, waited: 0, attempts: 0};
-    rows.set(job.output, {...job, peak: Math.max(job.peak, earlier.peak),
-      waited: job.waited + earlier.waited, attempts: earlier.attempts + 1});
+    const earlier = rows.get(job.output) ?? {waited: 0, attempts: 0};
+    rows.set(job.output,
+      {...job, waited: job.waited + earlier.waited, attempts: earlier.attempts + 1});
   }
   byId("heaviest").replaceChildren();
   for (const job of [...rows.values()].sort((a, b) => b.peak - a.peak).slice(0, 20)) {
@@ -169,7 +156,7 @@ function drawMemory() {
   clip();
   pen.beginPath();
   const strip = new Path2D();
-  for (const sample of samples.filter((sample) => sample.waiting > 0)) {
+  for (const sample of samples.filter((sample) => sample.waiting + sample.paused > 0)) {
     pen.rect(x(sample.time), 0, x(sample.until) - x(sample.time), height);
     strip.rect(x(sample.time), height - 3, x(sample.until) - x(sample.time), 4);
   }
@@ -221,7 +208,7 @@ function drawJobs() {
   clip();
   const ramp = Array.from({length: 17}, (_, i) => blend(colour("light"), colour("heavy"), i / 16));
   const fills = {evicted: colour("evicted"), died: colour("died"), failed: colour("died")};
-  const [wait, text, card] = ["wait", "text", "card"].map(colour);
+  const [wait, text, card, paused] = ["wait", "text", "card", "paused"].map(colour);
   const barHeight = laneHeight - (laneHeight > 8 ? 2 : laneHeight > 3 ? 1 : 0);
   const box = (job) => {
     const left = Math.max(x(job.start), GUTTER - 5);
@@ -235,6 +222,10 @@ function drawJobs() {
     pen.globalAlpha = matches(job) ? 1 : 0.12;
     pen.fillStyle = fills[job.ending] ?? ramp[weight];
     pen.fillRect(left, top, span, barHeight);
+    pen.fillStyle = paused;
+    for (const [from, to] of job.pauses) {
+      pen.fillRect(x(from), top, Math.max(x(to) - x(from), 1), barHeight);
+    }
     if (job.waited > 0 && span > 5) {
       pen.fillStyle = wait;
       pen.fillRect(left, top, 3, barHeight);
@@ -275,7 +266,8 @@ function describeJob(job) {
   return [job.output,
     OUTCOMES[job.ending] + (job.peak > 0 ? `, peak ${size(job.peak)}` : ""),
     `Started at ${duration(job.start)} and ran for ${duration(job.end - job.start)}`,
-    job.waited > 0 && `Waited ${duration(job.waited)} for memory first`];
+    job.waited > 0 && `Waited ${duration(job.waited)} for memory first`,
+    job.pauses.length > 0 && `Paused for ${duration(sum(job.pauses, ([from, to]) => to - from))}`];
 }
 
 function describeMoment(time) {

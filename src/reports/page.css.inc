@@ -3,13 +3,13 @@ R"css(
   color-scheme: light dark;
   --page: #f5f6f8; --card: #fff; --text: #1b2330; --faint: #626d7e; --rule: #e3e7ed;
   --used: #2b6cd4; --light: #c9dcf7; --heavy: #173f8f;
-  --wait: #eab02b; --short: #fcf1d3; --evicted: #e8711a; --died: #cf2440;
+  --wait: #eab02b; --short: #fcf1d3; --evicted: #e8711a; --died: #cf2440; --paused: #8b94a3;
 }
 @media (prefers-color-scheme: dark) {
   :root {
     --page: #0f131a; --card: #181e28; --text: #e5e9f0; --faint: #96a1b3; --rule: #2a3342;
     --used: #66a3ff; --light: #283c5e; --heavy: #9cc6ff;
-    --wait: #e9bb45; --short: #2a2820; --evicted: #f58a3c; --died: #f2566e;
+    --wait: #e9bb45; --short: #2a2820; --evicted: #f58a3c; --died: #f2566e; --paused: #737e90;
   }
 }
 * { box-sizing: border-box; }
@@ -44,6 +44,7 @@ section { margin-top: 12px; padding: 16px; }
 .legend .short { background: var(--short); border-bottom: 3px solid var(--wait); }
 .legend .ramp { width: 40px; background: linear-gradient(90deg, var(--light), var(--heavy)); }
 .legend .wait { width: 4px; background: var(--wait); }
+.legend .paused { background: var(--paused); }
 .legend .evicted { background: var(--evicted); }
 .legend .died { background: var(--died); }
 canvas { display: block; width: 100%; margin: 8px 0; cursor: crosshair; touch-action: pan-y; }

@@ -1,4 +1,4 @@
-#include "ninja/store/timeline.h"
+#include "reports/timeline.h"
 
 #include <gtest/gtest.h>
 
@@ -13,8 +13,8 @@ TEST(Timeline, OpensVersion1AndWritesItBack) {
   const Result<Timeline> timeline = Timeline::Parse(text + "done 0 1 0 5 cut sho");
   ASSERT_TRUE(timeline.ok());
   EXPECT_EQ(timeline->Format(), text);
-  EXPECT_EQ(timeline->attempts()[3].output, "my a.o");
-  EXPECT_EQ(timeline->attempts()[3].peak, 600_MiB);
+  EXPECT_EQ(timeline->attempts[3].output, "my a.o");
+  EXPECT_EQ(timeline->attempts[3].peak, 600_MiB);
   EXPECT_EQ(timeline->samples()[0].limit, 2_GiB);
 }
 
@@ -27,8 +27,8 @@ TEST(Timeline, StaysBoundedAndKeepsWhatMatters) {
     timeline.Add(Timeline::Attempt{.output = "short", .end = 1s});
     timeline.Add(Timeline::Sample{.time = Seconds(i), .used = i == 777 ? 9_GiB : 1_GiB});
   }
-  EXPECT_LE(timeline.attempts().size(), Timeline::kMaxAttempts);
-  EXPECT_EQ(timeline.attempts().size() + timeline.forgotten_attempts(), kCount + 2);
+  EXPECT_LE(timeline.attempts.size(), Timeline::kMaxAttempts);
+  EXPECT_EQ(timeline.attempts.size() + timeline.heading.forgotten, kCount + 2);
   EXPECT_LE(timeline.samples().size(), Timeline::kMaxSamples);
   EXPECT_GE(timeline.samples().size(), Timeline::kMaxSamples / 2);
   const std::string text = timeline.Format();

@@ -12,7 +12,7 @@ R"html(
       <li><i class="used"></i>Used by jobs</li>
       <li><i class="budget"></i>Available to jobs</li>
       <li><i class="limit"></i>Limit</li>
-      <li><i class="short"></i>Jobs waiting for memory</li>
+      <li><i class="short"></i>Jobs waiting or paused</li>
     </ul>
   </div>
   <canvas id="memory" role="img" aria-label="Memory use over time"></canvas>
@@ -21,6 +21,7 @@ R"html(
     <ul class="legend">
       <li><i class="ramp"></i>Light to heavy</li>
       <li><i class="wait"></i>Waited first</li>
+      <li><i class="paused"></i>Paused</li>
       <li><i class="evicted"></i>Evicted</li>
       <li><i class="died"></i>Killed or failed</li>
     </ul>

@@ -1,7 +1,9 @@
-// What the last build did with its time and memory, kept in `.ninja_timeline` for `-t timeline`.
+// What a build did with its time and memory. The last one's is kept in `.ninja_timeline`, and those
+// of recent builds in the per-user store.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,10 +11,16 @@
 #include "base/bytes.h"
 #include "base/duration.h"
 #include "base/result.h"
+#include "governor/job_record.h"
 
 namespace headroom {
 
 inline constexpr std::string_view kTimelineFileName = ".ninja_timeline";
+
+struct Span {
+  Seconds start{};
+  Seconds end{};
+};
 
 // Times count from the start of the build. However long that is, the record stays bounded.
 class Timeline {
@@ -25,6 +33,14 @@ class Timeline {
     kUnfinished,  // It was running when the record was last saved.
   };
 
+  // What a profile or a recording needs, once the build folder is gone.
+  struct Details {
+    std::string name;  // As in a profile. Empty if `record` is unknown.
+    JobRecord record;
+    std::string command;
+    std::vector<uint32_t> after;  // Positions of earlier attempts that it waited for.
+  };
+
   struct Attempt {
     std::string output;
     Seconds start{};
@@ -32,6 +48,14 @@ class Timeline {
     Seconds waited{};  // For memory, before `start`.
     Bytes peak;
     Ending ending = Ending::kDone;
+    // Of a setback: the work thrown away, without pauses and waits for a core.
+    std::optional<Seconds> lost{};
+    bool blameless = false;  // It died, but not surely of memory.
+    std::vector<Span> pauses{};
+    uint32_t job = 0;  // The client's id for it. This is not stored.
+    Details details{};
+
+    bool is_setback() const { return ending == Ending::kEvicted || ending == Ending::kDied; }
   };
 
   struct Sample {
@@ -41,6 +65,17 @@ class Timeline {
     Bytes limit;
     int waiting = 0;
     int paused = 0;
+  };
+
+  // What holds for the whole build.
+  struct Heading {
+    std::string limit_source;
+    Bytes limit;  // Zero if only the samples tell.
+    bool limit_is_machine = false;
+    Bytes peak;  // It may have come between the samples that were kept.
+    int cores = 0;
+    bool mattered = false;
+    size_t forgotten = 0;  // Attempts, all short and successful, for which there was no room.
   };
 
   static constexpr size_t kMaxAttempts = 50'000;
@@ -58,20 +93,19 @@ class Timeline {
   // When full, merges neighbours and keeps the higher of each pair, so that no peak is lost.
   void Add(const Sample& sample);
 
-  const std::vector<Attempt>& attempts() const { return attempts_; }
+  Heading heading;
+  std::vector<Attempt> attempts;  // In order of ending, if they have details.
   const std::vector<Sample>& samples() const { return samples_; }
-  size_t forgotten_attempts() const { return forgotten_attempts_; }
-  const std::string& limit_source() const { return limit_source_; }
-  void set_limit_source(std::string source) { limit_source_ = std::move(source); }
 
  private:
   void ReadLine(std::string_view line);
 
-  std::vector<Attempt> attempts_;
   std::vector<Sample> samples_;
-  size_t forgotten_attempts_ = 0;
-  std::string limit_source_;
   Seconds sample_spacing_{};  // Samples that fall in one such slot are merged.
 };
+
+// As it will be read back, so that a total is the same before and after.
+Seconds AsStored(Seconds time);
+Bytes AsStored(Bytes size);
 
 }  // namespace headroom

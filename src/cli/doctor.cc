@@ -1,0 +1,87 @@
+#include "cli/doctor.h"
+
+#include <cstdlib>
+#include <initializer_list>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "base/wording.h"
+#include "ninja/tools/memory_survey.h"
+#include "platform/directory.h"
+#include "platform/preload.h"
+#include "platform/program.h"
+#include "platform/sensor.h"
+#include "platform/spill.h"
+
+namespace headroom {
+namespace {
+
+constexpr Bytes kSpillToAllowFor = 1_GiB;
+
+std::string Line(std::string_view name, std::string_view text) {
+  constexpr size_t kNameWidth = 12;
+  return Concat(name, ':', std::string(kNameWidth - name.size() - 1, ' '), text, '\n');
+}
+
+std::string LimitText(const MemorySupply& supply, const MemorySettings& settings) {
+  if (!settings.enabled) return "not heeded, since NINJA_MEMORY is off";
+  if (supply.limit <= Bytes()) return "none can be found; set NINJA_MEMORY";
+  return Concat(FormatBytes(supply.limit), " (", supply.limit_source, "), of which ",
+                FormatBytes(supply.available), " is available now");
+}
+
+std::string SpillText(const Directory& here, const MemorySettings& settings) {
+  if (!settings.spill) return "off, by NINJA_MEMORY_SPILL";
+  const Result<std::string> library = InstallPreload(preload::spill);
+  const Result<std::string> folder =
+      library.ok() ? ChooseSpillFolder(SpillFolders(AbsolutePathOf(here), settings.spill_folder),
+                                       kSpillToAllowFor)
+                   : library;
+  if (!folder.ok()) return Concat("not possible: ", folder.error().message);
+  const Result<Bytes> free = here.FreeSpace(*folder);
+  return Concat("to ", *folder, free.ok() ? Concat(", where ", FormatBytes(*free), " is free") : "");
+}
+
+std::string HookText() {
+  const Result<std::string> hook = InstallPreload(preload::hook);
+  return hook.ok() ? "'headroom run' can guard compilers under any build tool"
+                   : Concat("'headroom run' can only pause compilers: ", hook.error().message);
+}
+
+// The first of `names` in the first folder of PATH that has any.
+std::string NinjaText(const Directory& here, std::initializer_list<std::string_view> names) {
+  const char* const search_path = std::getenv("PATH");
+  for (const std::string_view folder : Split(search_path != nullptr ? search_path : "", ":")) {
+    for (const std::string_view name : names) {
+      const std::string path = JoinPath(folder, name);
+      const Result<std::optional<FileInfo>> info = here.Stat(path);
+      if (!info.ok() || !*info || !(*info)->IsRegular() || ((*info)->mode & 0111) == 0) continue;
+      const std::string version = FirstLineFrom(Concat(ShellQuoted(path), " --version"));
+      return Concat(path, " (", version.empty() ? "it does not run" : version, ")",
+                    Contains(version, "headroom") ? "" : ", which does not watch memory");
+    }
+  }
+  return "no ninja, as there is none on PATH";
+}
+
+}  // namespace
+
+Result<std::string> DescribeSurroundings(const MemorySettings& settings) {
+  ASSIGN_OR_RETURN(const Directory here, Directory::Open("."));
+  const MemoryReading reading = Sensor().Read();
+  const MemorySupply supply = SurveySupply(settings);
+  return Concat(
+      Line("Limit", LimitText(supply, settings)),
+      Line("Processors", Concat(supply.processors)),
+      Line("Swap", reading.free_swap > Bytes()
+                       ? Concat(FormatBytes(reading.free_swap), " is free for jobs")
+                       : "none that jobs can use"),
+      Line("One kill", reading.oom_group ? "ends the whole container, so a wider margin is kept"
+                                         : "ends only its victim, which is then run again"),
+      Line("Spilling", SpillText(here, settings)), Line("Guarding", HookText()),
+      Line("CMake", Concat("picks ", NinjaText(here, {"ninja-build", "ninja", "samu"}))),
+      Line("pip", Concat("picks ", NinjaText(here, {"ninja"}))),
+      "            An isolated build may bring its own, unless run by 'python -m ninja.headroom'.\n");
+}
+
+}  // namespace headroom

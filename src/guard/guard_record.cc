@@ -1,0 +1,60 @@
+#include "guard/guard_record.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "governor/profile.h"
+#include "platform/directory.h"
+#include "platform/program.h"
+#include "reports/account.h"
+#include "toolchain/shell_words.h"
+
+namespace headroom {
+namespace {
+
+RunOrigin OriginFor(std::string_view program) {
+  const Result<std::string> folder = WorkingDirectory();
+  RunOrigin origin = RunOrigin::OfThisProcess(folder.ok() ? *folder : "");
+  if (origin.build.empty()) origin.build = Concat(RandomName(), ':', program);
+  return origin;
+}
+
+}  // namespace
+
+GuardRecord::GuardRecord(std::string_view program, MemoryListener& listener)
+    : is_outermost_(std::getenv(kBuildVariable) == nullptr),
+      origin_(OriginFor(program)),
+      timeline_({.origin = origin_, .describe = [this](uint32_t id) { return facts_[id]; }},
+                listener) {}
+
+std::string GuardRecord::Variable() const { return Concat(kBuildVariable, '=', origin_.build); }
+
+void GuardRecord::Started(JobId job, const JobIdentity& identity) {
+  timeline_.Started(Index(job), identity.output);
+  // The tool's graph is not ours to see. A job is taken to wait for those whose files it names.
+  JobFacts facts{Profile::NameOf(identity), std::string(identity.command)};
+  for (const std::string_view word : Split(identity.command, " '=")) {
+    const auto maker = makers_.find(std::string(FileName(word)));
+    if (maker != makers_.end()) facts.after.push_back(maker->second);
+  }
+  makers_[std::string(FileName(identity.output))] = Index(job);
+  facts_[Index(job)] = std::move(facts);
+}
+
+MemorySummary GuardRecord::Close(const MemorySummary& own) {
+  MemorySummary summary = timeline_.Close(own);
+  if (!is_outermost_) return summary;
+  std::vector<KeptRun> runs = RecentRuns::ForThisUser().Since(origin_.began_ms);
+  std::erase_if(runs, [this](const KeptRun& run) { return run.origin.build != origin_.build; });
+  // A ninja that shares our stdout has told the user already.
+  summary.mattered |= std::any_of(runs.begin(), runs.end(), [this](const KeptRun& run) {
+    return run.timeline.heading.mattered && run.origin.stream != origin_.stream;
+  });
+  for (const RecentBuild& whole : BuildsOf(std::move(runs))) {
+    summary = WithTotals(summary, AccountOf(whole.timeline));
+  }
+  return summary;
+}
+
+}  // namespace headroom

@@ -1,0 +1,33 @@
+// What `headroom run` keeps of a build, and what it says of it at the end. The ninjas below it keep
+// runs of their own, which an installer hides, so its summary is of them too.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "base/ids.h"
+#include "governor/job_record.h"
+#include "reports/timeline_recorder.h"
+
+namespace headroom {
+
+class GuardRecord {
+ public:
+  // `program` is the name of the command that is run.
+  GuardRecord(std::string_view program, MemoryListener& listener);
+
+  std::string Variable() const;  // For the command, so that its ninjas know their build.
+  TimelineRecorder& timeline() { return timeline_; }
+  void Started(JobId job, const JobIdentity& identity);
+  MemorySummary Close(const MemorySummary& own);
+
+ private:
+  const bool is_outermost_;
+  const RunOrigin origin_;
+  std::unordered_map<uint32_t, JobFacts> facts_;
+  std::unordered_map<std::string, uint32_t> makers_;  // By the name of the file, without folders.
+  TimelineRecorder timeline_;
+};
+
+}  // namespace headroom

@@ -1,0 +1,194 @@
+#include "reports/account.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "base/wording.h"
+#include "reports/ample.h"
+
+namespace headroom {
+namespace {
+
+Seconds LengthOfUnion(std::vector<Span> spans) {
+  std::sort(spans.begin(), spans.end(), [](Span a, Span b) { return a.start < b.start; });
+  Seconds length{};
+  Seconds covered_until{};
+  for (const auto& [start, end] : spans) {
+    length += std::max<Seconds>(end - std::max(start, covered_until), 0s);
+    covered_until = std::max(covered_until, end);
+  }
+  return length;
+}
+
+void CountShortage(const Timeline& timeline, Account& account) {
+  std::vector<Span> short_spans;
+  std::vector<Seconds> starts;
+  std::vector<Seconds> ends;
+  for (const Timeline::Attempt& attempt : timeline.attempts) {
+    if (attempt.is_setback() && !attempt.blameless) {
+      short_spans.push_back({attempt.start, attempt.end});
+    }
+    starts.push_back(attempt.start);
+    ends.push_back(attempt.end);
+  }
+  std::sort(starts.begin(), starts.end());
+  std::sort(ends.begin(), ends.end());
+  const auto passed = [](const std::vector<Seconds>& moments, Seconds time) {
+    return static_cast<int>(std::upper_bound(moments.begin(), moments.end(), time) -
+                            moments.begin());
+  };
+
+  const std::vector<Timeline::Sample>& samples = timeline.samples();
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const Timeline::Sample& sample = samples[i];
+    const Seconds until =
+        i + 1 < samples.size() ? std::min(samples[i + 1].time, account.duration) : account.duration;
+    const int held = sample.waiting + sample.paused;
+    if (held == 0 || until <= sample.time) continue;
+    short_spans.push_back({sample.time, until});
+    const int working = passed(starts, sample.time) - passed(ends, sample.time) - sample.paused;
+    const int idle = std::clamp(timeline.heading.cores - std::max(working, 0), 0, held);
+    account.idle_cores += (until - sample.time) * idle;
+  }
+  account.short_of_memory = LengthOfUnion(std::move(short_spans));
+}
+
+std::string CausesOfReruns(const MemorySummary& summary) {
+  if (summary.reruns == 0) return "stopped to make room";
+  if (summary.evictions == 0) return "after dying";
+  return Concat(summary.evictions, " stopped to make room, ", summary.reruns, " died");
+}
+
+Fact ShortageFact(const Account& account) {
+  Fact fact{"Short of memory", "0%", "no job was held back"};
+  if (account.short_of_memory <= 0s) return fact;
+  const int64_t percent = std::llround(100 * account.short_of_memory / account.duration);
+  fact.value = percent > 0 ? Concat(percent, '%') : "<1%";
+  fact.note = Concat("for ", FormatDuration(account.short_of_memory));
+  if (account.idle_cores > 0s) {
+    fact.note += Concat("; cores idled for ", FormatDuration(account.idle_cores), " in all");
+  }
+  return fact;
+}
+
+}  // namespace
+
+Account AccountOf(const Timeline& timeline) {
+  const Timeline::Heading& heading = timeline.heading;
+  Account account{.jobs = heading.forgotten};
+  MemorySummary& summary = account.summary;
+  Bytes peak = heading.peak;
+  Bytes limit = heading.limit;
+  for (const Timeline::Sample& sample : timeline.samples()) {
+    peak = std::max(peak, sample.used);
+    if (heading.limit <= Bytes()) limit = sample.limit;
+  }
+  for (const Timeline::Attempt& attempt : timeline.attempts) {
+    account.duration = std::max(account.duration, attempt.end);
+    peak = std::max(peak, attempt.peak);
+    if (attempt.is_setback()) {
+      ++(attempt.ending == Timeline::Ending::kEvicted ? summary.evictions : summary.reruns);
+      summary.lost_seconds += attempt.lost.value_or(attempt.end - attempt.start).count();
+      continue;
+    }
+    ++account.jobs;
+    account.failed += attempt.ending == Timeline::Ending::kFailed ? 1 : 0;
+    account.unfinished += attempt.ending == Timeline::Ending::kUnfinished ? 1 : 0;
+  }
+  summary.lost_seconds = AsStored(Seconds(summary.lost_seconds)).count();
+  summary.mattered = heading.mattered;
+  summary.peak_bytes = AsStored(peak).count();
+  summary.limit = {limit.count(), heading.limit_source, heading.limit_is_machine};
+  for (const Timeline::Attempt* heaviest : HeaviestOf(timeline, 1)) {
+    summary.heaviest_output = heaviest->output;
+    summary.heaviest_bytes = AsStored(heaviest->peak).count();
+  }
+  CountShortage(timeline, account);
+  return account;
+}
+
+MemorySummary WithTotals(MemorySummary summary, const Account& account) {
+  const MemorySummary& totals = account.summary;
+  summary.peak_bytes = totals.peak_bytes;
+  summary.evictions = totals.evictions;
+  summary.reruns = totals.reruns;
+  summary.lost_seconds = totals.lost_seconds;
+  summary.heaviest_output = totals.heaviest_output;
+  summary.heaviest_bytes = totals.heaviest_bytes;
+  return summary;
+}
+
+std::vector<const Timeline::Attempt*> HeaviestOf(const Timeline& timeline, size_t count) {
+  std::vector<const Timeline::Attempt*> last;
+  for (const Timeline::Attempt& attempt : timeline.attempts) {
+    if (!attempt.is_setback() && attempt.peak > Bytes()) last.push_back(&attempt);
+  }
+  const auto heavier = [](const Timeline::Attempt* a, const Timeline::Attempt* b) {
+    return a->peak != b->peak ? a->peak > b->peak : a->output < b->output;
+  };
+  const auto cut = last.begin() + static_cast<ptrdiff_t>(std::min(count, last.size()));
+  std::partial_sort(last.begin(), cut, last.end(), heavier);
+  last.erase(cut, last.end());
+  return last;
+}
+
+Bytes AmpleFor(const Timeline& timeline) {
+  std::vector<SizedJob> jobs;
+  for (const Timeline::Attempt& attempt : timeline.attempts) {
+    jobs.push_back(attempt.is_setback()
+                       ? SizedJob()
+                       : SizedJob{std::max(attempt.peak, attempt.details.record.peak),
+                                  attempt.end - attempt.start, attempt.details.after});
+  }
+  return AmpleMemory(jobs, timeline.heading.cores);
+}
+
+std::vector<Fact> FactsOf(const Account& account) {
+  const MemorySummary& summary = account.summary;
+  const auto size = [](int64_t bytes, const char* otherwise) {
+    return bytes > 0 ? FormatBytes(Bytes(bytes)) : otherwise;
+  };
+  std::string jobs = Counted(account.jobs, "job");
+  if (account.failed > 0) jobs += Concat(", ", account.failed, " failed");
+  if (account.unfinished > 0) jobs += Concat(", ", account.unfinished, " unfinished");
+  const int reruns = summary.evictions + summary.reruns;
+  return {
+      {"Duration", FormatDuration(account.duration), jobs},
+      {"Peak memory", size(summary.peak_bytes, "Not measured"),
+       summary.heaviest_bytes > 0 ? "heaviest job " + size(summary.heaviest_bytes, "") : ""},
+      {"Limit", size(summary.limit.bytes, "Unknown"),
+       summary.limit.is_machine ? "this machine's memory" : summary.limit.source},
+      ShortageFact(account),
+      {"Reruns", Concat(reruns),
+       reruns == 0 ? "no work redone"
+                   : Concat(FormatDuration(Seconds(summary.lost_seconds)), " of work redone; ",
+                            CausesOfReruns(summary))},
+  };
+}
+
+JsonObject JsonOf(const Account& account) {
+  const MemorySummary& summary = account.summary;
+  JsonObject json;
+  json.Number("seconds", account.duration.count())
+      .Integer("jobs", static_cast<int64_t>(account.jobs))
+      .Integer("failed", static_cast<int64_t>(account.failed))
+      .Integer("unfinished", static_cast<int64_t>(account.unfinished))
+      .Boolean("memory_mattered", summary.mattered)
+      .Integer("peak_bytes", summary.peak_bytes)
+      .Integer("limit_bytes", summary.limit.bytes)
+      .Text("limit_source", summary.limit.source)
+      .Integer("evictions", summary.evictions)
+      .Integer("deaths", summary.reruns)
+      .Number("lost_seconds", summary.lost_seconds)
+      .Number("short_seconds", account.short_of_memory.count())
+      .Number("idle_core_seconds", account.idle_cores.count());
+  return json;
+}
+
+std::string RerunsClause(const MemorySummary& summary) {
+  return Concat(Counted(summary.evictions + summary.reruns, "rerun"), " (", CausesOfReruns(summary),
+                ") cost ", FormatDuration(Seconds(summary.lost_seconds)), " of work");
+}
+
+}  // namespace headroom

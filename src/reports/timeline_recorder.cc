@@ -1,0 +1,155 @@
+#include "reports/timeline_recorder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "platform/directory.h"
+#include "reports/account.h"
+
+namespace headroom {
+namespace {
+
+constexpr Bytes kSmallestWorthKeeping = 16_MiB;  // Less than any compiler takes.
+constexpr size_t kMostPauses = 32;               // Of one attempt. Later ones run together.
+constexpr size_t kMostDetailBytes = 8 << 20;
+
+}  // namespace
+
+void TimelineRecorder::Started(uint32_t id, std::string_view output) {
+  running_[id] = {{.output = std::string(output), .start = Now(), .job = id}};
+}
+
+void TimelineRecorder::Learned(uint32_t id, const JobRecord& record) {
+  const auto found = running_.find(id);
+  if (found != running_.end()) found->second.attempt.details.record = record;
+}
+
+void TimelineRecorder::Finished(uint32_t id, bool succeeded, const JobMemory& memory) {
+  const auto found = running_.find(id);
+  if (found != running_.end()) found->second.attempt.waited = Seconds(memory.waited_seconds);
+  End(id, succeeded ? Timeline::Ending::kDone : Timeline::Ending::kFailed,
+      Bytes(memory.peak_bytes));
+}
+
+void TimelineRecorder::OnMemoryStatus(const MemoryStatus& status) {
+  Timeline::Sample sample{.time = Now(),
+                          .used = Bytes(status.used_bytes),
+                          .budget = Bytes(status.budget_bytes),
+                          .limit = Bytes(status.limit_bytes),
+                          .waiting = status.waiting};
+  for (const RunningJob& job : status.running) {
+    if (job.paused) ++sample.paused;
+    const auto found = running_.find(job.id);
+    if (found == running_.end()) continue;
+    auto& [attempt, was_paused] = found->second;
+    if (job.hosts_build) sample.used -= Bytes(job.bytes);
+    attempt.peak = job.hosts_build ? Bytes() : std::max(attempt.peak, Bytes(job.bytes));
+    if (job.paused && !was_paused && attempt.pauses.size() < kMostPauses) {
+      attempt.pauses.push_back({.start = sample.time});
+    }
+    if (job.paused || was_paused) attempt.pauses.back().end = sample.time;
+    was_paused = job.paused;
+  }
+  timeline_.Add(sample);
+  timeline_.heading.cores = static_cast<int>(std::ceil(status.cores));
+  worth_keeping_ |= sample.used >= kSmallestWorthKeeping;
+  // Writing can block for long when memory is so short that jobs have been paused.
+  if (sample.time >= next_save_ && sample.paused == 0) Save(/*last=*/false);
+  next_.OnMemoryStatus(status);
+}
+
+void TimelineRecorder::OnEvicted(const Setback& setback) {
+  SetBack(setback, Timeline::Ending::kEvicted);
+  next_.OnEvicted(setback);
+}
+
+void TimelineRecorder::OnRetried(const Setback& setback) {
+  SetBack(setback, Timeline::Ending::kDied);
+  next_.OnRetried(setback);
+}
+
+MemorySummary TimelineRecorder::Close(const MemorySummary& summary) {
+  Timeline::Heading& heading = timeline_.heading;
+  heading.limit_source = summary.limit.source;
+  heading.limit = Bytes(summary.limit.bytes);
+  heading.limit_is_machine = summary.limit.is_machine;
+  heading.peak = Bytes(summary.peak_bytes);
+  heading.mattered = summary.mattered;
+  while (!running_.empty()) End(running_.begin()->first, Timeline::Ending::kUnfinished, Bytes());
+  Save(/*last=*/true);
+  return WithTotals(summary, AccountOf(timeline_));
+}
+
+void TimelineRecorder::SetBack(const Setback& setback, Timeline::Ending ending) {
+  if (const auto found = running_.find(setback.id); found != running_.end()) {
+    found->second.attempt.lost = AsStored(Seconds(setback.lost_seconds));
+    found->second.attempt.blameless = !setback.surely_memory;
+  }
+  End(setback.id, ending, Bytes(setback.reached_bytes));
+}
+
+void TimelineRecorder::End(uint32_t id, Timeline::Ending ending, Bytes peak) {
+  auto job = running_.extract(id);
+  if (job.empty()) return;
+  auto& [attempt, paused] = job.mapped();
+  attempt.end = Now();
+  attempt.ending = ending;
+  attempt.peak = AsStored(std::max(peak, attempt.peak));
+  if (paused) attempt.pauses.back().end = attempt.end;
+  worth_keeping_ |= attempt.peak >= kSmallestWorthKeeping;
+  timeline_.Add(std::move(attempt));
+}
+
+void TimelineRecorder::AddDetails() {
+  std::vector<Timeline::Attempt>& attempts = timeline_.attempts;
+  std::stable_sort(attempts.begin(), attempts.end(),
+                   [](const auto& a, const auto& b) { return a.end < b.end; });
+  std::unordered_map<uint32_t, uint32_t> position_of;
+  size_t bytes = 0;
+  for (uint32_t position = 0; position < attempts.size(); ++position) {
+    Timeline::Attempt& attempt = attempts[position];
+    if (attempt.is_setback()) continue;
+    JobFacts facts = settings_.describe(attempt.job);
+    if (attempt.details.record.peak > Bytes()) attempt.details.name = std::move(facts.name);
+    bytes += facts.command.size() + facts.after.size() * sizeof "after 12345";
+    if (bytes > kMostDetailBytes) continue;
+    attempt.details.command = std::move(facts.command);
+    for (const uint32_t id : facts.after) {
+      const auto earlier = position_of.find(id);
+      if (earlier != position_of.end()) attempt.details.after.push_back(earlier->second);
+    }
+    position_of[attempt.job] = position;
+  }
+}
+
+void TimelineRecorder::Save(bool last) {
+  const Seconds now = Now();
+  std::vector<Timeline::Attempt> unfinished;
+  for (const auto& [id, job] : running_) {
+    unfinished.push_back(job.attempt);
+    unfinished.back().end = now;
+    unfinished.back().ending = Timeline::Ending::kUnfinished;
+  }
+  if (unfinished.empty() && timeline_.attempts.empty()) return;
+  timeline_.heading.cores = std::max(timeline_.heading.cores, 1);
+
+  std::string text = timeline_.Format(unfinished);
+  if (!settings_.path.empty()) {
+    // Renaming over or truncating a file makes ext4 write it out at once, which would double the
+    // time of a small build. A report is not worth that, nor worth failing a build for.
+    const Result<Fd> file = OpenAt(settings_.directory, settings_.path, OpenFor::kReplacing);
+    if (file.ok()) static_cast<void>(WriteAll(file->get(), text));
+  }
+  if (worth_keeping_ && last) {
+    AddDetails();
+    text = timeline_.Format();
+  }
+  if (worth_keeping_) RecentRuns::ForThisUser().Keep(settings_.origin, text);
+
+  constexpr double kSecondsPerAttempt = 0.002;  // Keeps saving far below 1% of a core.
+  next_save_ =
+      now + 2s + Seconds(kSecondsPerAttempt * static_cast<double>(timeline_.attempts.size()));
+}
+
+}  // namespace headroom

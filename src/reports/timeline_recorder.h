@@ -1,0 +1,75 @@
+// Keeps a build's timeline. It stands between the governor and the build's own listener.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/memory_events.h"
+#include "reports/recent_builds.h"
+#include "reports/timeline.h"
+
+namespace headroom {
+
+// What only the client knows of a job that has run.
+struct JobFacts {
+  std::string name;  // As in a profile.
+  std::string command;
+  std::vector<uint32_t> after;  // The ids of jobs that had to finish first.
+};
+
+struct RecorderSettings {
+  RunOrigin origin;
+  // Where the timeline is left besides the per-user store, if anywhere: a path from `directory`.
+  int directory = -1;
+  std::string path{};
+  std::function<JobFacts(uint32_t id)> describe;  // Called only at the end.
+};
+
+class TimelineRecorder final : public MemoryListener {
+ public:
+  // Passes every event on to `next`.
+  TimelineRecorder(RecorderSettings settings, MemoryListener& next)
+      : settings_(std::move(settings)), next_(next) {}
+
+  void Started(uint32_t id, std::string_view output);
+  void Learned(uint32_t id, const JobRecord& record);
+  // Not for an attempt that was withdrawn: its setback has ended it already.
+  void Finished(uint32_t id, bool succeeded, const JobMemory& memory);
+
+  void OnMemoryStatus(const MemoryStatus& status) override;
+  void OnEvicted(const Setback& setback) override;
+  void OnRetried(const Setback& setback) override;
+  void OnMemoryDecision(std::string_view text) override { next_.OnMemoryDecision(text); }
+  void OnSpilling(const Spilling& job) override { next_.OnSpilling(job); }
+  void OnMemoryWarning(std::string_view text) override { next_.OnMemoryWarning(text); }
+
+  // Saves the timeline, and returns `summary` with the totals that reports will show. A long build
+  // also saves it now and then, in case it is killed.
+  MemorySummary Close(const MemorySummary& summary);
+
+ private:
+  struct Running {
+    Timeline::Attempt attempt;
+    bool paused = false;
+  };
+
+  Seconds Now() const { return std::chrono::steady_clock::now() - began_; }
+  void SetBack(const Setback& setback, Timeline::Ending ending);
+  void End(uint32_t id, Timeline::Ending ending, Bytes peak);
+  void AddDetails();
+  void Save(bool last);
+
+  RecorderSettings settings_;
+  MemoryListener& next_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  Seconds next_save_ = 2s;
+  std::unordered_map<uint32_t, Running> running_;
+  Timeline timeline_;
+  bool worth_keeping_ = false;
+};
+
+}  // namespace headroom
