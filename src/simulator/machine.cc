@@ -12,7 +12,7 @@ constexpr Seconds kLongestStep = 200ms;
 constexpr Seconds kTimeToDie = 20ms;
 
 double ShareAt(const Job& job, double progress) {
-  const Curve& curve = job.curve;
+  const Outline& curve = job.curve;
   if (progress >= 1) return 0;
   double position = progress * static_cast<double>(curve.size() - 1);
   if (!job.places.empty()) {

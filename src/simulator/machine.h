@@ -14,13 +14,13 @@
 namespace headroom::sim {
 
 // A job's size over its life, in shares of its peak, with straight lines between them.
-using Curve = std::vector<double>;
+using Outline = std::vector<double>;
 
 struct Job {
   std::string command = "g++ -c a.cpp";
   Bytes peak;          // With `measured_threads`, as are the time and the cores.
   Seconds duration{};  // With a core to itself.
-  Curve curve = {0, 1, 1};
+  Outline curve = {0, 1, 1};
   bool waits = false;              // It uses no core.
   std::vector<uint32_t> inputs{};  // Jobs that must finish first.
   PoolId pool = kNone<PoolId>;

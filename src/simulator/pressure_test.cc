@@ -62,7 +62,7 @@ TEST(Sprints, FastLinksAfterAWideWaveOfRemoteCompilesAreStillGuarded) {
   std::vector<Job> jobs(40, {.command = "distcc gcc -c a.c",
                              .peak = 2_MiB,
                              .duration = 1s,
-                             .curve = Curve(100, 1.0),
+                             .curve = Outline(100, 1.0),
                              .waits = true});
   Job link = Sprinter(250_MiB, 1000_MiB, 200ms);
   link.command = "g++ a.o -o app";

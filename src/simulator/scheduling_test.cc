@@ -87,7 +87,7 @@ TEST(Scheduling, JobsThatOnlyWaitRunAtFullWidth) {
   const Job client{.command = "distcc g++ -c a.cpp",
                    .peak = 3_MiB,
                    .duration = 5s,
-                   .curve = Curve(1000, 1.0),
+                   .curve = Outline(1000, 1.0),
                    .waits = true};
   const Tally tally = BuildCold({.memory = 1_GiB, .max_jobs = 200}, Copies(400, client));
   EXPECT_EQ(tally.most_running, 200);
@@ -198,7 +198,7 @@ Computer AnyComputer() {
 
 // Any build in which each job fits by itself.
 std::vector<Job> AnyBuild(const Computer& computer) {
-  const std::vector<Curve> curves = {
+  const std::vector<Outline> curves = {
       {0, 1}, {0, 1, 1, 1}, {0, 0, 0, 1}, {0, 1, 0.1, 0.8, 0}, {1, 1}};
   const std::vector<std::string> commands = {"g++ -c a.cpp", "g++ a.o -o app", "./script"};
   std::vector<Job> jobs(Draw(1, 24));

@@ -22,8 +22,8 @@ class Dice {
   uint32_t Below(size_t count) { return static_cast<uint32_t>(engine_() % count); }
 
   // The curve of a recorded job whose name begins with `prefix`.
-  const Curve& CurveOf(const Traces& traces, std::string_view prefix) {
-    std::vector<const Curve*> curves;
+  const Outline& OutlineOf(const Traces& traces, std::string_view prefix) {
+    std::vector<const Outline*> curves;
     for (const auto& [name, curve] : traces) {
       if (name.starts_with(prefix)) curves.push_back(&curve);
     }
@@ -38,14 +38,14 @@ class Dice {
 Job Compile(const Traces& traces, Dice& dice, Bytes peak, Seconds per_gib) {
   return {.peak = peak,
           .duration = per_gib * (peak / 1_GiB) * dice.Between(0.7, 1.3),
-          .curve = dice.CurveOf(traces, dice.Below(6) == 0 ? "clang++" : "g++")};
+          .curve = dice.OutlineOf(traces, dice.Below(6) == 0 ? "clang++" : "g++")};
 }
 
 Job Link(const Traces& traces, Dice& dice, Bytes peak, std::vector<uint32_t> inputs) {
   return {.command = "g++ a.o -o app",
           .peak = peak,
           .duration = 8s * (peak / 1_GiB) * dice.Between(0.7, 1.3),
-          .curve = dice.CurveOf(traces, "ld."),
+          .curve = dice.OutlineOf(traces, "ld."),
           .inputs = std::move(inputs)};
 }
 
@@ -86,7 +86,7 @@ std::vector<Job> AlikeCudaFiles(const Traces& traces, uint32_t seed) {
   std::vector<Job> jobs = AlikeFiles(traces, seed);
   for (Job& job : std::span(jobs).first(jobs.size() - 1)) {
     job.command = "nvcc -c a.cu";
-    job.curve = dice.CurveOf(traces, "nvcc");
+    job.curve = dice.OutlineOf(traces, "nvcc");
   }
   return jobs;
 }

@@ -13,7 +13,7 @@
 namespace headroom::sim {
 
 // By the name of the recorded job.
-using Traces = std::map<std::string, Curve, std::less<>>;
+using Traces = std::map<std::string, Outline, std::less<>>;
 
 // Reads "job, seconds, MiB" rows, separated by tabs, after one row of headings.
 Result<Traces> ParseTraces(std::string_view text);
