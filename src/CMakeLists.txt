@@ -133,6 +133,7 @@ endif()
 
 if(HEADROOM_TESTS)
   target_link_libraries(simulator_test PRIVATE rapidcheck)
+  target_link_libraries(cli_test PRIVATE rapidcheck)
   add_executable(simulate ${PROJECT_SOURCE_DIR}/misc/bench/simulate.cc)
   target_link_libraries(simulate PRIVATE headroom_simulator)
   set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -39,7 +39,7 @@ void Set(Tuning& tuning, double value) {
 }
 
 #define RULE(name, off) \
-  Rule { #name, Set<&Tuning::name>, off }
+  Rule { #name, Set < &Tuning::name>, off }
 constexpr Rule kRules[] = {
 #include "rules.inc"
 };
@@ -114,9 +114,10 @@ std::vector<Case> RunAll(const std::vector<Shape>& shapes, const Options& option
         const Figures learned = Measure(OnAnotherDay(build, seed), computer, log);
         cases.push_back({&shape, first, learned});
         if (!options.each) continue;
-        std::printf("%s, %d cores, %s, seed %u: first %.2f (%.1f%% redone), learned %.2f (%.1f%%)\n",
-                    shape.name.c_str(), cores, FormatBytes(computer.memory).c_str(), seed,
-                    first.over_fixed, 100 * first.redone, learned.over_fixed, 100 * learned.redone);
+        std::printf(
+            "%s, %d cores, %s, seed %u: first %.2f (%.1f%% redone), learned %.2f (%.1f%%)\n",
+            shape.name.c_str(), cores, FormatBytes(computer.memory).c_str(), seed, first.over_fixed,
+            100 * first.redone, learned.over_fixed, 100 * learned.redone);
       }
     }
   }

@@ -39,7 +39,8 @@ std::string SpillText(const Directory& here, const MemorySettings& settings) {
                    : library;
   if (!folder.ok()) return Concat("not possible: ", folder.error().message);
   const Result<Bytes> free = here.FreeSpace(*folder);
-  return Concat("to ", *folder, free.ok() ? Concat(", where ", FormatBytes(*free), " is free") : "");
+  return Concat("to ", *folder,
+                free.ok() ? Concat(", where ", FormatBytes(*free), " is free") : "");
 }
 
 std::string HookText() {
@@ -71,8 +72,7 @@ Result<std::string> DescribeSurroundings(const MemorySettings& settings) {
   const MemoryReading reading = Sensor().Read();
   const MemorySupply supply = SurveySupply(settings);
   return Concat(
-      Line("Limit", LimitText(supply, settings)),
-      Line("Processors", Concat(supply.processors)),
+      Line("Limit", LimitText(supply, settings)), Line("Processors", Concat(supply.processors)),
       Line("Swap", reading.free_swap > Bytes()
                        ? Concat(FormatBytes(reading.free_swap), " is free for jobs")
                        : "none that jobs can use"),
@@ -81,7 +81,8 @@ Result<std::string> DescribeSurroundings(const MemorySettings& settings) {
       Line("Spilling", SpillText(here, settings)), Line("Guarding", HookText()),
       Line("CMake", Concat("picks ", NinjaText(here, {"ninja-build", "ninja", "samu"}))),
       Line("pip", Concat("picks ", NinjaText(here, {"ninja"}))),
-      "            An isolated build may bring its own, unless run by 'python -m ninja.headroom'.\n");
+      "            An isolated build may bring its own, unless run by 'python -m "
+      "ninja.headroom'.\n");
 }
 
 }  // namespace headroom

@@ -103,8 +103,8 @@ int NextOption(int argc, char** argv, const char* letters, const option* options
   const int at = optind;
   const int code = getopt_long(argc, argv, letters, options, nullptr);
   if (code == 'h') Answer(kHeadroomUsage);
-    if (code == ':') Refuse(Concat(argv[at], " needs a value"));
-    if (code == '?') Refuse(Concat("unknown option '", argv[at], "'; see 'headroom --help'"));
+  if (code == ':') Refuse(Concat(argv[at], " needs a value"));
+  if (code == '?') Refuse(Concat("unknown option '", argv[at], "'; see 'headroom --help'"));
   return std::max(code, 0);
 }
 

@@ -55,9 +55,10 @@ std::string SummaryLines(const MemorySummary& summary, std::string_view program)
     text += Concat(program, ": ", RerunsClause(summary), '\n');
   }
   if (summary.heaviest_bytes > 0) {
-    text += Concat(program, ": the heaviest job was ", EndOfPath(summary.heaviest_output, kWidestName),
-                   " (", SizeText(summary.heaviest_bytes), "); see '",
-                   program == "ninja" ? "ninja -t memory" : "headroom report", "'\n");
+    text +=
+        Concat(program, ": the heaviest job was ", EndOfPath(summary.heaviest_output, kWidestName),
+               " (", SizeText(summary.heaviest_bytes), "); see '",
+               program == "ninja" ? "ninja -t memory" : "headroom report", "'\n");
   }
   if (!summary.spilled.empty()) text += SpilledLine(summary.spilled, summary.limit, program);
   return text;
@@ -134,7 +135,9 @@ std::string ClosingLines(const MemorySummary& summary, bool quiet, std::string_v
 }
 
 bool MemoryDisplay::Update(const MemoryStatus& status) {
-  const auto shown = [&] { return Concat(UseText(used_), FormatBytes(budget_), ' ', waiting_, ' ', paused_); };
+  const auto shown = [&] {
+    return Concat(UseText(used_), FormatBytes(budget_), ' ', waiting_, ' ', paused_);
+  };
   const std::string before = shown();
   used_ = Bytes(status.used_bytes);
   budget_ = Bytes(status.budget_bytes);
@@ -152,7 +155,7 @@ std::string MemoryDisplay::StatusSuffix(size_t columns) const {
   if (columns == 0 || columns >= kNarrowTerminal) {
     return Concat(" [", UseText(used_), has_budget ? " of " + FormatBytes(budget_) : "",
                   waiting_ > 0 ? Concat(", ", waiting_, " waiting") : "",
- paused_ > 0 ? Concat(", ", paused_, " paused") : "", "]");
+                  paused_ > 0 ? Concat(", ", paused_, " paused") : "", "]");
   }
   const bool gibibytes = std::max(used_, budget_) >= 1_GiB;
   const auto number = [&](Bytes size) {
@@ -186,9 +189,10 @@ std::string MemoryDisplay::Heartbeat(const MemoryStatus& status, Seconds silence
   std::string text = jobs.empty() ? "ninja: still waiting for memory" : "ninja: still running";
   for (size_t i = 0; i < std::min(jobs.size(), kJobsInHeartbeat); ++i) {
     const RunningJob& job = jobs[i];
-    text += Concat(i == 0 ? " " : ", ", EndOfPath(job.output, kWidestNameInHeartbeat), " (", FormatDuration(Seconds(job.age)),
-                   job.bytes > 0 ? ", " + SizeText(job.bytes) : "", job.paused ? ", paused" : "",
-                   DiskText(job), ")");
+    text +=
+        Concat(i == 0 ? " " : ", ", EndOfPath(job.output, kWidestNameInHeartbeat), " (",
+               FormatDuration(Seconds(job.age)), job.bytes > 0 ? ", " + SizeText(job.bytes) : "",
+               job.paused ? ", paused" : "", DiskText(job), ")");
   }
   if (jobs.size() > kJobsInHeartbeat) {
     text += Concat(" and ", jobs.size() - kJobsInHeartbeat, " more");

@@ -36,7 +36,8 @@ std::string NeedsLine(const Timeline& timeline, const Account& account) {
   if (account.failed + account.unfinished > 0) {
     return "How much memory is enough is not known, since the build did not finish.\n";
   }
-  return Concat("With ", FormatBytes(AmpleFor(timeline)), " or more, memory is not the bottleneck on ",
+  return Concat("With ", FormatBytes(AmpleFor(timeline)),
+                " or more, memory is not the bottleneck on ",
                 Counted(timeline.heading.cores, "processor"), ".\n");
 }
 
@@ -53,10 +54,10 @@ std::string BuildAsText(const RecentBuild& build) {
   text += "\nHeaviest jobs\n" + TableRow({"peak", "time"}, "output");
   for (const Timeline::Attempt* job : HeaviestOf(build.timeline, kHeaviestShown)) {
     const bool done = job->ending == Ending::kDone;
-    text += TableRow({Concat(done ? "" : ">", FormatBytes(job->peak)),
-                      FormatDuration(job->end - job->start)},
-                     Concat(EndOfPath(job->output, kWidestPath),
-                            done ? "" : Concat(" (", Timeline::NameOf(job->ending), ')')));
+    text += TableRow(
+        {Concat(done ? "" : ">", FormatBytes(job->peak)), FormatDuration(job->end - job->start)},
+        Concat(EndOfPath(job->output, kWidestPath),
+               done ? "" : Concat(" (", Timeline::NameOf(job->ending), ')')));
   }
   return Concat(text, '\n', NeedsLine(build.timeline, account));
 }
@@ -121,11 +122,13 @@ Result<std::string> RecordingOf(const RecentBuild& build) {
     const int times = ++times_built[attempt.output];
     const std::string name = times == 1 ? attempt.output : Concat(attempt.output, " #", times);
     JobRecord record = attempt.details.record;
-    if (record.duration <= 0s) record = {.peak = attempt.peak, .duration = attempt.end - attempt.start};
+    if (record.duration <= 0s)
+      record = {.peak = attempt.peak, .duration = attempt.end - attempt.start};
     sim::RecordedJob job =
         sim::JobAsAsked(name, attempt.details.command, record, timeline.heading.cores);
     for (const uint32_t position : attempt.details.after) {
-      if (position < index_of.size() && index_of[position]) job.after.push_back(*index_of[position]);
+      if (position < index_of.size() && index_of[position])
+        job.after.push_back(*index_of[position]);
     }
     index_of.back() = static_cast<uint32_t>(recording.jobs.size());
     recording.jobs.push_back(std::move(job));
@@ -136,19 +139,21 @@ Result<std::string> RecordingOf(const RecentBuild& build) {
 
 }  // namespace
 
-Result<std::string> AnswerReport(const ReportRequest& request, std::span<const RecentBuild> builds) {
+Result<std::string> AnswerReport(const ReportRequest& request,
+                                 std::span<const RecentBuild> builds) {
   const size_t index = request.number.value_or(1) - 1;
   const bool writes = request.page || request.profile || request.recording;
   if (index >= builds.size() && (request.number || writes || !request.json)) {
-    return Error{builds.empty() ? "no build has been kept yet; each that runs a compiler is"
-                                : Concat("only ", Counted(builds.size(), "build"), " can be shown")};
+    return Error{builds.empty()
+                     ? "no build has been kept yet; each that runs a compiler is"
+                     : Concat("only ", Counted(builds.size(), "build"), " can be shown")};
   }
 
   std::vector<std::string> printed;
   std::vector<std::pair<std::string, std::string>> files;
-  for (const auto& [path, make] : {std::pair(request.page, &PageOf),
-                                   std::pair(request.profile, &ProfileOf),
-                                   std::pair(request.recording, &RecordingOf)}) {
+  for (const auto& [path, make] :
+       {std::pair(request.page, &PageOf), std::pair(request.profile, &ProfileOf),
+        std::pair(request.recording, &RecordingOf)}) {
     if (!path) continue;
     ASSIGN_OR_RETURN(std::string text, make(builds[index]));
     if (*path == "-") {
@@ -174,7 +179,8 @@ Result<std::string> AnswerReport(const ReportRequest& request, std::span<const R
   }
   if (!printed.empty()) return printed.front();
   if (writes) return said;
-  return StripEscapeCodes(BuildAsText(builds[index]) + (request.number ? "" : ListOfBuilds(builds)));
+  return StripEscapeCodes(BuildAsText(builds[index]) +
+                          (request.number ? "" : ListOfBuilds(builds)));
 }
 
 }  // namespace headroom

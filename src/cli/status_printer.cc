@@ -139,7 +139,8 @@ void StatusPrinter::OnMemoryStatus(const MemoryStatus& status) {
     if (!changed) return;
     if (!terminal_.shows_status()) terminal_.EndLine();
     if (!description_.empty()) return DrawStatus();
-    return terminal_.PrintStatus("ninja: waiting for memory", memory_.StatusSuffix(Terminal::Width()));
+    return terminal_.PrintStatus("ninja: waiting for memory",
+                                 memory_.StatusSuffix(Terminal::Width()));
   }
   const std::string heartbeat = MemoryDisplay::Heartbeat(status, terminal_.Silence());
   if (!heartbeat.empty() && terminal_.TakeFloor()) terminal_.PrintOnNewLine(heartbeat);

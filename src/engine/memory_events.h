@@ -51,7 +51,7 @@ struct RunningJob {
   bool paused = false;
   int64_t spilled_bytes = 0;    // On disk, besides `bytes`.
   double computed_seconds = 0;  // Processor time outside the kernel, which shows its progress.
-  bool hosts_build = false;  // `bytes` includes the jobs of a build that reports for itself.
+  bool hosts_build = false;     // `bytes` includes the jobs of a build that reports for itself.
 };
 
 // Reported at least once a second while jobs run, and more often while memory is short.

@@ -39,8 +39,8 @@ bool MustKeepClear(const Situation& now) {
 }
 
 // Commands that may not bear a restart, and whose kind is still unknown, ramp up: they must fit
-// beside each other, each with room to be much larger than expected. Compilers can always be evicted
-// in their favour.
+// beside each other, each with room to be much larger than expected. Compilers can always be
+// evicted in their favour.
 bool IsSafeToStart(const Situation& now, const Job& job) {
   const auto allowance = [](const Job& other) {
     const bool unknown = !other.restartable() && other.estimate.basis == Basis::kFirstGuess;
@@ -48,7 +48,8 @@ bool IsSafeToStart(const Situation& now, const Job& job) {
   };
   if (job.restartable() || job.estimate.safe < now.room.reserve / 4) return true;
   Bytes others;
-  for (const Job* other : now.running) others += other->attempt->working ? allowance(*other) : Bytes();
+  for (const Job* other : now.running)
+    others += other->attempt->working ? allowance(*other) : Bytes();
   return others == Bytes() || others + job.estimate.safe <= now.room.capacity;
 }
 
@@ -70,7 +71,8 @@ bool CoresAreBehind(const Situation& now, const Job& head) {
   const double by_memory = now.waiting.byte_seconds / (now.room.capacity / Bytes(1));
   const Seconds time_left(
       std::max(now.waiting.core_seconds / now.cores, by_memory * now.tuning.packing_loss));
-  if (head.spec.holds_up + head.estimate.duration * now.tuning.chain_margin >= time_left) return false;
+  if (head.spec.holds_up + head.estimate.duration * now.tuning.chain_margin >= time_left)
+    return false;
   double busy = 0;
   bool large_ones_run = false;
   for (const Job* job : now.running) {

@@ -213,7 +213,8 @@ void Core::Observe(const Sample& sample) {
     NoteUnfinished(now_.tuning, job);
     NoteGrowth(job);
   }
-  now_.lost_to_pauses = std::max<Seconds>(now_.lost_to_pauses + now_.since_last * (PausedInAll(now_) - 1), 0s);
+  now_.lost_to_pauses =
+      std::max<Seconds>(now_.lost_to_pauses + now_.since_last * (PausedInAll(now_) - 1), 0s);
   for (Job* job : now_.running) EstimateRunning(now_, *job);
 
   for (const Measure& measure : Relieve(now_)) Apply(measure);

@@ -17,7 +17,8 @@ Curve::Curve(const Shares& shares) {
 }
 
 Curve Curve::WithMean(double mean_share) {
-  // A job that is mostly far below its peak may have a spike anywhere, so it is taken to climb fast.
+  // A job that is mostly far below its peak may have a spike anywhere, so it is taken to climb
+  // fast.
   const double climb = std::max(2 * std::min(mean_share, 1 - mean_share), 0.01);
   Shares shares;
   for (int i = 0; i < kSlices; ++i) shares[i] = (i + 1) / (climb * kSlices);

@@ -29,7 +29,9 @@ class Curve {
   static std::optional<Curve> Parse(std::string_view text);
   std::string Format() const;
 
-  static int SliceAt(double place) { return static_cast<int>(std::min(place * kSlices, kSlices - 1.0)); }
+  static int SliceAt(double place) {
+    return static_cast<int>(std::min(place * kSlices, kSlices - 1.0));
+  }
   double operator[](int slice) const { return levels_[slice] * (1.0 / kTop); }
   double Mean() const;
   double HighestFrom(double place) const;

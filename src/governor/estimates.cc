@@ -130,8 +130,8 @@ Estimate EstimateAbove(const Situation& now, const Job& job, Bytes floor) {
   return guess;
 }
 
-// The clock says how far along its curve a job is. But the machine may be faster or slower than last
-// time, and the job cannot be past a rise that it has not made, nor short of one that it has.
+// The clock says how far along its curve a job is. But the machine may be faster or slower than
+// last time, and the job cannot be past a rise that it has not made, nor short of one that it has.
 void PlaceOnCurve(const Tuning& tuning, const Attempt& run, Estimate& estimate) {
   const Curve& curve = estimate.curve;
   const double reached = run.peak / std::max(estimate.peak, 1_KiB) * curve.HighestFrom(0);
@@ -179,7 +179,8 @@ int UnexploredAround(const Job& job) {
   const auto after = all.lower_bound(job.id);
   uint32_t distance = INT_MAX;
   if (after != all.end()) distance = Index(after->first) - Index(job.id);
-  if (after != all.begin()) distance = std::min(distance, Index(job.id) - Index(std::prev(after)->first));
+  if (after != all.begin())
+    distance = std::min(distance, Index(job.id) - Index(std::prev(after)->first));
   return std::max(static_cast<int>(distance) - 1, 0);
 }
 
@@ -259,7 +260,8 @@ void EstimateRunning(const Situation& now, Job& job) {
   if (estimate.is_trusted()) return;
   estimate.share_ahead = 1;
   if (estimate.outgrown) estimate.peak = estimate.safe = estimate.worst = floor * tuning.outgrowth;
-  // A guess fades once the job has levelled off, unless its siblings did so too before they grew on.
+  // A guess fades once the job has levelled off, unless its siblings did so too before they grew
+  // on.
   const bool waits = run.busy < tuning.waiting_core_share;
   if (estimate.basis == Basis::kSiblings && on_time && !waits) return;
   // One that is still being read from disk has had no chance to grow.

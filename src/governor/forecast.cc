@@ -21,15 +21,17 @@ bool Forecast::Follow(const Job& job, int first_step, const Visit& visit) const 
   const Bytes most = job.attempt ? job.attempt->size + job.YetToGrow() : estimate.peak;
   const double pace = HasEndInSight(job) ? 1s / estimate.duration : 0;
   // Counting on the low parts of a curve relies on pausing the job in time.
-  const bool follows_curve = pace > 0 && tuning.follow_curves &&
-                             estimate.peak * (2 * pace * tuning.late_samples.count()) < now_.room.reserve;
+  const bool follows_curve =
+      pace > 0 && tuning.follow_curves &&
+      estimate.peak * (2 * pace * tuning.late_samples.count()) < now_.room.reserve;
   const bool bold = estimate.is_guess() && job.restartable() &&
                     now_.work_lost <= now_.work_done * tuning.affordable_loss;
   const Bytes peak = estimate.peak * (bold ? tuning.bold_share : 1);
   for (int step = first_step; step < kSteps; ++step) {
     const double place = estimate.place + (times_[step] - times_[first_step]).count() * pace;
     if (place >= 1) break;
-    const Bytes size = follows_curve && step < kHorizon ? peak * estimate.curve[Curve::SliceAt(place)] : most;
+    const Bytes size =
+        follows_curve && step < kHorizon ? peak * estimate.curve[Curve::SliceAt(place)] : most;
     if (!visit(step, std::min(size, most))) return false;
   }
   return true;
@@ -42,7 +44,8 @@ Forecast::Forecast(const Situation& now, Bytes free, Seconds beyond) : now_(now)
     held += job->attempt->size;
     if (HasEndInSight(*job)) last_end = std::max(last_end, job->estimate.time_left());
   }
-  Seconds length = (last_end + beyond) * (kStepGrowth - 1) / (std::pow(kStepGrowth, kHorizon - 1) - 1);
+  Seconds length =
+      (last_end + beyond) * (kStepGrowth - 1) / (std::pow(kStepGrowth, kHorizon - 1) - 1);
   times_[0] = 0s;
   for (int step = 1; step < kSteps; ++step, length *= kStepGrowth) {
     times_[step] = times_[step - 1] + length;
@@ -70,9 +73,10 @@ Seconds Forecast::Reserve(const Job& job, Seconds latest) {
   while (step < last_end_ && times_[step + 1] <= latest && !FitsFrom(job, step)) ++step;
   // If it waits for a job with no end in sight, no moment can be named. If it is too large to fit
   // at all, it runs once the others have ended.
-  const bool in_sight = FitsFrom(job, step) || std::ranges::all_of(now_.running, [](const Job* other) {
-                          return HasEndInSight(*other) || !other->attempt->working;
-                        });
+  const bool in_sight =
+      FitsFrom(job, step) || std::ranges::all_of(now_.running, [](const Job* other) {
+        return HasEndInSight(*other) || !other->attempt->working;
+      });
   const bool is_promised = times_[step + 1] > latest;
   Add(job, in_sight || is_promised ? step : kHorizon + 1);
   return in_sight ? std::min(times_[step], latest) : latest;

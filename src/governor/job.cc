@@ -130,7 +130,9 @@ Bytes Job::YetToGrow() const {
   const Usage& usage = attempt->usage;
   const bool expected_to =
       estimate.basis == Basis::kDeclared ? usage.alive && !usage.hosts_ninja : attempt->working;
-  return expected_to && !ending() ? std::max(estimate.peak * estimate.share_ahead - attempt->size, Bytes()) : Bytes();
+  return expected_to && !ending()
+             ? std::max(estimate.peak * estimate.share_ahead - attempt->size, Bytes())
+             : Bytes();
 }
 
 bool Job::CanSignal() const {

@@ -40,14 +40,14 @@ struct JobSpec {
 enum class Basis : uint8_t { kDeclared, kLearned, kSiblings, kFirstGuess };
 
 struct Estimate {
-  Bytes peak;             // Typical: half of all jobs may outgrow a guess.
-  Bytes safe;             // What to allow a job that had better not be evicted.
-  Bytes worst;            // More than this would be a surprise.
-  Seconds duration{};     // Zero if unknown.
-  Curve curve{};          // Known if the duration is.
-  double place = 0;       // How far along the curve a running job has come.
+  Bytes peak;              // Typical: half of all jobs may outgrow a guess.
+  Bytes safe;              // What to allow a job that had better not be evicted.
+  Bytes worst;             // More than this would be a surprise.
+  Seconds duration{};      // Zero if unknown.
+  Curve curve{};           // Known if the duration is.
+  double place = 0;        // How far along the curve a running job has come.
   double share_ahead = 1;  // Of the peak, the most that is still to come.
-  double cores = 1;       // How many it keeps busy.
+  double cores = 1;        // How many it keeps busy.
   Basis basis = Basis::kFirstGuess;
   bool outgrown = false;  // It was no guess, but the job has proved it wrong.
 
@@ -201,11 +201,11 @@ struct Situation {
   Demand waiting;                        // Of the jobs that have been ranked.
   Claim others;                          // The other instances, taken together.
   std::optional<Seconds> waiting_since;  // Since when we have held a job back.
-  Seconds head_start{};  // That job's urgency. It counts as having waited that much longer.
-  Seconds work_done{};                   // By all attempts so far.
-  Seconds work_lost{};                   // By those that did not count.
-  Seconds pressed_for{};                 // How long the margin has been used up.
-  Seconds lost_to_pauses{};              // Summed over jobs, lately, and since the last eviction.
+  Seconds head_start{};      // That job's urgency. It counts as having waited that much longer.
+  Seconds work_done{};       // By all attempts so far.
+  Seconds work_lost{};       // By those that did not count.
+  Seconds pressed_for{};     // How long the margin has been used up.
+  Seconds lost_to_pauses{};  // Summed over jobs, lately, and since the last eviction.
 };
 
 }  // namespace headroom

@@ -152,7 +152,7 @@ TEST(Profile, ErrorsNameTheLineAndTheCause) {
 TEST(Profile, ExportHidesSmallChanges) {
   const auto exported = [](const JobRecord& record) {
     Profile profile;
-    profile.Add(JobNamed("a.o"), record);
+    profile.Add(Profile::NameOf(JobNamed("a.o")), record);
     return profile.Format();
   };
   EXPECT_EQ(exported({1001_MiB, false, 41s, 0.52}), exported({1013_MiB, false, 44s, 0.58}));

@@ -17,8 +17,8 @@
 namespace headroom {
 
 JobRecord Core::RecordOf(const Job& job, bool lower_bound) const {
-  JobRecord record =
-      lower_bound ? JobRecord{.peak = job.attempt->peak, .lower_bound = true} : WholeRecord(now_.tuning, job);
+  JobRecord record = lower_bound ? JobRecord{.peak = job.attempt->peak, .lower_bound = true}
+                                 : WholeRecord(now_.tuning, job);
   const CommandTraits& traits = job.spec.traits;
   const bool has_threads = traits.nvcc || job.attempt->narrowed || job.threads_seen > 1 ||
                            traits.Threads(static_cast<int>(std::ceil(now_.cores))) > 1;

@@ -44,8 +44,9 @@ bool Queue::Unfile(Job& job) {
 void Queue::Rank(const Situation& now, Job& job) {
   Unfile(job);
   // One thread each packs memory best, as long as there are jobs enough to fill the cores.
-  const auto jobs = static_cast<double>(size() + now.running.size()) +
- (IsContested(now) ? now.others.working + (now.others.waiting_since ? 1 : 0) : 0);
+  const auto jobs =
+      static_cast<double>(size() + now.running.size()) +
+      (IsContested(now) ? now.others.working + (now.others.waiting_since ? 1 : 0) : 0);
   EstimateWaiting(now, job, std::max(static_cast<int>(2 * now.cores / jobs), 1));
   const Estimate& estimate = job.estimate;
   // Large jobs come in clusters, which are best found early: so jobs far from any sibling go first.

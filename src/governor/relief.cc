@@ -135,7 +135,8 @@ std::vector<Measure> PauseAndResume(const Situation& now, const SafeOrder& order
   Bytes margin = MarginAhead(now, order.first);
   const std::vector<const Job*> in_the_way = InTheWayOfElders(now);
   Bytes unpromised = now.room.free;  // Compilers can be evicted in their favour.
-  for (const Job* job : now.running) unpromised += job->restartable() ? job->attempt->size : Bytes();
+  for (const Job* job : now.running)
+    unpromised += job->restartable() ? job->attempt->size : Bytes();
   bool has_elder = false;
   for (Job* job : now.running) {
     if (job->ending()) continue;

@@ -43,7 +43,8 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
   for (const Job* job : now_.running) {
     running.push_back({Index(job->id), job->spec.name, (now_.now - job->attempt->started).count(),
                        job->attempt->size.count(), job->paused(),
-                       job->attempt->usage.on_disk.count(), job->attempt->usage.user_cpu.count(), job->attempt->usage.hosts_ninja});
+                       job->attempt->usage.on_disk.count(), job->attempt->usage.user_cpu.count(),
+                       job->attempt->usage.hosts_ninja});
   }
   const bool limited = limit < Bytes::Unlimited();
   const Bytes budget = std::max(now_.room.capacity - now_.others.used, Bytes());
@@ -51,8 +52,8 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
                       .budget_bytes = limited ? budget.count() : 0,
                       .limit_bytes = limited ? limit.count() : 0,
                       .waiting = waiting ? startable : 0,
- .other_builds_bytes = now_.others.used.count(),
- .cores = now_.cores};
+                      .other_builds_bytes = now_.others.used.count(),
+                      .cores = now_.cores};
   status_ = [status, running = std::move(running)](const Audience& to) mutable {
     status.running = running;
     to.listener.OnMemoryStatus(status);

@@ -42,7 +42,7 @@ Result<std::vector<std::string>> HookVariables() {
       PreloadVariables(hook, OwnVariable("LD_PRELOAD"), OwnVariable("ASAN_OPTIONS"));
   variables.push_back(Concat(kShimVariable, '=', shim));
   variables.push_back(Concat(kProgramsVariable, '=', NamesOfDriversAndLinkers(),
- std::getenv(kOwnNinjaVariable) != nullptr ? " ninja" : ""));
+                             std::getenv(kOwnNinjaVariable) != nullptr ? " ninja" : ""));
   return variables;
 }
 
@@ -59,7 +59,8 @@ class Guard {
                   {.max_jobs = kUnboundedJobs,
                    .budget_origin = settings.budget_origin,
                    .explain = settings.explain},
-                  {record_.timeline(), [this](JobId job, const JobRecord& record) { Learn(job, record); }}) {}
+                  {record_.timeline(),
+                   [this](JobId job, const JobRecord& record) { Learn(job, record); }}) {}
 
   Result<GuardResult> Run(const std::vector<std::string>& words) {
     Child command({words.front(), words, Environment()}, signals_, {});
@@ -252,7 +253,8 @@ Result<GuardResult> RunGuarded(const std::vector<std::string>& command,
     ASSIGN_OR_RETURN(const Directory here, Directory::Open("."));
     ASSIGN_OR_RETURN(profile, Profile::Load(here.fd(), settings.profile));
   }
-  return Guard(root, settings, std::move(profile), FileName(command.front()), listener).Run(command);
+  return Guard(root, settings, std::move(profile), FileName(command.front()), listener)
+      .Run(command);
 }
 
 }  // namespace headroom

@@ -16,7 +16,7 @@ namespace headroom {
 void OccupyClosedStandardStreams();
 
 bool IsStdoutTerminal();
-size_t StdoutColumns();  // Zero if unknown.
+size_t StdoutColumns();    // Zero if unknown.
 int64_t StdoutIdentity();  // Tells one file, pipe or terminal from another.
 // Of the processes that share a stdout, one at a time can have the floor.
 bool TakeFloorOfStdout();

@@ -61,7 +61,8 @@ std::string PageData(const Timeline& timeline, std::string_view folder) {
   }
   std::vector<std::string> facts;
   for (const auto& [name, value, note] : FactsOf(AccountOf(timeline))) {
-    facts.push_back(Concat('[', JsonString(name), ',', JsonString(value), ',', JsonString(note), ']'));
+    facts.push_back(
+        Concat('[', JsonString(name), ',', JsonString(value), ',', JsonString(note), ']'));
   }
   return JsonObject()
       .Text("directory", folder)

@@ -30,7 +30,8 @@ Seconds LengthOf(const Timeline& timeline) {
   return length;
 }
 
-// A shell gives each command a process group. A ninja gives each job one too, but then they overlap.
+// A shell gives each command a process group. A ninja gives each job one too, but then they
+// overlap.
 bool AreOneBuild(const RunOrigin& earlier, const RunOrigin& later, Seconds gap) {
   if (!earlier.build.empty() && !later.build.empty()) return earlier.build == later.build;
   if (earlier.session != later.session) return false;
@@ -140,7 +141,8 @@ Result<KeptRun> KeptRun::Parse(std::string_view text) {
   KeptRun run;
   RunOrigin& origin = run.origin;
   std::string_view line = TakeUntil(text, '\n');
-  for (int64_t* field : {&origin.began_ms, &origin.session, &origin.process_group, &origin.stream}) {
+  for (int64_t* field :
+       {&origin.began_ms, &origin.session, &origin.process_group, &origin.stream}) {
     const std::optional<int64_t> number = ParseInteger<int64_t>(TakeUntil(line, ' '));
     if (!number) return unreadable;
     *field = *number;
@@ -177,9 +179,11 @@ std::vector<RecentBuild> BuildsOf(std::vector<KeptRun> runs) {
   std::vector<RecentBuild> builds;
   for (auto group = members.rbegin(); group != members.rend(); ++group) {
     if (group->empty()) continue;
-    const auto longest = std::max_element(group->begin(), group->end(), [](KeptRun* a, KeptRun* b) {
-      return LengthOf(a->timeline) < LengthOf(b->timeline);
-    }) - group->begin();
+    const auto longest = std::max_element(group->begin(), group->end(),
+                                          [](KeptRun* a, KeptRun* b) {
+                                            return LengthOf(a->timeline) < LengthOf(b->timeline);
+                                          }) -
+                         group->begin();
     RecentBuild& build = builds.emplace_back(
         RecentBuild{.timeline = Joined(*group), .longest_run = static_cast<size_t>(longest)});
     for (const KeptRun* run : *group) build.runs.push_back(run->origin);
@@ -202,11 +206,10 @@ void RecentRuns::Keep(const RunOrigin& origin, std::string_view timeline) const 
   // Not by renaming, which makes ext4 write it out at once. A reader copes with half a file.
   const Result<Fd> file = folder->OpenFile(name, OpenFor::kReplacing);
   if (!file.ok()) return;
-  static_cast<void>(
-      WriteAll(file->get(), Concat(kRunHeader, '\n', origin.began_ms, ' ', origin.session, ' ',
-                                   origin.process_group, ' ', origin.stream, ' ',
-                                   first_line(origin.build), '\n', first_line(origin.folder), '\n',
-                                   timeline)));
+  static_cast<void>(WriteAll(
+      file->get(), Concat(kRunHeader, '\n', origin.began_ms, ' ', origin.session, ' ',
+                          origin.process_group, ' ', origin.stream, ' ', first_line(origin.build),
+                          '\n', first_line(origin.folder), '\n', timeline)));
   DropOldest(*folder, name);
 }
 

@@ -17,7 +17,9 @@ constexpr std::array<std::string_view, 5> kEndingNames = {"done", "failed", "evi
 
 int64_t WholeMilliseconds(Seconds time) { return std::llround(time.count() * 1000); }
 
-int64_t WholeKibibytes(Bytes size) { return std::clamp<int64_t>(size.count() >> 10, 0, UINT32_MAX); }
+int64_t WholeKibibytes(Bytes size) {
+  return std::clamp<int64_t>(size.count() >> 10, 0, UINT32_MAX);
+}
 Seconds OfMilliseconds(int64_t count) { return Seconds(static_cast<double>(count) / 1000); }
 Bytes OfKibibytes(int64_t count) { return Bytes(count << 10); }
 
@@ -114,12 +116,13 @@ void Timeline::ReadLine(std::string_view line) {
     if (!numbers) return;
     const auto [start, end, waited, peak] = *numbers;
     attempts.push_back({std::string(line), time(start), time(std::max(start, end)), time(waited),
-                         size(peak), static_cast<Ending>(ending - kEndingNames.begin())});
+                        size(peak), static_cast<Ending>(ending - kEndingNames.begin())});
   } else if (type == "sample") {
     const auto numbers = TakeNumbers<6>(line);
     if (!numbers) return;
     const auto [at, used, budget, limit, waiting, paused] = *numbers;
-    samples_.push_back({time(at), size(used), size(budget), size(limit), count(waiting), count(paused)});
+    samples_.push_back(
+        {time(at), size(used), size(budget), size(limit), count(waiting), count(paused)});
   } else if (type == "whole") {
     const auto numbers = TakeNumbers<5>(line);
     if (!numbers) return;

@@ -110,7 +110,8 @@ class GraphBuild {
 
   void FillPool(PoolId id) {
     const int depth = computer_.pool_depths[Index(id)];
-    for (Pool& pool = pools_[id]; !pool.held.empty() && (depth == 0 || pool.taken < depth); ++pool.taken) {
+    for (Pool& pool = pools_[id]; !pool.held.empty() && (depth == 0 || pool.taken < depth);
+         ++pool.taken) {
       Offer(Index(pool.held.extract(pool.held.begin()).value().second));
     }
   }

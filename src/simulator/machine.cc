@@ -111,8 +111,9 @@ int SimulatedMachine::Spawn(JobId job, const Launch& launch) {
   const Job& model = jobs_[Index(job)];
   int threads = ReadCommand(model.command).Threads(computer_.cores);
   if (launch.threads > 0) threads = std::min(threads, launch.threads);
-  const JobRecord truth =
-      WithThreads(Tuning(), {.peak = model.peak, .duration = model.duration, .threads = model.measured_threads}, threads);
+  const JobRecord truth = WithThreads(
+      Tuning(), {.peak = model.peak, .duration = model.duration, .threads = model.measured_threads},
+      threads);
   const auto cores = std::lround(model.measured_cores * threads / model.measured_threads);
   TaskOf(job) = {&model, truth.peak, truth.duration, std::max(static_cast<int>(cores), 1),
                  std::vector<Worker>(model.workers, {.share = ShareAt(model, 0)})};
@@ -163,7 +164,19 @@ void SimulatedMachine::Advance(Seconds until) {
     }
   }
   static const double every = getenv("TR") ? atof(getenv("TR")) : 0;  // TRACE
-  if (every > 0 && int(Now().count() / every) != int(until.count() / every)) { std::string s; int p = 0; for (auto j : live_) { auto& t = TaskOf(j); p += t.workers[0].stopped; if (live_.size() < 40 && t.peak > computer_.memory / computer_.cores / 2) s += " " + std::to_string(int(t.peak / 100_MiB)) + (t.workers[0].stopped ? "P" : "@") + std::to_string(int(t.workers[0].progress * 10)); } printf("%5.0f mem %3.0f%% run %2.0f paused %2d redone %5.0f %.130s\n", Now().count(), 100 * (Used() / computer_.memory), runnable, p, tally_.redone.count(), s.c_str()); }  // TRACE
+  if (every > 0 && int(Now().count() / every) != int(until.count() / every)) {
+    std::string s;
+    int p = 0;
+    for (auto j : live_) {
+      auto& t = TaskOf(j);
+      p += t.workers[0].stopped;
+      if (live_.size() < 40 && t.peak > computer_.memory / computer_.cores / 2)
+        s += " " + std::to_string(int(t.peak / 100_MiB)) + (t.workers[0].stopped ? "P" : "@") +
+             std::to_string(int(t.workers[0].progress * 10));
+    }
+    printf("%5.0f mem %3.0f%% run %2.0f paused %2d redone %5.0f %.130s\n", Now().count(),
+           100 * (Used() / computer_.memory), runnable, p, tally_.redone.count(), s.c_str());
+  }  // TRACE
   const Seconds step = until - std::exchange(tally_.time, until);
   for (const JobId job : live_) {
     Task& task = TaskOf(job);
@@ -207,7 +220,8 @@ void SimulatedMachine::End(JobId job, Exit exit) {
   Task& task = TaskOf(job);
   tally_.jobs[Index(job)].finished = Now();
   for (const Worker& worker : task.workers) {
-    if (!exit.succeeded()) tally_.redone += task.job->duration * task.job->measured_cores * worker.progress;
+    if (!exit.succeeded())
+      tally_.redone += task.job->duration * task.job->measured_cores * worker.progress;
   }
   task.exit = std::move(exit);
 }

@@ -32,7 +32,8 @@ std::vector<Point> PointsOf(const JobRecord& record) {
 
 }  // namespace
 
-RecordedJob JobAsAsked(std::string_view output, std::string_view command, JobRecord record, int cores) {
+RecordedJob JobAsAsked(std::string_view output, std::string_view command, JobRecord record,
+                       int cores) {
   const Tuning tuning;
   RecordedJob recorded{.output = std::string(output), .command = std::string(command)};
   if (const int threads = ReadCommand(command).Threads(cores); threads > 1) {

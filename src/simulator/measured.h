@@ -9,6 +9,7 @@
 namespace headroom::sim {
 
 // The job as it would run unnarrowed on `cores`, since that is what its command says.
-RecordedJob JobAsAsked(std::string_view output, std::string_view command, JobRecord record, int cores);
+RecordedJob JobAsAsked(std::string_view output, std::string_view command, JobRecord record,
+                       int cores);
 
 }  // namespace headroom::sim

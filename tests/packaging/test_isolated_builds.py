@@ -29,10 +29,11 @@ def build_wheel(directory, config_settings=None, metadata_directory=None):
 """
 
 
-def write_other_release(wheelhouse, version):
+def write_other_release(wheelhouse, version, program):
     wheelhouse.mkdir(exist_ok=True)
     with zipfile.ZipFile(wheelhouse / f"ninja-{version}-py3-none-any.whl", "w") as wheel:
         info = f"ninja-{version}.dist-info"
+        wheel.write(program, f"ninja-{version}.data/scripts/ninja")
         wheel.writestr("ninja.py", f"__version__ = '{version}'")
         wheel.writestr(
             f"{info}/METADATA", f"Metadata-Version: 2.1\nName: ninja\nVersion: {version}"
@@ -55,7 +56,7 @@ def installer(request, wheel, tmp_path_factory):
 
 
 @pytest.fixture
-def install(installed, installer, tmp_path):
+def install(installed, installer, stock, tmp_path):
     """Installs a package with one build requirement, while an older and a newer ninja are offered.
 
     Returns the output, then the versions of the package and the program that the build saw.
@@ -69,8 +70,8 @@ def install(installed, installer, tmp_path):
             f'[build-system]\nrequires = ["{requirement}"]\n'
             'build-backend = "backend"\nbackend-path = ["."]\n'
         )
-        write_other_release(others, "1.11.1")
-        write_other_release(others, "1.14.0")
+        write_other_release(others, "1.11.1", stock)
+        write_other_release(others, "1.14.0", stock)
         scratch = tmp_path / "a space, a comma"
         scratch.mkdir()
         output = run(
@@ -87,11 +88,16 @@ def install(installed, installer, tmp_path):
     return install
 
 
-def test_ours_wins_over_a_newer_release(install, version):
-    output, package, program = install("ninja>=1.10")
+def test_ours_runs_whichever_release_is_installed_for_the_build(install, version):
+    _, package, program = install("ninja>=1.10")
+    assert (package, program) == ("1.14.0", version)
+
+
+@pytest.mark.parametrize("installer", [NEW_PIP, "uv"], indirect=True)
+def test_without_the_hook_the_build_is_pinned_to_our_wheel(install, version):
+    _, package, program = install("ninja>=1.10", ours=["--no-guard"])
     assert "+headroom." in package
     assert program == version
-    assert "DEPRECATION" not in output
 
 
 def test_build_without_isolation(install, version):
@@ -99,14 +105,14 @@ def test_build_without_isolation(install, version):
     assert program == version
 
 
-def test_requirement_that_the_pin_cannot_meet_is_explained(install):
-    (output,) = install("ninja<1.13", status=1)
-    assert "a package requires ninja<1.13, which the pin ninja==1.13.2+headroom" in output
+def test_an_upper_bound_on_ninja_is_no_obstacle(install, version):
+    _, package, program = install("ninja<1.13")
+    assert (package, program) == ("1.11.1", version)
 
 
-def test_without_the_pin_a_package_gets_the_release_it_asks_for(install):
-    _, package, _ = install("ninja<1.13", ours=["--no-pin"])
-    assert package == "1.11.1"
+def test_without_the_pin_a_package_gets_the_release_it_asks_for(install, stock):
+    _, package, program = install("ninja<1.13", ours=["--no-pin"])
+    assert (package, program) == ("1.11.1", run(stock, "--version").strip())
 
 
 @pytest.fixture
@@ -114,23 +120,9 @@ def headroom(installed):
     return [installed / "python", "-m", "ninja.headroom"]
 
 
-@pytest.mark.parametrize("installer", [NEW_PIP], indirect=True)
-def test_pip_refusing_the_pin_inside_a_script_is_explained(headroom, installer, tmp_path):
-    script = tmp_path / "install.sh"
-    script.write_text('"$@" --no-build-isolation ninja')
-    assert "pass --no-pin" in run(*headroom, "sh", script, *installer, status=1)
-    run(*headroom, "--no-pin", "sh", script, *installer)
-
-
 def test_offered_wheel_is_the_one_that_was_installed(headroom, wheel, tmp_path):
-    run(
-        *headroom,
-        "sh",
-        "-c",
-        'cp "${UV_FIND_LINKS#file://}"/*.whl .',
-        cwd=tmp_path,
-        UV_FIND_LINKS="",
-    )
+    script = 'cp "$(dirname "${UV_BUILD_CONSTRAINT#file://}")"/*.whl .'
+    run(*headroom, "--no-guard", "sh", "-c", script, cwd=tmp_path, UV_BUILD_CONSTRAINT="")
     assert (tmp_path / wheel.name).read_bytes() == wheel.read_bytes()
 
 

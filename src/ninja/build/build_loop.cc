@@ -75,9 +75,10 @@ Result<> BuildLoop::StartGovernor(bool regenerating) {
   const auto describe = [this](uint32_t id) {
     return sizes_ ? FactsOfEdge(graph_, *sizes_, EdgeId(id)) : JobFacts();
   };
-  timeline_.emplace(RecorderSettings{RunOrigin::OfThisProcess(AbsolutePathOf(directory)),
-                                     directory.fd(), workspace_.StatePath(kTimelineFileName), describe},
-                    context_.listener);
+  timeline_.emplace(
+      RecorderSettings{RunOrigin::OfThisProcess(AbsolutePathOf(directory)), directory.fd(),
+                       workspace_.StatePath(kTimelineFileName), describe},
+      context_.listener);
   GovernorSettings settings{.enabled = memory.enabled,
                             .max_jobs = slots_.max_jobs(),
                             .guarding = GuardingWith(memory),

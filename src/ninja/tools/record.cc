@@ -97,9 +97,9 @@ Result<int> RunRecord(Workspace& workspace, const ToolRequest& request) {
   if (workspace.graph().Find(path) != kNone<NodeId> || path == request.manifest) {
     return Error{Concat("'", path, "' is part of the build; name another file to write")};
   }
-  ASSIGN_OR_RETURN(const sim::Recording recording,
-                   RecordBuild(workspace, std::span(arguments->operands).subspan(1),
-                               *request.memory));
+  ASSIGN_OR_RETURN(
+      const sim::Recording recording,
+      RecordBuild(workspace, std::span(arguments->operands).subspan(1), *request.memory));
   if (path == "-") {
     Print(sim::FormatRecording(recording));
     return 0;

@@ -141,15 +141,15 @@ Result<int> RunSimulate(const ToolRequest& request) {
   }
 
   const double redone = 100 * ShareRedone(recording, first);
-  Print(Concat(Counted(recording.jobs.size(), "job"), " on ", Counted(computer.cores, "core"),
-               " with ", FormatBytes(computer.memory), ":\n",
-               TimeRow("The first build", first.time,
-                       redone >= 0.5 ? Concat(", redoing ", Fixed(redone, 0), "% of the work") : ""),
-               TimeRow("Once sizes are known", learned.time),
-               fixed ? TimeRow("Stock Ninja at its best -j", fixed->time,
-                               Concat(", at -j", fixed->jobs))
-                     : "  Stock Ninja runs out of memory at any -j\n",
-               TimeRow("No schedule can beat", bound)));
+  Print(Concat(
+      Counted(recording.jobs.size(), "job"), " on ", Counted(computer.cores, "core"), " with ",
+      FormatBytes(computer.memory), ":\n",
+      TimeRow("The first build", first.time,
+              redone >= 0.5 ? Concat(", redoing ", Fixed(redone, 0), "% of the work") : ""),
+      TimeRow("Once sizes are known", learned.time),
+      fixed ? TimeRow("Stock Ninja at its best -j", fixed->time, Concat(", at -j", fixed->jobs))
+            : "  Stock Ninja runs out of memory at any -j\n",
+      TimeRow("No schedule can beat", bound)));
   const sim::AmpleMemory ample = sim::FindAmpleMemory(recording, computer.cores, log);
   Print(Concat("\nThe least memory that keeps ", Counted(computer.cores, "core"), " busy is about ",
                FormatBytes(ample.memory), ". The build then takes ", FormatDuration(ample.time),

@@ -1,0 +1,107 @@
+"""`headroom report` and `headroom doctor`, which need no build folder."""
+
+import json
+import os
+import re
+import shutil
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.cgroups import Cgroup, why_no_cgroups
+
+
+@pytest.fixture
+def headroom(ninja, tmp_path):
+    def run(*arguments, code=0, wrap=list, **environment):
+        done = subprocess.run(
+            wrap([ninja.with_name("headroom"), *arguments]),
+            cwd=tmp_path,
+            env={**os.environ, **environment},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+def kept_runs():
+    return Path(os.environ["XDG_CACHE_HOME"], "ninja-headroom", "builds-v1")
+
+
+def test_a_build_is_reported_and_exported_after_its_folder_is_gone(folder, headroom):
+    edges = "build light.o: hog\n  mib = 30\nbuild heavy.o: hog light.o\n  mib = 120\n"
+    build = folder.at(folder.path / "build").write(edges)
+    build.run()
+    shutil.rmtree(build.path)
+
+    assert re.search(r"output\n *12\d MiB .* heavy.o\n *3\d MiB .* light.o\n", headroom("report"))
+    (kept,) = json.loads(headroom("report", "--json"))["builds"]
+    assert (kept["jobs"], kept["heaviest"][0]["output"]) == (2, "heavy.o")
+
+    headroom("report", "--html", "page.html", "--profile", "sizes", "--recording", "jobs.json")
+    assert "heavy.o" in (folder.path / "page.html").read_text()
+    assert json.loads((folder.path / "jobs.json").read_text())["jobs"][1]["after"] == ["light.o"]
+    folder.run("-t", "simulate", "--recording", "jobs.json", "--cores", "2", "--memory", "1G")
+    elsewhere = {"XDG_CACHE_HOME": str(folder.path / "empty")}
+    sizes = folder.write(edges).sizes(NINJA_MEMORY_PROFILE="sizes", **elsewhere)
+    assert sizes["heavy.o"] == pytest.approx(120, rel=0.1)
+
+
+def test_the_ninjas_of_one_command_are_one_build_with_one_summary(folder, headroom):
+    for name in "ab":
+        edges = "".join(f"build {name}{i}: hog\n  mib = 90\n  ninja_memory = 100M\n" for i in "012")
+        folder.at(folder.path / name).write(edges)
+    script = '"$0" -C a >/dev/null & "$0" -C b >/dev/null; wait'
+    said = headroom("run", "--memory", "250M", "sh", "-c", script, folder.ninja)
+    assert said.count("headroom: memory peaked at") == 1
+    (kept,) = json.loads(headroom("report", "--json"))["builds"]
+    assert (kept["jobs"], kept["program"], kept["memory_mattered"]) == (6, "sh", True)
+
+
+def test_what_is_kept_is_private_and_bounded(folder):
+    folder.hogs(first=30).run()
+    assert stat.S_IMODE(kept_runs().stat().st_mode) == 0o700
+    (run,) = kept_runs().iterdir()
+    for i in range(600):
+        shutil.copy(run, kept_runs() / f"{1_000_000_000_000 + i}-1")
+    folder.hogs(second=30).run()
+    assert len(list(kept_runs().iterdir())) == 500
+    assert run.exists()
+
+
+def test_a_run_stored_in_version_1_opens(headroom):
+    kept_runs().mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "fixtures/run-v1.txt", kept_runs() / "1700000000000-1")
+    (kept,) = json.loads(headroom("report", "--json"))["builds"]
+    assert (kept["program"], kept["jobs"], kept["evictions"]) == ("pip", 2, 1)
+    assert (kept["lost_seconds"], kept["heaviest"][0]["output"]) == (1.5, "my a.o")
+
+
+def test_nothing_to_report_and_bad_requests_are_explained(folder, headroom):
+    assert "no build has been kept" in headroom("report", code=125)
+    assert json.loads(headroom("report", "--json")) == {"version": 1, "builds": []}
+    folder.hogs(a=30).run()
+    (kept_runs() / "1700000000000-1").write_bytes(b"\xff\x00 torn")
+    assert "only 1 build can be shown" in headroom("report", "2", code=125)
+    assert "'last'" in headroom("report", "last", code=125)
+    assert "missing/page.html" in headroom("report", "--html", "missing/page.html", code=125)
+
+
+def test_doctor_says_what_a_build_would_find(headroom, ninja, stock):
+    if why_no_cgroups():
+        pytest.skip(why_no_cgroups())
+    with Cgroup(300) as limit:
+        said = headroom("doctor", wrap=limit.wrap, PATH=f"{stock.parent}:{os.environ['PATH']}")
+    assert re.search(rf"Limit: +300 MiB \({limit.directory}/", said)
+    assert re.search(r"Swap: +none", said)
+    assert re.search(r"One kill: +ends only its victim", said)
+    assert re.search(rf"pip: +picks {stock} .*does not watch memory", said)
+
+    said = headroom("doctor", PATH=str(ninja.parent), NINJA_MEMORY_SPILL="/dev/shm")
+    assert re.search(rf"CMake: +picks {ninja} \([^)]*headroom[^)]*\)\n", said)
+    assert "/dev/shm is in memory, not on a disk" in said
