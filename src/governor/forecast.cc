@@ -68,6 +68,15 @@ bool Forecast::FitsFrom(const Job& job, int first_step) const {
   return Follow(job, first_step, [this](int step, Bytes size) { return size <= free_[step]; });
 }
 
+void Forecast::OutliveLargest(Bytes wanted) {
+  std::vector<Bytes> sizes;
+  for (const Job* job : now_.running) {
+    if (!HasEndInSight(*job)) sizes.push_back(job->attempt->size + job->YetToGrow());
+  }
+  std::ranges::sort(sizes);
+  for (; !sizes.empty() && free_.back() < wanted; sizes.pop_back()) free_.back() += sizes.back();
+}
+
 Seconds Forecast::Reserve(const Job& job, Seconds latest) {
   int step = 1;
   while (step < last_end_ && times_[step + 1] <= latest && !FitsFrom(job, step)) ++step;
@@ -78,6 +87,7 @@ Seconds Forecast::Reserve(const Job& job, Seconds latest) {
         return HasEndInSight(*other) || !other->attempt->working;
       });
   const bool is_promised = times_[step + 1] > latest;
+  if (!in_sight && !is_promised) OutliveLargest(job.estimate.peak);
   Add(job, in_sight || is_promised ? step : kHorizon + 1);
   return in_sight ? std::min(times_[step], latest) : latest;
 }

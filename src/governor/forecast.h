@@ -27,6 +27,8 @@ class Forecast {
   bool Follow(const Job& job, int first_step, const Visit& visit) const;
   bool FitsFrom(const Job& job, int first_step) const;
   void Add(const Job& job, int first_step);
+  // Takes the largest jobs with no end in sight to be gone by the last step, until `wanted` is free.
+  void OutliveLargest(Bytes wanted);
 
   const Situation& now_;
   // The steps grow longer, as the ends of jobs grow less certain. The horizon stands for all time

@@ -59,9 +59,18 @@ def test_a_job_that_reads_stdin_is_never_evicted(guarded, feed):
     assert len(project.attempts("young.o")) == 1
 
 
+def test_a_job_larger_than_the_memory_is_spilled_and_next_time_at_once(guarded):
+    project = guarded(100).jobs(1, size=200, rate=400)
+    assert "headroom: job0.o needs more than" in project.run().log
+    project.assert_built()
+    project.clean()
+    assert "spilling it to" in project.build().log
+    assert len(project.attempts()) == 1
+
+
 def test_a_job_that_cannot_fit_fails_and_leaves_no_output(guarded):
     project = guarded(100).jobs(1, size=200, rate=400, partial=True)
-    outcome = project.run()
+    outcome = project.run(options=["--memory-spill=off"])
     assert outcome.status == 2
     assert "headroom: error: job0.o does not fit in memory" in outcome.log
     assert not (project / "job0.o").exists()

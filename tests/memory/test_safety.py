@@ -270,7 +270,7 @@ def test_what_stock_builds_at_j1_we_build(new_project, stock):
 def start_pausing(project):
     """Starts a build in which a job stays paused until "go" exists. Returns it and that pid."""
     project.edge("a.o", hog_command("a.o", size=20, until="go", burn=True), ninja_memory="250M")
-    project.edge("b.o", hog_command("b.o", size=300, rate=200), **UNDERSTATED)
+    project.edge("b.o", hog_command("b.o", size=370, rate=150), **UNDERSTATED)
     build = project.start()
     (attempt,) = wait_for(lambda: project.attempts("b.o"), "the second job")
     wait_for(lambda: process_state(attempt.pid) == "T", "the pause")

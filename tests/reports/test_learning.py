@@ -101,7 +101,7 @@ def test_all_else_works_without_a_usable_home(folder, home):
 
 def test_a_damaged_history_is_passed_over(folder):
     folder.hogs(a=40).run()
-    (shard,) = Path(os.environ["XDG_CACHE_HOME"]).glob("*/*/*")
+    (shard,) = Path(os.environ["XDG_CACHE_HOME"]).glob("*/history-*/*")
     shard.write_bytes(shard.read_bytes().replace(b"MiB", bytes(range(256))))
     fresh = folder.at(folder.path / "fresh").hogs(a=40)
     assert fresh.sizes() == {}

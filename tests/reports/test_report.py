@@ -103,5 +103,5 @@ def test_doctor_says_what_a_build_would_find(headroom, ninja, stock):
     assert re.search(rf"pip: +picks {stock} .*does not watch memory", said)
 
     said = headroom("doctor", PATH=str(ninja.parent), NINJA_MEMORY_SPILL="/dev/shm")
-    assert re.search(rf"CMake: +picks {ninja} \([^)]*headroom[^)]*\)\n", said)
+    assert re.search(rf"CMake: +picks {ninja}-build \([^)]*headroom[^)]*\)\n", said)
     assert "/dev/shm is in memory, not on a disk" in said

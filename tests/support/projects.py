@@ -110,6 +110,11 @@ class Outcome:
         assert "build stopped" not in self.log, self
 
 
+def as_in_a_terminal():
+    os.setpgrp()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A script's background jobs ignore it.
+
+
 class Build:
     """A ninja that is running."""
 
@@ -123,7 +128,7 @@ class Build:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                preexec_fn=os.setpgrp,
+                preexec_fn=as_in_a_terminal,
             )
 
     def so_far(self):
