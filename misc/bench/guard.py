@@ -23,8 +23,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from builds import HOPELESS_REFAULTS, ROOT, Cgroup
+from builds import HOPELESS_REFAULTS, ROOT
 from memory import LOPSIDED, heading, show
+
+sys.path.insert(0, str(ROOT / "tests"))
+from support.cgroups import Cgroup
 
 CORES = len(os.sched_getaffinity(0))
 LEFT_OUT_OF_SMALL = "blocksort radix reduce scan eig qr svd typetree"

@@ -29,7 +29,7 @@ class Project:
     source: str
     options: str  # For CMake.
     targets: str
-    # Not the whole of the targets: compiles, drawn by a hash of their names, for this much CPU time.
+    # If set, only compiles drawn by a hash of their names, up to this much CPU time.
     sample_seconds: int | None = None
 
 
@@ -46,10 +46,11 @@ PROJECTS = {
         "opencv",
         "-DCMAKE_BUILD_TYPE=Release -DBUILD_LIST=core,imgproc -DCPU_DISPATCH= -DBUILD_TESTS=OFF"
         " -DBUILD_PERF_TESTS=OFF -DBUILD_JAVA=OFF -DBUILD_opencv_apps=OFF -DENABLE_CCACHE=OFF "
-        + " ".join(
-            f"-DWITH_{name}=OFF"
-            for name in "IPP ITT OPENCL ADE PROTOBUF QUIRC OPENEXR JASPER OPENJPEG WEBP TIFF JPEG"
-            " PNG LAPACK VTK GTK FFMPEG GSTREAMER".split()
+        + re.sub(
+            r"\w+",
+            r"-DWITH_\g<0>=OFF",
+            "IPP ITT OPENCL ADE PROTOBUF QUIRC OPENEXR JASPER OPENJPEG WEBP TIFF JPEG PNG LAPACK"
+            " VTK GTK FFMPEG GSTREAMER",
         ),
         "opencv_imgproc",
     ),
@@ -224,9 +225,9 @@ def record(folder: Path, name: str) -> None:
         (build / output).parent.mkdir(parents=True, exist_ok=True)
         curve = simplify(measure(edge.command, build))
         inputs = [build / path for path in edge.explicit]
+        size = sum(path.stat().st_size for path in inputs if path.is_file())
         job = {"output": output, "command": edge.command, "after": after, "curve": curve}
-        job["input_bytes"] = sum(path.stat().st_size for path in inputs if path.is_file())
-        jobs[output] = job
+        jobs[output] = {**job, "input_bytes": size}
         progress.write_text(json.dumps(jobs))
 
     for done, output in enumerate(wanted):

@@ -35,7 +35,9 @@ def configure(options: argparse.Namespace, build: Path) -> None:
             download.write_text("")
         # Only those downloads need GCC 13.
         text = (options.vllm / "CMakeLists.txt").read_text()
-        (source / "CMakeLists.txt").write_text(re.sub('VERSION_LESS "13"', 'VERSION_LESS "12"', text))
+        (source / "CMakeLists.txt").write_text(
+            re.sub('VERSION_LESS "13"', 'VERSION_LESS "12"', text)
+        )
         cutlass.mkdir()
         (cutlass / "CMakeLists.txt").write_text(
             f'set(CUTLASS_INCLUDE_DIR "{options.cutlass.resolve()}" CACHE PATH "")\n'
@@ -68,7 +70,9 @@ def run(ninja: Path, build: Path) -> None:
         while process.poll() is None and not limit.oom_kills():
             time.sleep(0.5)
         seconds = time.monotonic() - began
-        print(f"{ninja}: status {process.poll()}, {limit.oom_kills()} kernel kills, {seconds:.0f} s")
+        print(
+            f"{ninja}: status {process.poll()}, {limit.oom_kills()} kernel kills, {seconds:.0f} s"
+        )
     process.wait()
 
 

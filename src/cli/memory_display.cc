@@ -70,7 +70,7 @@ std::string ShortfallLine(const Shortfall& job, std::string_view program) {
       job.ran_alone && job.filled_it ? " does not fit in memory, even alone" : " ran out of memory";
   text += Concat(": it ", job.what_happened);
   if (job.reached_bytes > 0) text += Concat(" after reaching ", SizeText(job.reached_bytes));
-  if (!job.spill_trouble.empty()) text += Concat("\nninja: ", job.spill_trouble);
+  if (!job.spill_trouble.empty()) text += Concat('\n', program, ": ", job.spill_trouble);
   return text + '\n';
 }
 

@@ -27,7 +27,7 @@ class Forecast {
   bool Follow(const Job& job, int first_step, const Visit& visit) const;
   bool FitsFrom(const Job& job, int first_step) const;
   void Add(const Job& job, int first_step);
-  // Takes the largest jobs with no end in sight to be gone by the last step, until `wanted` is free.
+  // Takes the largest jobs with no end in sight out of the last step, until `wanted` is free.
   void OutliveLargest(Bytes wanted);
 
   const Situation& now_;

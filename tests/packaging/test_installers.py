@@ -1,4 +1,4 @@
-"""Under the prefix, each installer builds within a limit, and locks and installs what it would have."""
+"""Under the prefix, each installer builds within a limit, and locks and installs as ever."""
 
 import hashlib
 import shutil
@@ -96,7 +96,7 @@ def test_it_builds_in_a_limit_and_changes_no_lock_or_version(
         run("uv", "pip", "install", "--python", program.with_name("python"), *needs)
 
     def install(*prefix, scale):
-        """In a new project, at the same path. Returns the output, the locks and what is installed."""
+        """Starts afresh at the same path. Returns the output, the locks and the versions."""
         shutil.rmtree(project, ignore_errors=True)
         write_project(project, requirements)
         new_environment(project / ".venv")
