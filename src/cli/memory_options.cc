@@ -101,8 +101,9 @@ Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags) {
 
   const Setting spill(flags.spill, "--memory-spill", "NINJA_MEMORY_SPILL");
   settings.spill = !spill.IsAnyOf({"0", "off", "no", "false"});
-  if (settings.spill && !spill.IsAnyOf({"1", "on", "yes", "true"}))
+  if (settings.spill && !spill.IsAnyOf({"1", "on", "yes", "true"})) {
     settings.spill_folder = spill.value;
+  }
   // No shell expands it after the equals sign.
   if (const char* const home = getenv("HOME");
       home != nullptr && (spill.value + '/').starts_with("~/")) {

@@ -122,13 +122,15 @@ Result<std::string> RecordingOf(const RecentBuild& build) {
     const int times = ++times_built[attempt.output];
     const std::string name = times == 1 ? attempt.output : Concat(attempt.output, " #", times);
     JobRecord record = attempt.details.record;
-    if (record.duration <= 0s)
+    if (record.duration <= 0s) {
       record = {.peak = attempt.peak, .duration = attempt.end - attempt.start};
+    }
     sim::RecordedJob job =
         sim::JobAsAsked(name, attempt.details.command, record, timeline.heading.cores);
     for (const uint32_t position : attempt.details.after) {
-      if (position < index_of.size() && index_of[position])
+      if (position < index_of.size() && index_of[position]) {
         job.after.push_back(*index_of[position]);
+      }
     }
     index_of.back() = static_cast<uint32_t>(recording.jobs.size());
     recording.jobs.push_back(std::move(job));

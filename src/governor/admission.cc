@@ -48,8 +48,9 @@ bool IsSafeToStart(const Situation& now, const Job& job) {
   };
   if (job.restartable() || job.estimate.safe < now.room.reserve / 4) return true;
   Bytes others;
-  for (const Job* other : now.running)
+  for (const Job* other : now.running) {
     others += other->attempt->working ? allowance(*other) : Bytes();
+  }
   return others == Bytes() || others + job.estimate.safe <= now.room.capacity;
 }
 
@@ -71,8 +72,9 @@ bool CoresAreBehind(const Situation& now, const Job& head) {
   const double by_memory = now.waiting.byte_seconds / (now.room.capacity / Bytes(1));
   const Seconds time_left(
       std::max(now.waiting.core_seconds / now.cores, by_memory * now.tuning.packing_loss));
-  if (head.spec.holds_up + head.estimate.duration * now.tuning.chain_margin >= time_left)
+  if (head.spec.holds_up + head.estimate.duration * now.tuning.chain_margin >= time_left) {
     return false;
+  }
   double busy = 0;
   bool large_ones_run = false;
   for (const Job* job : now.running) {

@@ -373,6 +373,11 @@ Seconds Core::NextSample() const {
   for (const Job* job : now_.running) {
     if (!job->paused()) fastest += job->attempt->growth;
     if (job->ending()) interval = std::min(interval, tuning.waiting_sample);
+    // What a script takes before it is paused cannot be had back, so its kind is ramped up finely.
+    const bool ramps_up = !job->restartable() && job->estimate.basis == Basis::kFirstGuess;
+    if (ramps_up && job->attempt->growing && !job->paused()) {
+      interval = std::min(interval, tuning.slowest_sample);
+    }
   }
   interval = std::min<Seconds>(interval, 0.5s * (now_.room.margin / fastest));
   // While jobs wait, what a young job turns out to be decides whether they can start.

@@ -179,8 +179,9 @@ int UnexploredAround(const Job& job) {
   const auto after = all.lower_bound(job.id);
   uint32_t distance = INT_MAX;
   if (after != all.end()) distance = Index(after->first) - Index(job.id);
-  if (after != all.begin())
+  if (after != all.begin()) {
     distance = std::min(distance, Index(job.id) - Index(std::prev(after)->first));
+  }
   return std::max(static_cast<int>(distance) - 1, 0);
 }
 

@@ -229,16 +229,17 @@ std::optional<Outcome> Governor::Collect() {
     const JobId id = outcome.job;
     const bool gone = std::count(ending.begin(), ending.end(), id) > 0 && machine_.IsGone(id);
     std::optional<Exit> exit = open->exited ? std::nullopt : machine_.Collect(id);
-    if (!exit && !(open->exited && gone)) continue;
+    const bool exits_now = exit.has_value();
+    if (!exits_now && !(open->exited && gone)) continue;
     open->exited = true;
     if (exit) outcome.exit = *std::move(exit);
     if (enabled_) {
       if (open->narrowed) DropNarrowingWarnings(outcome.exit.output);
-      const bool judged = exit && !outcome.exit.succeeded();
+      const bool judged = exits_now && !outcome.exit.succeeded();
       const OutputSigns signs = judged ? ReadSigns(outcome.exit.output) : OutputSigns();
       const uint64_t kernel_kills = judged ? machine_.KernelKills() : 0;
       const Lock lock(mutex_);
-      if (exit) core_.Exited(machine_.Now(), id, outcome.exit, signs, kernel_kills);
+      if (exits_now) core_.Exited(machine_.Now(), id, outcome.exit, signs, kernel_kills);
       const bool is_over = gone || !core_.job(id).ending();
       if (gone) TakeSample();  // To see who else holds the memory.
       if (is_over) core_.Conclude(machine_.Now(), outcome);

@@ -93,8 +93,9 @@ TEST_F(HistoryTest, StaysBoundedAndKeepsTheLatest) {
 
 TEST_F(HistoryTest, FindsEachJobAmongManyThatShareItsFile) {
   History writer = Open();
-  for (int i = 0; i < 1000; ++i)
+  for (int i = 0; i < 1000; ++i) {
     writer.Record(JobNamed(Concat(i % 500)), {.peak = 1_MiB * (40 + i)});
+  }
   History reader = Open();
   for (int i = 0; i < 500; ++i) {
     EXPECT_EQ(reader.Find(JobNamed(Concat(i))), JobRecord{.peak = 1_MiB * (540 + i)}) << i;

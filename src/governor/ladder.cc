@@ -38,8 +38,9 @@ void Core::NoteGrowth(Job& job) {
   Attempt& run = *job.attempt;
   const Bytes known = job.learned() != nullptr ? job.learned()->peak : Bytes();
   const Bytes told = std::max({run.remembered, known, now_.tuning.small});
-  if (run.peak < told * now_.tuning.outgrowth || run.hosted_ninja || run.served || job.guarded)
+  if (run.peak < told * now_.tuning.outgrowth || run.hosted_ninja || run.served || job.guarded) {
     return;
+  }
   run.remembered = run.peak;
   queue_.Rerank(now_.tuning.reranked_per_lesson / 4);
   report_.Learned(job, RecordOf(job, /*lower_bound=*/true));
@@ -171,8 +172,9 @@ void Core::ConcludeDeath(Job& job, Outcome& outcome) {
   outcome.cut_short = true;
   // Whichever signal did it, the build must not pass for interrupted, nor the job for done.
   Exit& exit = outcome.exit;
-  if (run.ended_by_us || exit.signal != 0)
+  if (run.ended_by_us || exit.signal != 0) {
     exit = {.signal = SIGKILL, .output = std::move(exit.output)};
+  }
   const bool refused = verdict.blame == Blame::kAllocationLimit && exit.allocation_limit;
   report_.GaveUp(job, {.output = std::string(job.spec.name),
                        .what_happened = std::string(verdict.what_happened),

@@ -12,7 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (text.empty()) return 0;
   const headroom::JobIdentity job{.build_directory = "/tmp/b", .output = text, .input = "/s/a.cc"};
   Profile exported;
-  exported.Add(job, {.peak = headroom::Bytes(1 << 30)});
+  exported.Add(Profile::NameOf(job), {.peak = headroom::Bytes(1 << 30)});
   const auto imported = Profile::Parse(exported.Format(), "fuzz");
   if (!imported.ok() || !imported->Find(job)) std::abort();
   return 0;

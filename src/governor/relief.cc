@@ -67,7 +67,6 @@ SafeOrder BankersRule(const Situation& now) {
     return job.attempt->growth * (horizon * (job.paused() ? now.tuning.resume_caution : 1));
   };
   Bytes needs;
-  Bytes surges;
   std::vector<const Job*> by_need;
   for (const Job* job : now.running) {
     if (!job->CanPause() || job->alone) {
@@ -75,7 +74,6 @@ SafeOrder BankersRule(const Situation& now) {
     } else if (job->attempt->working) {
       by_need.push_back(job);
       needs += job->YetToGrow();
-      surges += surge(*job);
     }
   }
   if (needs <= free) return {leader};
@@ -83,17 +81,18 @@ SafeOrder BankersRule(const Situation& now) {
   std::sort(by_need.begin(), by_need.end(),
             [](const Job* a, const Job* b) { return a->YetToGrow() < b->YetToGrow(); });
   SafeOrder order{leader, Bytes()};
+  Bytes slack = Bytes::Unlimited();  // What later jobs may take until the next sample.
   for (const Job* job : by_need) {
     const Bytes need = job->YetToGrow();
+    slack -= surge(*job);
     // Sampling lets jobs overshoot a little, and the reserve is there to absorb that.
-    if (need > free + (now.room.margin - now.room.free)) return order;
+    if (need > free + (now.room.margin - now.room.free) || slack < Bytes()) return order;
     order.greatest_need = need;
     // Among commands that may not bear a restart, a guess is no ground for changing the order.
     const bool may_pass =
         leader != nullptr && !leader->alone && (job->restartable() || job->estimate.is_trusted());
     if (job == by_need.front() && may_pass) order.first = job;
-    surges -= surge(*job);
-    if (need > free - surges) return order;
+    slack = std::min(slack, free - need);
     free += job->attempt->size;
   }
   return {leader};
@@ -108,7 +107,7 @@ bool MayBeDeadlocked(const Situation& now, const Job& paused, const Job* first) 
 }
 
 Bytes Harmless(const Situation& now) {
-  return std::max(now.tuning.too_early_to_tell, now.room.reserve / 4);
+  return std::max(now.tuning.too_early_to_tell, now.room.reserve / 16);
 }
 
 // Commands that may not bear a restart are paused while still small, so that together they are
@@ -135,8 +134,9 @@ std::vector<Measure> PauseAndResume(const Situation& now, const SafeOrder& order
   Bytes margin = MarginAhead(now, order.first);
   const std::vector<const Job*> in_the_way = InTheWayOfElders(now);
   Bytes unpromised = now.room.free;  // Compilers can be evicted in their favour.
-  for (const Job* job : now.running)
+  for (const Job* job : now.running) {
     unpromised += job->restartable() ? job->attempt->size : Bytes();
+  }
   bool has_elder = false;
   for (Job* job : now.running) {
     if (job->ending()) continue;

@@ -30,7 +30,7 @@ TEST(Room, HeedsTheBudget) {
 TEST(Room, ALimitLearnedFromAKillIsTestedAgainLater) {
   RoomTracker tracker(kTuning);
   tracker.Read(1s, kRoomy, 2_GiB);
-  tracker.LearnFromKill(/*started=*/0s, /*peak=*/1_GiB, /*by_kernel=*/true);
+  tracker.LearnFromKill(/*started=*/0s, 1_GiB, /*by_kernel=*/true);
   auto capacity_until = [&, now = 1s](Seconds until) mutable {
     Room room;
     for (; now < until; now += 1s) room = tracker.Read(now, kRoomy, 1_GiB);
@@ -46,7 +46,7 @@ TEST(Room, AKillAtTheVisibleLimitRevealsNoHiddenOne) {
   Supply supply = kRoomy;
   supply.own_peak = 64_GiB;  // A stranger's spike fell between two samples.
   tracker.Read(1s, supply, 2_GiB);
-  tracker.LearnFromKill(/*started=*/0s, /*peak=*/1_GiB, /*by_kernel=*/true);
+  tracker.LearnFromKill(/*started=*/0s, 1_GiB, /*by_kernel=*/true);
   EXPECT_GT(tracker.Read(2s, supply, 1_GiB).capacity, 50_GiB);
 }
 

@@ -53,6 +53,6 @@ struct Verdict {
   bool stands() const { return blame == Blame::kJob || blame == Blame::kDisk; }
 };
 
-Verdict Judge(const Evidence& evidence, const Tuning& tuning);
+Verdict Judge(const Evidence& job, const Tuning& tuning);
 
 }  // namespace headroom

@@ -65,8 +65,9 @@ std::string OutputBuffer::Take() {
   std::string text;
   text.reserve((taken.blocks_.size() + 2) * kOutputBlock);
   const auto omit = [&text](size_t blocks) {
-    if (blocks > 0)
+    if (blocks > 0) {
       text += Concat("\nninja: ", blocks * kOutputBlock, " bytes of output omitted\n");
+    }
   };
   for (size_t i = 0; i < taken.blocks_.size(); ++i) {
     if (i == kKeptBlocks) omit(taken.omitted_blocks_);

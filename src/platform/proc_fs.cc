@@ -178,8 +178,9 @@ void ProcFs::VisitFamily(pid_t root, const std::function<bool(const Relative&)>&
     for (const Sighting& other : all) {
       if (other.stat.parent == pid) unvisited.emplace_back(other.pid, *stat);
     }
-    if (!visit({pid, *stat, parent.name.data(), unvisited.size() > before}))
+    if (!visit({pid, *stat, parent.name.data(), unvisited.size() > before})) {
       unvisited.resize(before);
+    }
   }
 }
 

@@ -97,8 +97,9 @@ class ProcessTrees::Forest {
   void TakeAsForeign(Tree& tree) {
     tree.foreign = true;
     if (std::exchange(tree.unseen_root, 0) == 0 || !available()) return;
-    if (const auto stat = proc_.ReadStat(proc_.Open(tree.root, "stat")))
+    if (const auto stat = proc_.ReadStat(proc_.Open(tree.root, "stat"))) {
       Adopt(tree, tree.root, *stat);
+    }
   }
 
   void Fell(Tree& tree) {

@@ -196,8 +196,9 @@ void Crates(G& g) {
 
 void EverLarger(G& g) {
   const int count = g.PerCore(6, 10);
-  for (int i = 0; i < count; ++i)
+  for (int i = 0; i < count; ++i) {
     g.Compile(0.2 * std::pow(25, 1.0 * i / count) * g.Between(0.8, 1.2));
+  }
 }
 
 void MixedTools(G& g) {

@@ -170,9 +170,10 @@ void SimulatedMachine::Advance(Seconds until) {
     for (auto j : live_) {
       auto& t = TaskOf(j);
       p += t.workers[0].stopped;
-      if (live_.size() < 40 && t.peak > computer_.memory / computer_.cores / 2)
+      if (live_.size() < 40 && t.peak > computer_.memory / computer_.cores / 2) {
         s += " " + std::to_string(int(t.peak / 100_MiB)) + (t.workers[0].stopped ? "P" : "@") +
              std::to_string(int(t.workers[0].progress * 10));
+      }
     }
     printf("%5.0f mem %3.0f%% run %2.0f paused %2d redone %5.0f %.130s\n", Now().count(),
            100 * (Used() / computer_.memory), runnable, p, tally_.redone.count(), s.c_str());
@@ -220,8 +221,9 @@ void SimulatedMachine::End(JobId job, Exit exit) {
   Task& task = TaskOf(job);
   tally_.jobs[Index(job)].finished = Now();
   for (const Worker& worker : task.workers) {
-    if (!exit.succeeded())
+    if (!exit.succeeded()) {
       tally_.redone += task.job->duration * task.job->measured_cores * worker.progress;
+    }
   }
   task.exit = std::move(exit);
 }

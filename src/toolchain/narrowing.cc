@@ -197,8 +197,9 @@ class SettingReader {
   // `words` are views into the text at `start`. That is null for a text that we cannot change.
   void Read(Words words, const char* start, const Setting& addition) {
     const auto include = [&](const auto& source, std::string_view name) {
-      if (source && ++inclusions_ <= kMaxInclusions)
+      if (source && ++inclusions_ <= kMaxInclusions) {
         Read(OptionsIn(source(name)), nullptr, addition);
+      }
     };
     const auto read_file = [&](std::string_view path) {
       include(around_.read_file, Concat(path.starts_with('/') ? "" : tool_.folder, path));

@@ -31,8 +31,8 @@ TEST(Signs, EachMessageHasOneMeaning) {
         "zsh:1: fork failed: resource temporarily unavailable",
         "make: /bin/true: Resource temporarily unavailable",
         "gcc: fatal error: cannot execute '/lib/cc1': vfork: Resource temporarily unavailable",
-        "clang: error: unable to execute command: posix_spawn failed: Resource temporarily "
-        "unavailable",
+        ("clang: error: unable to execute command: posix_spawn failed: Resource temporarily "
+         "unavailable"),
         "  what():  Resource temporarily unavailable", "fork: Resource temporarily unavailable",
         "ccache: error: Failed to fork: Resource temporarily unavailable"}},
       {&S::plain_error, {"g++: error: unrecognized option", "sh: 1: x: not found"}},
