@@ -47,6 +47,7 @@ doom() { kill -STOP -$1 $1; doomed="$doomed $1 " groups="$groups -$1" grew=1; }
 tries=0
 while look $$ && [ $parent = $PPID ] && [ $((tries += 1)) -lt 1000 ]; do :; done
 while read -r pid since; do
+  [ "$pid" ] || continue
   if [ "$since" = 0 ] || { look "$pid" && [ "$start" = "$since" ]; }; then doom $pid; fi
 done <&1
 for pass in 1 2 3 4 5 6 7 8; do

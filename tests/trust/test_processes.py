@@ -68,6 +68,19 @@ def test_stopped_jobs_go_when_ninjas_whole_group_is_killed(folder, sleepers):
     kill_and_see_them_go(build, [pid])
 
 
+def test_a_job_goes_though_one_that_started_before_it_has_finished(folder, sleepers):
+    folder.manifest(
+        "build early: run\n  cmd = until [ -e go ]; do sleep 0.01; done; touch early\n"
+        f"build late: run\n  cmd = {sleeper('late')}\n"
+    )
+    build = folder.start("-j2")
+    pids = sleepers("late")
+    wait_until(lambda: guardian_of(build))
+    (folder / "go").touch()
+    wait_until(lambda: "\tearly\t" in folder.read_when_written(".ninja_log"))
+    kill_and_see_them_go(build, pids)
+
+
 def test_an_orphan_in_a_group_of_its_own_goes_too(folder, sleepers):
     orphan = f"(timeout 100 {sleeper('out')} & until [ -e seen ]; do sleep 0.01; done)"
     folder.manifest(f"build out: run\n  cmd = {orphan}; echo > orphaned; sleep 100\n")
