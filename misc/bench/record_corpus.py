@@ -88,7 +88,7 @@ PROJECTS = {
 
 FLASH_ATTN_RULE = """rule nvcc
   command = nvcc -I{0}/csrc/flash_attn -I{0}/csrc/flash_attn/src -I{0}/csrc/cutlass/include $
-    -I{0}/../torch/include -c $in -o $out -O3 -std=c++17 --compiler-options -fPIC $
+    -I{0}/../torch/include -c $in -o $out -O3 -std=c++20 --compiler-options -fPIC $
     --expt-relaxed-constexpr --expt-extended-lambda --use_fast_math $
     -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE -gencode arch=compute_80,code=sm_80
 """

@@ -101,7 +101,7 @@ def flash_attention(folder: Path) -> str:
     halves = ["HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS", "BFLOAT16_CONVERSIONS"]
     flags = [*(f"-I{path}" for path in folders), *(f"-U__CUDA_NO_{name}__" for name in halves)]
     return (
-        "nvcc -O3 -std=c++17 --expt-relaxed-constexpr --expt-extended-lambda --use_fast_math "
+        "nvcc -O3 -std=c++20 --expt-relaxed-constexpr --expt-extended-lambda --use_fast_math "
         f"-gencode arch=compute_80,code=sm_80 {' '.join(flags)} "
         f"-c {source}/flash_attn/src/flash_fwd_hdim32_fp16_causal_sm80.cu -o out"
     )

@@ -40,8 +40,8 @@ INSTALLERS = {
     "uv-no-lock": ([], "", "uv sync"),
     "uv-lock": ([], "uv lock", "uv sync"),
     "uv-locked": ([], "uv lock", "uv sync --locked"),
-    "poetry": (["poetry"], "", "poetry install --no-root"),
-    "pdm": (["pdm"], "", "pdm install --no-self"),
+    "poetry": (["poetry==2.5.3"], "", "poetry install --no-root"),
+    "pdm": (["pdm==2.29.4", "hishel==1.4.0"], "", "pdm install --no-self"),
 }
 
 
@@ -91,7 +91,7 @@ def test_it_builds_in_a_limit_and_changes_no_lock_or_version(
     program, *arguments = command.split()
     project = tmp_path / "project"
     python = project / ".venv/bin/python"
-    if program in needs:
+    if program in ("poetry", "pdm"):
         program = new_environment(tmp_path / "tool") / program
         run("uv", "pip", "install", "--python", program.with_name("python"), *needs)
 
@@ -104,6 +104,7 @@ def test_it_builds_in_a_limit_and_changes_no_lock_or_version(
             run("uv", "pip", "install", "--python", python, *needs)
         settings = {"HOG": hog, "SCALE": scale, "XDG_CACHE_HOME": tmp_path / f"cache{scale}"}
         settings |= {"VIRTUAL_ENV": project / ".venv", "PDM_CHECK_UPDATE": "false"}
+        settings |= {"XDG_STATE_HOME": tmp_path / "state"}
         if beforehand:
             run(*beforehand.split(), cwd=project, **settings)
         tool = python if program == "python" else program

@@ -138,7 +138,7 @@ def test_other_failures_pass_through_unchanged(headroom):
         [*headroom, "sh", "-c", "echo a; echo b >&2; exit 7"], capture_output=True
     )
     assert (done.returncode, done.stdout, done.stderr) == (7, b"a\n", b"b\n")
-    assert "cannot run no-such-program" in run(*headroom, "no-such-program", status=127)
+    assert "cannot run 'no-such-program'" in run(*headroom, "no-such-program", status=127)
     assert "no command to run" in run(*headroom, status=2)
 
 

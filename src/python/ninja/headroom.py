@@ -85,7 +85,7 @@ def _run(command: Sequence[str]) -> int:
     try:
         process = subprocess.Popen(command, close_fds=False)  # A jobserver may be among them.
     except OSError as error:
-        print(f"{_NAME}: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        print(f"{_NAME}: cannot run {command[0]!r}: {error.strerror}", file=sys.stderr)
         return 127
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal sends it to the command too.
     for number in (signal.SIGTERM, signal.SIGHUP):
