@@ -2,18 +2,17 @@
 """Times builds in real memory limits against stock Ninja at the fastest -j that survives.
 
 It needs a machine that is otherwise idle, the right to make memory cgroups, and a build with
-tests (for `hog` and `simulate`). The rows that use the lopsided project need nvcc and Eigen.
+tests (for `hog`). The rows that use the lopsided project need nvcc and Eigen.
 """
 
 from __future__ import annotations
 
 import argparse
-import csv
+import json
 import os
 import random
 import shlex
 import shutil
-import statistics
 import subprocess
 import tempfile
 import time
@@ -131,31 +130,6 @@ class Bench:
             "Real C++, four heavy files, 768 MiB", Work(self.project(), 768, objects), 64, (2, 1)
         )
 
-    def simulated(self) -> None:
-        simulate = self.ninja.with_name("simulate")
-        traces = ROOT / "tests/workloads/traces.tsv"
-        table = subprocess.check_output([simulate, traces, "1", "", "16,32,64,128,256"], text=True)
-        rows = list(csv.DictReader(table.splitlines(), delimiter="\t"))
-        for shape in [*dict.fromkeys(row["shape"] for row in rows), "all shapes"]:
-            chosen = [row for row in rows if shape in (row["shape"], "all shapes")]
-
-            def column(name: str, rows: list[dict[str, str]] = chosen) -> list[list[float]]:
-                runs = ("first", "learned")
-                return [[float(row[name]) for row in rows if row["run"] == run] for run in runs]
-
-            show(
-                f"Simulated, {shape}",
-                "best -j",
-                *(
-                    f"{statistics.geometric_mean(r):.2f} (worst {max(r):.2f})"
-                    for r in column("ratio")
-                ),
-                " / ".join(f"{statistics.mean(each):.0f}" for each in column("evictions")),
-                " / ".join(f"{statistics.mean(each):.1%}" for each in column("redone")),
-                " / ".join(f"{statistics.mean(each):.2f}" for each in column("over_bound")),
-                sum(int(row["kills"]) for row in chosen),
-            )
-
     def unlimited(self, name: str, work: Work, jobs: int, repeats: int) -> None:
         """The differences are smaller than the noise, so each takes its best of several turns."""
         turns = [
@@ -177,10 +151,39 @@ class Bench:
             nanoseconds = []
             for pause in (1, 10):
                 time.sleep(pause)
-                nanoseconds.append(
-                    int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0])
-                )
+                threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+                nanoseconds.append(sum(int(each.read_text().split()[0]) for each in threads))
         print(f"\nWatching 64 jobs takes {(nanoseconds[1] - nanoseconds[0]) / 10e9:.2%} of a core.")
+
+    def replayed(self) -> None:
+        """Two recordings as processes that sleep, a tenth as long and a quarter as large."""
+        heading("Recording", "Real, first / learned", "Simulated over real")
+        for name, limit_mib in (("opencv", 640), ("llvm", 640)):
+            jobs = json.loads((ROOT / f"misc/bench/corpus/{name}.json").read_text())["jobs"]
+            names = {job["output"]: f"{i}.o" for i, job in enumerate(jobs)}
+            folder = self.manifest(name, [])
+            with (folder / "build.ninja").open("a") as manifest:
+                for job in jobs:
+                    curve = [(round(time / 10, 3), mib / 4) for time, mib in job["curve"]]
+                    source = "-c a.cpp" if job["output"].endswith(".o") else "a.o"
+                    points = ",".join(f"{time}:{mib}" for time, mib in curve)
+                    job["command"] = f"./g++ {source} --curve {points} -o"
+                    job["output"] = names[job["output"]]
+                    job["after"] = [names[earlier] for earlier in job["after"]]
+                    job |= {"curve": curve, "cores": 0, "input_bytes": 0}
+                    manifest.write(f"build {job['output']}: run {' '.join(job['after'])}\n")
+                    manifest.write(f"  line = {job['command']}\n")
+            (folder / "jobs.json").write_text(json.dumps({"version": 1, "jobs": jobs}))
+            simulate = f"-t simulate --recording jobs.json --json --memory {limit_mib}M"
+            command = [str(self.ninja), *simulate.split(), f"--cores={SLEEPING_CORES - 2}"]
+            real, ratios = [], []
+            for learned in (False, True):
+                real.append(self.ours(Work(folder, limit_mib), SLEEPING_CORES, learned).seconds)
+                answer = subprocess.check_output(command + ["--learned"] * learned, cwd=folder)
+                ratios.append(json.loads(answer)["seconds"] / real[-1])
+            show(
+                name, " / ".join(f"{s:.1f} s" for s in real), " / ".join(f"{r:.2f}" for r in ratios)
+            )
 
     def survival(self) -> None:
         work = Work(self.project(), 2048)
@@ -225,9 +228,9 @@ TABLE: list[Callable[[Bench], None]] = [
     Bench.lopsided,
     Bench.giants,
     Bench.tight,
-    Bench.simulated,
     Bench.spare,
     Bench.watching,
+    Bench.replayed,
 ]
 
 

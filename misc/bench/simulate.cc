@@ -20,12 +20,12 @@ constexpr const char* kUsage = R"(usage: simulate CORPUS_FOLDER [OPTION...] [RUL
   --seeds=N      builds of each shape on each machine [2]
   --cores=A,B    the machines [8,32,64]
   --only=A,B     only these shapes
-  --tuning       leave out the shapes that nothing may be tuned on
+  --tuning       other seeds, and not the shapes that nothing may be tuned on
   --each         print each build too
   --ablate       switch each rule off in turn, on the shapes for tuning
 )";
 
-constexpr std::string_view kHeldOutRecordings = ",duckdb,xgboost,";
+constexpr std::string_view kHeldOutRecordings = ",duckdb,flash-attn,vllm,xgboost,";
 
 struct Rule {
   std::string_view name;
@@ -102,10 +102,11 @@ Figures Measure(const Recording& build, const Computer& computer, Log& log) {
 
 std::vector<Case> RunAll(const std::vector<Shape>& shapes, const Options& options) {
   std::vector<Case> cases;
+  const uint32_t first_seed = options.tuning_only || options.ablate ? 1 : 101;
   for (const Shape& shape : shapes) {
     for (const std::string_view word : Split(options.cores, ",")) {
       const int cores = ParseInteger<uint8_t>(word).value();
-      for (uint32_t seed = 1; seed <= options.seeds; ++seed) {
+      for (uint32_t seed = first_seed; seed < first_seed + options.seeds; ++seed) {
         const Recording build = BuildOf(shape, cores, seed + 1000 * cores);
         Computer computer = ComputerWith(cores, MemoryThatBinds(build, cores, seed));
         computer.tuning = options.tuning;

@@ -58,30 +58,12 @@ bool IsSafeToStart(const Situation& now, const Job& job) {
 bool WouldKeepStep(const Situation& now, const Job& job) {
   const Estimate& estimate = job.estimate;
   const double share = estimate.peak / std::max(now.room.capacity, 1_MiB);
-  if (share * std::min<double>(now.cores, now.waiting.jobs) < 1) return false;
+  if (share * std::min<double>(now.cores, now.waiting) < 1) return false;
   const Seconds gap = estimate.duration * share * estimate.curve.Mean() * now.tuning.stagger;
   return std::ranges::any_of(now.running, [&](const Job* other) {
     return other->attempt->work < gap && other->attempt->working &&
            other->estimate.peak > estimate.peak / 2;
   });
-}
-
-// Large jobs could take all the memory and leave the cores idle, and then small ones all the cores
-// and leave the memory idle. So small ones go first while the cores are behind with their part.
-bool CoresAreBehind(const Situation& now, const Job& head) {
-  const double by_memory = now.waiting.byte_seconds / (now.room.capacity / Bytes(1));
-  const Seconds time_left(
-      std::max(now.waiting.core_seconds / now.cores, by_memory * now.tuning.packing_loss));
-  if (head.spec.holds_up + head.estimate.duration * now.tuning.chain_margin >= time_left) {
-    return false;
-  }
-  double busy = 0;
-  bool large_ones_run = false;
-  for (const Job* job : now.running) {
-    busy += job->attempt->busy;
-    large_ones_run |= job->estimate.peak > head.estimate.peak / 2;
-  }
-  return large_ones_run && (busy + 1) * time_left.count() < now.waiting.core_seconds;
 }
 
 // With nothing at work, whether waiting may yet make room for the job.
@@ -180,22 +162,13 @@ Admission Admit(const Situation& now, std::span<Job* const> waiting, Promise& pr
     if (job->ending() || job->paused() || now.room.thrashing) return {Hold::kMemory, head};
   }
   Forecast forecast(now, Unclaimed(now), head->estimate.duration);
-  const auto first_that_fits = [&](Bytes largest) -> Job* {
-    const auto found = std::find_if(first + 1, waiting.end(), [&](const Job* job) {
-      return !job->alone && job->estimate.peak <= largest && forecast.Fits(*job) &&
-             may_start(job) && !WouldKeepStep(now, *job);
-    });
-    return found != waiting.end() ? *found : nullptr;
-  };
-  const Bytes per_core = now.room.capacity * (1 / now.cores);
-  if (head->estimate.peak > per_core && CoresAreBehind(now, *head)) {
-    if (Job* const small = first_that_fits(per_core)) return {Hold::kNone, small};
-  }
   if (forecast.Fits(*head) && !WouldKeepStep(now, *head)) return {Hold::kNone, head};
   const Seconds latest = promise.job == head ? promise.due - now.now : Seconds::max();
   promise = {head, now.now + forecast.Reserve(*head, latest)};
-  Job* const filler = first_that_fits(Bytes::Unlimited());
-  return filler == nullptr ? Admission{Hold::kMemory, head} : Admission{Hold::kNone, filler};
+  const auto filler = std::find_if(first + 1, waiting.end(), [&](const Job* job) {
+    return !job->alone && forecast.Fits(*job) && may_start(job) && !WouldKeepStep(now, *job);
+  });
+  return filler == waiting.end() ? Admission{Hold::kMemory, head} : Admission{Hold::kNone, *filler};
 }
 
 }  // namespace headroom

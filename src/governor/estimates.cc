@@ -9,16 +9,16 @@ namespace {
 
 using Sibling = Kind::Sibling;
 
-// How many times the usual a job's peak or time is, going by its source. Even an empty source costs
-// something.
-double BySource(const JobSpec& spec, double power) {
-  return spec.source_size > Bytes() ? std::pow((spec.source_size + 2_KiB) / 16_KiB, power) : 1;
+// How many times the usual a job's time is, going by its source. Even an empty source costs
+// something. Its peak does not go with the source: headers and templates decide that.
+double BySource(const Tuning& tuning, const JobSpec& spec) {
+  if (spec.source_size <= Bytes()) return 1;
+  return std::pow((spec.source_size + 2_KiB) / 16_KiB, tuning.time_by_source);
 }
 
 Sibling AsSibling(const Tuning& tuning, const Job& job, const JobRecord& seen, bool complete) {
   const JobRecord one = WithThreads(tuning, seen, 1);
-  return {one.peak * (1 / BySource(job.spec, tuning.peak_by_source)),
-          one.duration / BySource(job.spec, tuning.time_by_source), complete};
+  return {one.peak, one.duration / BySource(tuning, job.spec), complete};
 }
 
 // The nearest siblings that got past `floor`, since the job is known not to be like the rest.
@@ -111,7 +111,7 @@ Estimate EstimateAbove(const Situation& now, const Job& job, Bytes floor) {
   }
 
   const JobRecord unit = WithThreads(tuning, {.peak = 1_GiB, .duration = 1s}, job.threads);
-  const double larger = unit.peak / 1_GiB * BySource(job.spec, tuning.peak_by_source);
+  const double larger = unit.peak / 1_GiB;
   const Bytes one_thread_floor = floor * (1 / larger);
   Bytes first_guess = std::min(job.spec.traits.first_guess,
                                std::max(now.room.capacity * tuning.largest_guess_share, 1_MiB));
@@ -120,11 +120,11 @@ Estimate EstimateAbove(const Situation& now, const Job& job, Bytes floor) {
     first_guess = std::min(first_guess, std::max(kind.largest_finished, one_thread_floor));
   }
   Estimate guess = FromSiblings(tuning, NearestSiblings(tuning, job, one_thread_floor), first_guess,
-                                one_thread_floor * tuning.guess_outgrowth);
+                                one_thread_floor);
   guess.worst = guess.worst * larger;
   guess.peak = served ? guess.worst * tuning.served_guess_share : guess.peak * larger;
   guess.safe = std::max(guess.safe * larger, guess.peak);
-  guess.duration *= served ? 0 : unit.duration.count() * BySource(job.spec, tuning.time_by_source);
+  guess.duration *= served ? 0 : unit.duration.count() * BySource(tuning, job.spec);
   guess.curve = kind.weight > 0 ? kind.curve : CurveOf(tuning, {});
   guess.cores = cores;
   return guess;
@@ -171,18 +171,6 @@ Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec) {
   const JobRecord known = spec.known.value_or(JobRecord{.peak = spec.traits.first_guess});
   return LikelyDuration(tuning, known.duration,
                         spec.declared > Bytes() ? spec.declared : known.peak);
-}
-
-int UnexploredAround(const Job& job) {
-  const auto& all = job.kind->siblings;
-  if (!job.estimate.is_guess() || all.empty()) return 0;
-  const auto after = all.lower_bound(job.id);
-  uint32_t distance = INT_MAX;
-  if (after != all.end()) distance = Index(after->first) - Index(job.id);
-  if (after != all.begin()) {
-    distance = std::min(distance, Index(job.id) - Index(std::prev(after)->first));
-  }
-  return std::max(static_cast<int>(distance) - 1, 0);
 }
 
 JobRecord WholeRecord(const Tuning& tuning, const Job& job) {

@@ -40,9 +40,6 @@ JobRecord WithThreads(const Tuning& tuning, const JobRecord& seen, int threads);
 Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec);
 Seconds LikelyDuration(const Tuning& tuning, Seconds duration, Bytes peak);
 
-// How many jobs lie between a guessed one and the nearest sibling that has started.
-int UnexploredAround(const Job& job);
-
 // What an attempt that has run to its end leaves for later builds.
 JobRecord WholeRecord(const Tuning& tuning, const Job& job);
 // An attempt ran to its end, in this build or an earlier one.

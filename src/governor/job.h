@@ -179,13 +179,6 @@ enum class Guarding : uint8_t {
   kAllBuilds,  // Also any that may be a build, since the user has put us under it too.
 };
 
-// What some jobs need in all.
-struct Demand {
-  int jobs = 0;
-  double core_seconds = 0;
-  double byte_seconds = 0;
-};
-
 // The moment that every decision is made on.
 struct Situation {
   Tuning tuning;
@@ -198,7 +191,7 @@ struct Situation {
   Seconds since_last{};  // Since the sample before.
   Room room;
   std::vector<Job*> running;             // Those with an attempt, oldest first.
-  Demand waiting;                        // Of the jobs that have been ranked.
+  int waiting = 0;                       // Jobs, as of the last ranking.
   Claim others;                          // The other instances, taken together.
   std::optional<Seconds> waiting_since;  // Since when we have held a job back.
   Seconds head_start{};      // That job's urgency. It counts as having waited that much longer.

@@ -23,21 +23,12 @@ void Queue::Unrank(Job& job) {
   if (Unfile(job)) unranked_.insert(job.id);
 }
 
-void Queue::Count(const Job& job, int sign) {
-  const Estimate& estimate = job.estimate;
-  const double seconds = sign * estimate.duration.count();
-  demand_.jobs += sign;
-  demand_.core_seconds += seconds * estimate.cores;
-  demand_.byte_seconds += seconds * estimate.curve.Mean() * (estimate.peak / Bytes(1));
-}
-
 bool Queue::Unfile(Job& job) {
   if (!job.urgency) return false;
   Lane& lane = LaneOf(job);
   lane.by_urgency.erase({-*job.urgency, job.id});
   lane.by_size.erase({Bytes() - job.estimate.peak, job.id});
   job.urgency.reset();
-  Count(job, -1);
   return true;
 }
 
@@ -49,11 +40,8 @@ void Queue::Rank(const Situation& now, Job& job) {
       (IsContested(now) ? now.others.working + (now.others.waiting_since ? 1 : 0) : 0);
   EstimateWaiting(now, job, std::max(static_cast<int>(2 * now.cores / jobs), 1));
   const Estimate& estimate = job.estimate;
-  // Large jobs come in clusters, which are best found early: so jobs far from any sibling go first.
-  const double lengths = 1 + now.tuning.exploration * UnexploredAround(job);
   const Seconds length = LikelyDuration(now.tuning, estimate.duration, estimate.peak);
-  job.urgency = job.alone ? Seconds::max() : job.spec.holds_up + length * lengths;
-  Count(job, 1);
+  job.urgency = job.alone ? Seconds::max() : job.spec.holds_up + length;
   Lane& lane = LaneOf(job);
   lane.by_urgency[{-*job.urgency, job.id}] = &job;
   lane.by_size[{Bytes() - estimate.peak, job.id}] = &job;
@@ -100,7 +88,7 @@ std::span<Job* const> Queue::Shortlist(Situation& now) {
     return a->urgency != b->urgency ? a->urgency > b->urgency : a->id < b->id;
   });
   shortlist_.erase(std::unique(shortlist_.begin(), shortlist_.end()), shortlist_.end());
-  now.waiting = demand_;
+  now.waiting = static_cast<int>(size());
   return shortlist_;
 }
 

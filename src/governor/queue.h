@@ -37,7 +37,6 @@ class Queue {
   };
 
   Lane& LaneOf(const Job& job) { return lanes_[{job.spec.pool, job.restartable()}]; }
-  void Count(const Job& job, int sign);
   bool Unfile(Job& job);
   void Rank(const Situation& now, Job& job);
 
@@ -46,7 +45,6 @@ class Queue {
   std::map<std::pair<PoolId, bool>, Lane> lanes_;
   JobId next_to_refresh_{};
   size_t to_rerank_ = 0;
-  Demand demand_;
   std::vector<Job*> shortlist_;
 };
 

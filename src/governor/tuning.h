@@ -61,14 +61,11 @@ struct Tuning {
   double learned_allowance = 1.02;  // A peak varies a little from run to run,
   double learned_tolerance = 1.1;   // but a job that passes this much has changed.
   double outgrowth = 1.25;          // Expected of a job that has outgrown all we know of.
-  double guess_outgrowth = 1.1;     // Likewise, if all we had was a guess.
   double spread_kept = 0.5;         // Of how far earlier peaks lay above the last, with each build.
   double level_rise = 1.1;          // A job that grows by less than this has levelled off.
   double place_slack = 0.08;  // Of its peak: how far a job may be off its curve, and still on time.
-  double estimate_life =
-      1.0 / 32;                 // Of a job's work, or its size: then its siblings are asked again.
-  double peak_by_source = 0.1;  // Among siblings, the powers of the source's size that the peak
-  double time_by_source = 0.3;  // and the time go with.
+  double estimate_life = 1.0 / 32;  // Of its work or size. Then a guess is made anew.
+  double time_by_source = 0.3;      // Among siblings, time goes with this power of the source.
   double unfinished_stretch = 1.5;  // How much longer an unfinished sibling is taken to run.
   double usual_mean_share = 0.7;    // Compilers average 0.5 to 0.75 of their peak.
   double served_guess_share = 0.6;  // Of the worst case: a server's work cannot be undone.
@@ -89,11 +86,8 @@ struct Tuning {
   bool follow_curves = true;  // Otherwise a job is taken to be at its peak all its life.
   double bold_share = 0.85;   // Of a guess. Evicting a young compiler is cheap, and caution is not,
   double affordable_loss = 0.11;  // but only until this much of the work has been redone.
-  double packing_loss = 1.2;    // Memory is never filled: work takes this much longer than it says.
-  double chain_margin = 1.3;    // Times its length, by which a large job starts before the end.
-  double stagger = 0.9;         // Of the even spacing, between the starts of like jobs.
-  double exploration = 1;       // Lengths of urgency, for each job between a guess and any sibling.
-  double reconsider = 0.01;     // Of the shortest job's length: how long a refusal stands.
+  double stagger = 0.9;           // Of the even spacing, between the starts of like jobs.
+  double reconsider = 0.01;       // Of the shortest job's length: how long a refusal stands.
   Seconds late_samples = 80ms;  // A job that crosses the reserve in this cannot be paused in time.
   double contested_share = 0.25;  // Instances that claim less of the memory are no reason to wait.
   int shortlist = 16;             // How many of the most urgent jobs are weighed for a start.
@@ -102,12 +96,11 @@ struct Tuning {
   double rank_drift = 0.25;       // A job whose estimate has moved this much is ranked anew.
 
   // Pausing and evicting.
-  Seconds reaction_time = 40ms;  // A few samples, and the time that a signal takes.
-  Seconds overshoot_time =
-      10ms;                     // How long a job may pass its known peak before a sample shows it.
-  double resume_caution = 3;    // Times the room to go on, so that a job does not flutter.
-  Seconds longest_pause = 10s;  // Then the job that runs may be waiting for the paused one,
-  Seconds turn = 2s;            // which gets this long.
+  Seconds reaction_time = 40ms;        // A few samples, and the time that a signal takes.
+  Seconds overshoot_time = 10ms;       // A job passes its known peak this long before it shows.
+  double resume_caution = 3;           // Times the room to go on, so that a job does not flutter.
+  Seconds longest_pause = 10s;         // Then the job that runs may be waiting for the paused one,
+  Seconds turn = 2s;                   // which gets this long.
   Seconds longest_narrowed_wait = 3s;  // Likewise among the processes of one job.
   bool ramp_up = true;                 // Of unknown commands that may not bear a restart.
   double pause_patience = 0.15;  // Of a victim's work, that pauses may cost before it is evicted.

@@ -1,5 +1,6 @@
 """Several ninjas under one limit."""
 
+import math
 import os
 import signal
 import stat
@@ -54,6 +55,20 @@ def test_unrelated_builds_share_the_limit(new_project, cgroup, stock):
     for outcome in outcomes:
         outcome.assert_succeeded()
     assert kills == 0, outcomes
+
+
+def test_builds_that_may_not_all_fit_share_the_cores(new_project, cgroup):
+    limit = cgroup(2000)
+    projects = [new_project(limit).jobs(3, size=150, rate=100, burn=True) for _ in range(8)]
+    one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    for project in projects:
+        project.start(under=one_core)
+
+    def attempts():
+        return [attempt for project in projects for attempt in project.attempts()]
+
+    first_grown = wait_for(lambda: [a.grown for a in attempts() if a.grown < math.inf], "a job")
+    assert sum(attempt.start < min(first_grown) for attempt in attempts()) <= 2
 
 
 def claim_everything(project, **options):

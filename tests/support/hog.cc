@@ -6,6 +6,7 @@
 //   --rate MIB      at this much a second (default: at once)
 //   --delay S       wait before growing
 //   --after FILE    and then until FILE exists
+//   --curve T:MIB,...  or else follow straight lines through these points, up and down
 //   --mark FILE     create FILE on reaching full size
 //   --hold S        stay at full size this long
 //   --until FILE    and then until FILE exists
@@ -66,6 +67,7 @@ class Hog {
     Pass(Number("--delay"));
     Await(Text("--after"));
     Grow(static_cast<size_t>(Number("--size") * kMiB), Number("--rate") * kMiB);
+    Follow(Text("--curve"));
     Log("grown");
     Write(Text("--mark"), "");
     Pass(Number("--hold"));
@@ -171,6 +173,33 @@ class Hog {
         bytes[grown] = 1;
       }
       Step(rate > 0 ? std::max(0.0, start + kStep - Now()) : 0);
+    }
+  }
+
+  void Follow(const char* curve) {
+    if (curve == nullptr) return;
+    constexpr size_t kMost = 4096 * kMiB;
+    void* const memory = mmap(nullptr, kMost, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) Die("virtual memory exhausted");
+    char* const bytes = static_cast<char*>(memory);
+    size_t held = 0;
+    double time = 0;
+    for (char* rest = const_cast<char*>(curve); *rest != '\0'; rest += *rest == ',' ? 1 : 0) {
+      const double due = std::strtod(rest, &rest);
+      const double size = std::strtod(rest + 1, &rest) * kMiB;
+      const double from = time;
+      const auto had = static_cast<double>(held);
+      while (time < due) {
+        const double start = Now();
+        const double step = std::min(due - time, 0.01);
+        const double way = (time + step - from) / (due - from);
+        const size_t wanted = static_cast<size_t>(had + (size - had) * way) / kPage * kPage;
+        if (wanted < held) madvise(bytes + wanted, held - wanted, MADV_DONTNEED);
+        for (held = std::min(held, wanted); held < wanted; held += kPage) bytes[held] = 1;
+        Step(std::max(0.0, start + step - Now()));
+        time += std::clamp(Now() - start, step, step + kMostLateness);
+      }
     }
   }
 
