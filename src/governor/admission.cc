@@ -38,20 +38,20 @@ bool MustKeepClear(const Situation& now) {
                      [](const Job* job) { return job->alone && job->attempt->working; });
 }
 
-// Commands that may not bear a restart, and whose kind is still unknown, ramp up: they must fit
-// beside each other, each with room to be much larger than expected. Compilers can always be
-// evicted in their favour.
+// Commands that may not bear a restart, and whose kind is still unknown, ramp up: beyond two, they
+// must fit beside each other, each with room to be much larger than expected. Compilers can always
+// be evicted in their favour.
 bool IsSafeToStart(const Situation& now, const Job& job) {
-  const auto allowance = [](const Job& other) {
-    const bool unknown = !other.restartable() && other.estimate.basis == Basis::kFirstGuess;
-    return unknown ? other.estimate.safe : Bytes();
-  };
   if (job.restartable() || job.estimate.safe < now.room.reserve / 4) return true;
-  Bytes others;
+  int unknown = 0;
+  Bytes allowed = job.estimate.safe;
   for (const Job* other : now.running) {
-    others += other->attempt->working ? allowance(*other) : Bytes();
+    if (other->restartable() || !other->attempt->working) continue;
+    if (other->estimate.basis != Basis::kFirstGuess) continue;
+    ++unknown;
+    allowed += other->estimate.safe;
   }
-  return others == Bytes() || others + job.estimate.safe <= now.room.capacity;
+  return unknown < 2 || allowed <= now.room.capacity;
 }
 
 // Like jobs that start together peak together, wave after wave. Spaced out, more of them fit.

@@ -137,7 +137,7 @@ std::vector<Measure> PauseAndResume(const Situation& now, const SafeOrder& order
   for (const Job* job : now.running) {
     unpromised += job->restartable() ? job->attempt->size : Bytes();
   }
-  bool has_elder = false;
+  int elders = 0;
   for (Job* job : now.running) {
     if (job->ending()) continue;
     const Attempt& run = *job->attempt;
@@ -147,8 +147,9 @@ std::vector<Measure> PauseAndResume(const Situation& now, const SafeOrder& order
     if (!job->restartable() && run.working && job->estimate.is_guess()) {
       const bool unknown = job->estimate.basis == Basis::kFirstGuess && run.size > Harmless(now);
       unpromised -= unknown ? std::max(job->estimate.safe - run.size, Bytes()) : job->YetToGrow();
-      crowds |= std::exchange(has_elder, true) && (unknown || job->paused()) &&
-                unpromised < Bytes() && now.tuning.ramp_up;
+      const bool could_jam = elders++ >= 2;  // Two can always finish, one after the other.
+      crowds |=
+          could_jam && (unknown || job->paused()) && unpromised < Bytes() && now.tuning.ramp_up;
     }
     bool may_run = MustRun(*job, order.first);
     if (!may_run && !crowds && job->YetToGrow() <= order.greatest_need) {
