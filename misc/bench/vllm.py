@@ -62,17 +62,16 @@ def configure(options: argparse.Namespace, build: Path) -> None:
 def run(ninja: Path, build: Path) -> None:
     """Gives up at the first kernel kill."""
     with Cgroup(LIMIT_MIB) as limit:
-        began = time.monotonic()
+        began, cpu_before = time.monotonic(), sum(os.times()[2:4])
         environment = os.environ | {"XDG_CACHE_HOME": str(build / "cache"), "TMPDIR": str(build)}
         process = subprocess.Popen(
             limit.wrap([ninja, "-C", build, f"-j{JOBS}", TARGET]), env=environment
         )
         while process.poll() is None and not limit.oom_kills():
             time.sleep(0.5)
-        seconds = time.monotonic() - began
-        print(
-            f"{ninja}: status {process.poll()}, {limit.oom_kills()} kernel kills, {seconds:.0f} s"
-        )
+        seconds, cpu = time.monotonic() - began, sum(os.times()[2:4]) - cpu_before
+        print(f"{ninja}: status {process.poll()}, {limit.oom_kills()} kernel kills")
+        print(f"{seconds:.0f} s, and {cpu:.0f} s of CPU")
     process.wait()
 
 
