@@ -59,11 +59,17 @@ def configure(options: argparse.Namespace, build: Path) -> None:
     )
 
 
-def run(ninja: Path, build: Path) -> None:
+def run(ninja: Path, build: Path, architecture: str) -> None:
     """Gives up at the first kernel kill."""
+    virtual = "compute_" + architecture.replace(".", "")
+    environment = os.environ | {
+        "XDG_CACHE_HOME": str(build / "cache"),
+        "TMPDIR": str(build),
+        # Keeps the PTX, so that the result can be checked on any later GPU.
+        "NVCC_APPEND_FLAGS": f"-gencode arch={virtual},code={virtual}",
+    }
     with Cgroup(LIMIT_MIB) as limit:
         began, cpu_before = time.monotonic(), sum(os.times()[2:4])
-        environment = os.environ | {"XDG_CACHE_HOME": str(build / "cache"), "TMPDIR": str(build)}
         process = subprocess.Popen(
             limit.wrap([ninja, "-C", build, f"-j{JOBS}", TARGET]), env=environment
         )
@@ -91,7 +97,7 @@ def main() -> None:
             build = options.work / name
             if not (build / "build.ninja").exists():
                 configure(options, build)
-            run(ninja, build)
+            run(ninja, build, options.architecture)
     if options.only != "stock":
         environment = os.environ | {"XDG_CACHE_HOME": str(options.work / "ours/cache")}
         subprocess.run([options.ninja.with_name("headroom"), "report"], env=environment, check=True)
