@@ -51,7 +51,9 @@ AmpleMemory FindAmpleMemory(const Recording& recording, int cores, const Log& le
   constexpr double kNearEnough = 1.05;
   const auto time_in = [&](Bytes memory) {
     Log log = learned;
-    const Tally tally = Replay(recording, ComputerWith(cores, memory), log);
+    Computer computer = ComputerWith(cores, memory);
+    computer.max_jobs = cores;  // More keep no further core busy, and can leave a ragged end.
+    const Tally tally = Replay(recording, computer, log);
     return tally.finished ? tally.time : Seconds::max();
   };
   // The answer lies between the largest job and several times what stock Ninja takes.

@@ -51,14 +51,13 @@ def test_a_compiler_is_evicted_before_an_unknown_command(new_project):
 
 def test_a_compiler_makes_way_for_a_younger_unknown_command(new_project):
     project = new_project(LIMIT)
-    add_leader(project)
-    project.edge("data", victim("data", tool="hog", until="go"), **UNDERSTATED)
-    build = project.start()
-    wait_for(lambda: build.so_far().decided("evict"), "an eviction")
-    (project / "go").touch()
-    outcome = build.finish()
-    outcome.assert_succeeded()
-    assert set(outcome.decided("evict")) == {"leader.o"}, outcome
+    # The compiler has all its memory first, so a pause cannot make the room.
+    project.edge("older.o", victim("older.o", size=280, until="data"), **UNDERSTATED)
+    data = hog_command("data", tool="hog", size=150, rate=400, after="squeeze")
+    project.edge("data", data, **UNDERSTATED)
+    outcome = project.build_unharmed()
+    assert set(outcome.decided("evict")) == {"older.o"}, outcome
+    assert len(project.attempts("data")) == 1
 
 
 def test_an_unknown_command_is_evicted_as_a_last_resort(new_project):

@@ -112,7 +112,8 @@ class Outcome:
 
 def as_in_a_terminal():
     os.setpgrp()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A script's background jobs ignore it.
+    for ignored in (signal.SIGINT, signal.SIGHUP):  # In a script's background, and under nohup.
+        signal.signal(ignored, signal.SIG_DFL)
 
 
 class Build:
