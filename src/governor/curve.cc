@@ -67,11 +67,12 @@ void CurveTracer::Add(Seconds work, Bytes size) {
       highest_[i] = i < count / 2 ? std::max(highest_[2 * i], highest_[2 * i + 1]) : Bytes();
     }
   }
-  // Between samples, a straight line.
+  // Between samples a job grows in a straight line, but lets go at the last moment, as it does when
+  // a sample catches it exiting.
   const size_t last = std::min(static_cast<size_t>(work / width_), count - 1);
   for (auto i = static_cast<size_t>(work_ / width_); i < last; ++i) {
     const double way = (width_ * (i + 1) - work_) / (work - work_);
-    highest_[i] = std::max(highest_[i], size_ + (size - size_) * way);
+    highest_[i] = std::max(highest_[i], size_ + std::max(size - size_, Bytes()) * way);
   }
   highest_[last] = std::max(highest_[last], size);
   work_ = work;
