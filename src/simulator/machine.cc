@@ -163,21 +163,6 @@ void SimulatedMachine::Advance(Seconds until) {
       until = std::min<Seconds>(until, Now() + length(task) * (1 - worker.progress) + 1us);
     }
   }
-  static const double every = getenv("TR") ? atof(getenv("TR")) : 0;  // TRACE
-  if (every > 0 && int(Now().count() / every) != int(until.count() / every)) {
-    std::string s;
-    int p = 0;
-    for (auto j : live_) {
-      auto& t = TaskOf(j);
-      p += t.workers[0].stopped;
-      if (live_.size() < 40 && t.peak > computer_.memory / computer_.cores / 2) {
-        s += " " + std::to_string(int(t.peak / 100_MiB)) + (t.workers[0].stopped ? "P" : "@") +
-             std::to_string(int(t.workers[0].progress * 10));
-      }
-    }
-    printf("%5.0f mem %3.0f%% run %2.0f paused %2d redone %5.0f %.130s\n", Now().count(),
-           100 * (Used() / computer_.memory), runnable, p, tally_.redone.count(), s.c_str());
-  }  // TRACE
   const Seconds step = until - std::exchange(tally_.time, until);
   for (const JobId job : live_) {
     Task& task = TaskOf(job);
