@@ -76,13 +76,14 @@ bool ShouldOutwait(const Situation& now, const Job& job) {
   // An idle job may be a server that never ends, but one that holds memory which is needed gets
   // longer to prove that it is not.
   Bytes held;
+  bool needed = job.alone || job.estimate.peak > now.room.free;
   for (const Job* idle : now.running) {
     if (idle->HoldsItsMemory() && idle->attempt->still_for < tuning.stranger_patience) {
       held += idle->attempt->size;
+      needed |= idle->alone;
     }
   }
-  return job.estimate.peak > now.room.free &&
-         held > std::min(now.room.reserve / 4, tuning.too_early_to_tell);
+  return needed && held > std::min(now.room.reserve / 4, tuning.too_early_to_tell);
 }
 
 }  // namespace
@@ -148,7 +149,9 @@ Admission Admit(const Situation& now, std::span<Job* const> waiting, Promise& pr
 
   // With nothing at work one job starts, whatever its size, or the build would never end.
   if (!HasOwnWork(now) && now.others.working == 0) {
-    if (ShouldOutwait(now, *head)) return {Hold::kMemory, head};
+    if (ShouldOutwait(now, *head) || std::ranges::any_of(now.running, &Job::ending)) {
+      return {Hold::kMemory, head};
+    }
     return {OthersGoFirst(now) ? Hold::kOthers : Hold::kNone, head};
   }
   const bool needs_others_gone =

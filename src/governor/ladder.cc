@@ -198,8 +198,11 @@ bool Core::ClimbLadder(Job& job, bool crowded, int& fewer_threads) {
   }
   // Company that held next to nothing cannot have been the trouble.
   const bool had_room = OwnClaim().used + now_.others.used < now_.room.reserve / 4;
+  // Others start beside even a lone job once it has gone idle.
+  const bool joined =
+      !had_room && !now_.running.empty() && now_.running.back()->attempt->started > run.started;
   const bool tried_alone =
-      (job.alone && job.deaths > 0) || (run.ended_by_us && had_room) || run.spilled;
+      !joined && ((job.alone && job.deaths > 0) || (run.ended_by_us && had_room) || run.spilled);
   if (++job.deaths > tuning.most_deaths) return false;
   if (blame == Blame::kProcesses) {
     // Jobs that were already running fell to the same shortage.
@@ -214,6 +217,11 @@ bool Core::ClimbLadder(Job& job, bool crowded, int& fewer_threads) {
   job.never_paused |= blame == Blame::kPause;
   job.awaits_strangers = true;
   if (!run.verdict.is_memory()) return true;
+  // Idle jobs are not waited for, and a sprint can leave no time to evict them.
+  if (tried_alone && !had_room && blame == Blame::kMemory && CheapestVictim(now_) != nullptr) {
+    while (Job* const idle = CheapestVictim(now_)) Apply({Measure::Step::kEvict, idle});
+    return true;
+  }
   // Strangers that come and go may leave it room yet.
   const bool unlucky =
       crowded && !run.began_crowded && room_.strangers_still_for() < tuning.stranger_patience;

@@ -45,6 +45,31 @@ TEST(Sprints, EvictionsOfOneJobAreBoundedAndTheKernelKillsNothing) {
   EXPECT_EQ(tally.kernel_kills, 0);
 }
 
+TEST(Sprints, AJobThatDiesAloneBesideAnIdleOneIsNotGivenUp) {
+  const Job sleeper{.peak = 100_MiB, .duration = 60s, .curve = {1, 1}, .waits = true};
+  const Job sudden{.peak = 425_MiB, .duration = 100ms, .curve = {1, 1}};
+  const auto attempts_of = [&](const Job& idle) {
+    const Tally tally = FirstBuild({.memory = 512_MiB}, {idle, sudden});
+    EXPECT_TRUE(tally.finished);
+    return tally.jobs[0].attempts;
+  };
+  EXPECT_EQ(attempts_of(sleeper), 2);
+  EXPECT_EQ(attempts_of(Script(sleeper)), 2);
+  Job napper = sleeper;
+  napper.duration = 20s;
+  EXPECT_EQ(attempts_of(napper), 1);
+}
+
+TEST(Sprints, AJobThatIsJoinedWhileIdleHasNotBeenTriedAlone) {
+  const Job sleeper{.peak = 400_MiB, .duration = 60s, .curve = {1, 1}, .waits = true};
+  const Job sudden{.peak = 200_MiB, .duration = 1s, .curve = {1, 1}};
+  Job later = Script(sudden);
+  later.inputs = {1};
+  const Tally tally = FirstBuild({.memory = 512_MiB}, {sleeper, sudden, later});
+  EXPECT_TRUE(tally.finished);
+  EXPECT_EQ(tally.jobs[0].attempts, 3);
+}
+
 TEST(Sprints, NeitherAFirstBuildNorTheNextIsHarmedAndTheNextEvictsNothing) {
   std::vector<Job> jobs;
   for (const int mib : {250, 20, 250, 20, 20, 250, 150, 150}) {
