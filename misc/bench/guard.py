@@ -183,7 +183,7 @@ class Bench:
             return show("An autotools package", "not run: it needs --package")
         script = "./configure && make -j$JOBS && make check"
         self.compare(
-            Case(self.package.name, self.package, 96, 64, script, "**/*.o", guard=self.guard)
+            Case(self.package.name, self.package, 64, 64, script, "**/*.o", guard=self.guard)
         )
 
     def cargo(self) -> None:
@@ -224,15 +224,18 @@ class Bench:
         subprocess.run([*pip, "install", "setuptools>=70.1"], check=True)
         source = self.folder("kernels", {**files, "setup.py": SETUP_PY})
         script = f"{shlex.join(pip)} wheel --no-build-isolation --no-deps ."
-        case = Case("setuptools and nvcc under pip", source, 1280, 8, script, "*.cu.o")
+        case = Case("setuptools and nvcc under pip", source, 1792, 8, script, "*.cu.o")
         case.prepare = "printf '[build_ext]\\nparallel = %s\\n' $JOBS > setup.cfg"
         case.guard = self.guard
         self.compare(case)
 
-    def light_files(self) -> dict[str, str]:
-        sources = sorted(LOPSIDED.glob("light/*.cpp"))[: 10 if self.small else None]
-        objects = " ".join(f"{source.stem}.o" for source in sources)
-        return {"Makefile": f"all: {objects}\n", **{s.name: s.read_text() for s in sources}}
+    def make_project(self) -> dict[str, str]:
+        """Light files, and some that take 200 MiB."""
+        files = {source.name: source.read_text() for source in sorted(LOPSIDED.glob("light/*.cpp"))}
+        for i in range(3 if self.small else 6):
+            files[f"visit{i}.cpp"] = (LOPSIDED / "heavy/visit.cpp").read_text()
+        objects = " ".join(name.replace(".cpp", ".o") for name in reversed(files))
+        return {"Makefile": f"all: {objects}\n", **files}
 
     def external(self) -> None:
         lists = """cmake_minimum_required(VERSION 3.16)
@@ -240,13 +243,13 @@ class Bench:
             include(ExternalProject)
             ExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR} BUILD_IN_SOURCE ON
               CONFIGURE_COMMAND "" BUILD_COMMAND make -j$ENV{JOBS} INSTALL_COMMAND "")"""
-        source = self.folder("external", {**self.light_files(), "CMakeLists.txt": lists})
-        case = Case("ExternalProject under ninja", source, 400, 16, '"$NINJA" -C out', "*.o")
+        source = self.folder("external", {**self.make_project(), "CMakeLists.txt": lists})
+        case = Case("ExternalProject under ninja", source, 512, 16, '"$NINJA" -C out', "*.o")
         case.prepare = 'cmake -B out -G Ninja -DCMAKE_MAKE_PROGRAM="$NINJA"'
         self.compare(case)
 
     def spare(self) -> None:
-        source = self.folder("spare", self.light_files())
+        source = self.folder("spare", self.make_project())
         case = Case("", source, None, CORES + 1, "make -j$JOBS", "*.o", guard=self.guard)
         turns = [[self.run(case, case.jobs, ours) for ours in (False, True)] for _ in range(5)]
         wall = statistics.median(ours.seconds / plain.seconds for plain, ours in turns)

@@ -76,7 +76,7 @@ bool ShouldOutwait(const Situation& now, const Job& job) {
   // An idle job may be a server that never ends, but one that holds memory which is needed gets
   // longer to prove that it is not.
   Bytes held;
-  bool needed = job.alone || job.estimate.peak > now.room.free;
+  bool needed = job.deaths > 0 || job.estimate.peak > now.room.free;
   for (const Job* idle : now.running) {
     if (idle->HoldsItsMemory() && idle->attempt->still_for < tuning.stranger_patience) {
       held += idle->attempt->size;

@@ -54,7 +54,7 @@ Estimate FromSiblings(const Tuning& tuning, std::vector<Sibling> siblings, Bytes
   Seconds durations{};
   for (const Sibling& sibling : siblings) {
     peaks += sibling.peak;
-    durations += sibling.duration * (sibling.complete ? 1 : tuning.unfinished_stretch);
+    durations += sibling.duration;
   }
   // Among siblings, time goes with size.
   const auto timed = [&](Estimate estimate) {
@@ -242,7 +242,7 @@ void EstimateRunning(const Situation& now, Job& job) {
     run.expected_until = now.now + run.work * tuning.estimate_life;
   }
   Estimate& estimate = job.estimate = run.expected;
-  const bool on_time = run.work < estimate.duration * tuning.unfinished_stretch;
+  const bool on_time = run.work < estimate.duration;
   if (estimate.duration > 0s) PlaceOnCurve(tuning, run, estimate);
 
   estimate.outgrown = !estimate.is_guess() && floor >= estimate.peak;
@@ -255,11 +255,11 @@ void EstimateRunning(const Situation& now, Job& job) {
   if (estimate.basis == Basis::kSiblings && on_time && !waits) return;
   // One that is still being read from disk has had no chance to grow.
   if (run.usage.in_io > 0 && run.peak < tuning.too_early_to_tell) return;
-  const Seconds grew_for = std::max<Seconds>(run.work - run.level_for, 0s);
+  const Seconds grew_for = std::max<Seconds>(run.work - run.still_for, 0s);
   const Seconds life = waits && !run.served
                            ? tuning.waiting_guess_life + grew_for * tuning.waiting_guess_share
                            : tuning.busy_guess_life + run.work * tuning.busy_guess_share;
-  const double lateness = run.level_for / life;
+  const double lateness = run.still_for / life;
   for (Bytes* size : {&estimate.peak, &estimate.safe, &estimate.worst}) {
     *size = floor + (*size - floor) * (1 / (1 + lateness * lateness));
   }

@@ -97,11 +97,6 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   run.tracer.Add(run.work, whole);
   run.turn = std::max<Seconds>(run.turn - elapsed, 0s);
   run.still_for = rose ? 0s : run.still_for + elapsed;
-  run.level_for += elapsed;
-  if (run.peak > run.level * tuning.level_rise) {
-    run.level = run.peak;
-    run.level_for = 0s;
-  }
   // A loop that polls for a file computes now and then, so effort only winds the clock back.
   const Seconds effort = usage.in_io > 0 || runnable > 0 ? 4 * elapsed : 10 * cpu;
   run.idle_for =

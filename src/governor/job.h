@@ -79,8 +79,6 @@ struct Attempt {
   // Clocks that stop while it is paused.
   Seconds work{};       // Also slowed when jobs outnumber the cores.
   Seconds still_for{};  // Since its peak last rose.
-  Seconds level_for{};  // Since it last rose by a good part,
-  Bytes level;          // which was to this.
   Seconds idle_for{};   // Since it last grew or computed.
   Seconds stuck_for{};  // In a stall at the limit or on its file, computing next to nothing.
   double byte_seconds = 0;

@@ -63,9 +63,7 @@ SafeOrder BankersRule(const Situation& now) {
   Bytes free = now.room.free - (leader == nullptr ? now.others.yet_to_grow : Bytes());
   const double horizon =
       std::clamp<Seconds>(now.since_last * 1.5, now.tuning.reaction_time, 1s) / 1s;
-  const auto surge = [&](const Job& job) {
-    return job.attempt->growth * (horizon * (job.paused() ? now.tuning.resume_caution : 1));
-  };
+  const auto surge = [&](const Job& job) { return job.attempt->growth * horizon; };
   Bytes needs;
   std::vector<const Job*> by_need;
   for (const Job* job : now.running) {

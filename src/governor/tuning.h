@@ -62,11 +62,9 @@ struct Tuning {
   double learned_tolerance = 1.1;   // but a job that passes this much has changed.
   double outgrowth = 1.25;          // Expected of a job that has outgrown all we know of.
   double spread_kept = 0.5;         // Of how far earlier peaks lay above the last, with each build.
-  double level_rise = 1.1;          // A job that grows by less than this has levelled off.
   double place_slack = 0.08;  // Of its peak: how far a job may be off its curve, and still on time.
   double estimate_life = 1.0 / 32;  // Of its work or size. Then a guess is made anew.
   double time_by_source = 0.3;      // Among siblings, time goes with this power of the source.
-  double unfinished_stretch = 1.5;  // How much longer an unfinished sibling is taken to run.
   double usual_mean_share = 0.7;    // Compilers average 0.5 to 0.75 of their peak.
   double served_guess_share = 0.6;  // Of the worst case: a server's work cannot be undone.
   int enough_siblings = 9;
@@ -98,7 +96,6 @@ struct Tuning {
   // Pausing and evicting.
   Seconds reaction_time = 40ms;        // A few samples, and the time that a signal takes.
   Seconds overshoot_time = 10ms;       // A job passes its known peak this long before it shows.
-  double resume_caution = 3;           // Times the room to go on, so that a job does not flutter.
   Seconds longest_pause = 10s;         // Then the job that runs may be waiting for the paused one,
   Seconds turn = 2s;                   // which gets this long.
   Seconds longest_narrowed_wait = 3s;  // Likewise among the processes of one job.
