@@ -94,7 +94,7 @@ class Bench:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.ninja: Path = options.ninja.resolve()
         self.stock: Path = options.stock.resolve()
-        self.package: Path | None = options.package
+        self.packages = [(Path(folder), int(mib)) for folder, mib in options.package]
         self.small: bool = options.small
         self.scratch = scratch
         self.guard = [str(self.ninja.with_name("headroom")), "run", "--"]
@@ -179,12 +179,11 @@ class Bench:
         self.compare(case)
 
     def autotools(self) -> None:
-        if self.package is None:
-            return show("An autotools package", "not run: it needs --package")
+        if not self.packages:
+            show("An autotools package", "not run: it needs --package")
         script = "./configure && make -j$JOBS && make check"
-        self.compare(
-            Case(self.package.name, self.package, 64, 64, script, "**/*.o", guard=self.guard)
-        )
+        for source, limit in self.packages:
+            self.compare(Case(source.name, source, limit, 64, script, "**/*.o", guard=self.guard))
 
     def cargo(self) -> None:
         names = [f"crate{i}" for i in range(8 if self.small else 16)]
@@ -292,7 +291,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ninja", type=Path, default=ROOT / "build/ninja")
     parser.add_argument("--stock", type=Path, required=True, help="Ninja 1.13.2")
-    parser.add_argument("--package", type=Path, help="a folder made by `apt-get source gperf`")
+    parser.add_argument(
+        "--package",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("FOLDER", "MIB"),
+        help="what `apt-get source` made of an autotools package, and its limit",
+    )
     parser.add_argument("--small", action="store_true", help="smaller builds, in smaller limits")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
