@@ -10,8 +10,8 @@ import torch
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", help="the built _C_stable_libtorch.abi3.so")
-    torch.ops.load_library(parser.parse_args().library)
+    parser.add_argument("extension", help="the built _C_stable_libtorch.abi3.so")
+    torch.ops.load_library(parser.parse_args().extension)
     torch.manual_seed(1)
     rows = torch.randn(512, 4096, device="cuda")
     weight = torch.randn(4096, device="cuda")
