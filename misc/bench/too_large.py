@@ -100,6 +100,7 @@ def flash_attention(folder: Path) -> str:
     folders = [source / "flash_attn", source / "flash_attn/src", source / "cutlass/include", *torch]
     halves = ["HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS", "BFLOAT16_CONVERSIONS"]
     flags = [*(f"-I{path}" for path in folders), *(f"-U__CUDA_NO_{name}__" for name in halves)]
+    flags.append("-frandom-seed=1")  # Or names in the device code would hold nvcc's pid.
     return (
         "nvcc -O3 -std=c++20 --expt-relaxed-constexpr --expt-extended-lambda --use_fast_math "
         f"-gencode arch=compute_80,code=sm_80 {' '.join(flags)} "
