@@ -54,7 +54,8 @@ Room RoomTracker::Read(Seconds now, const Supply& supply, Bytes used) {
             .reserve = ReserveUnder(tuning_, supply.limit, supply.group_kill),
             .limit = supply.limit,
             .ceiling = std::min(supply.limit - strangers_.value_or(Bytes()), hidden_limit_),
-            .crowd = std::max(tuning_.small, supply.limit * tuning_.crowding_share),
+            .crowd = std::max(tuning_.small, supply.limit * tuning_.crowding_share) +
+                     (supply.is_machine ? tuning_.kernel_size : Bytes()),
             .strangers = strangers_.value_or(Bytes()),
             .strangers_still_for = now - strangers_moved_at_,
             .group_kill = supply.group_kill,

@@ -21,6 +21,15 @@ TEST(Room, ThrashingNearTheLimitUsesUpTheMargin) {
   EXPECT_LT(room.margin, Bytes());
 }
 
+TEST(Room, TheKernelOfASmallMachineIsNoCrowd) {
+  Supply supply{.headroom = 181_MiB, .limit = 218_MiB};
+  EXPECT_TRUE(RoomTracker(kTuning).Read(0s, supply, {}).IsCrowdedBy(37_MiB));
+  supply.is_machine = true;
+  const Room room = RoomTracker(kTuning).Read(0s, supply, {});
+  EXPECT_FALSE(room.IsCrowdedBy(37_MiB));
+  EXPECT_TRUE(room.IsCrowdedBy(100_MiB));
+}
+
 TEST(Room, HeedsTheBudget) {
   Supply supply = kRoomy;
   supply.budget = 4_GiB;

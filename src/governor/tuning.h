@@ -119,6 +119,7 @@ struct Tuning {
   Bytes smallest_kernel_victim = 8_MiB;  // The kernel kills the largest process that it may.
   double filled_share = 0.9;          // Of the capacity. Such a job gains nothing by being alone.
   double crowding_share = 0.1;        // Of the limit. Strangers with less are not to blame.
+  Bytes kernel_size = 32_MiB;         // On a whole machine it is counted among them.
   double stranger_move_share = 0.02;  // Of the limit. Less is noise.
   Seconds stranger_patience = 30s;    // Strangers that stand still this long will not make room,
   Seconds longest_outwait = 600s;     // nor will those that stir for this long.
