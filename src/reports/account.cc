@@ -150,6 +150,7 @@ std::vector<Fact> FactsOf(const Account& account) {
     return bytes > 0 ? FormatBytes(Bytes(bytes)) : otherwise;
   };
   std::string jobs = Counted(account.jobs, "job");
+  for (size_t end = jobs.find(' '); end > 3; end -= 3) jobs.insert(end - 3, ",");  // "20,000 jobs"
   if (account.failed > 0) jobs += Concat(", ", account.failed, " failed");
   if (account.unfinished > 0) jobs += Concat(", ", account.unfinished, " unfinished");
   const int reruns = summary.evictions + summary.reruns;
