@@ -15,8 +15,7 @@ from support.projects import hog_command, most_at_once, wait_for
 
 @pytest.mark.parametrize("understated", [False, True])
 def test_twenty_fast_growers_at_five_times_the_limit(new_project, stock, understated):
-    rate = 50 if "HEADROOM_SANITIZED" in os.environ else 500  # Sanitizers slow ninja tenfold.
-    project = new_project(512).jobs(20, understated, delay=0.1, size=128, rate=rate, hold=0.2)
+    project = new_project(512).jobs(20, understated, delay=0.1, size=128, rate=500, hold=0.2)
     project.assert_stock_fails(stock)
     project.build_unharmed()
     assert most_at_once(project.attempts()) > 1
