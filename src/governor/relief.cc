@@ -63,7 +63,6 @@ SafeOrder BankersRule(const Situation& now) {
   Bytes free = now.room.free - (leader == nullptr ? now.others.yet_to_grow : Bytes());
   const double horizon =
       std::clamp<Seconds>(now.since_last * 1.5, now.tuning.reaction_time, 1s) / 1s;
-  const auto surge = [&](const Job& job) { return job.attempt->growth * horizon; };
   Bytes needs;
   std::vector<const Job*> by_need;
   for (const Job* job : now.running) {
@@ -82,7 +81,7 @@ SafeOrder BankersRule(const Situation& now) {
   Bytes slack = Bytes::Unlimited();  // What later jobs may take until the next sample.
   for (const Job* job : by_need) {
     const Bytes need = job->YetToGrow();
-    slack -= surge(*job);
+    slack -= job->attempt->growth * horizon;
     // Sampling lets jobs overshoot a little, and the reserve is there to absorb that.
     if (need > free + (now.room.margin - now.room.free) || slack < Bytes()) return order;
     order.greatest_need = need;
