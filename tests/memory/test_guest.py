@@ -24,7 +24,7 @@ def everyday(tmp_path_factory, ninja, stock, hog):
     guest = Guest(tmp_path_factory.mktemp("guest"), ninja, stock, hog)
     guest.compare("kubernetes", crowd(), f"{LIMIT}; {GROUP}")
     guest.compare("wsl", thrashers())
-    guest.compare("wsl_swap", thrashers(), "swapon /dev/nvme0n2")
+    guest.compare("wsl_swap", thrashers(), "swapon /dev/vdb")
     return guest.run()
 
 
@@ -50,7 +50,7 @@ def rarer(tmp_path_factory, ninja, stock, hog):
         Manifest().jobs(1, size=400, rate=200, text="/usr/lib/text"),
         command=unspilled,
     )
-    guest.add("lone_swap", huge, f"{LIMIT}; swapon /dev/nvme0n2")
+    guest.add("lone_swap", huge, f"{LIMIT}; swapon /dev/vdb")
     isolate = f"{unspilled} --memory=100M --memory-isolate"
     guest.add("delegated", huge, "chown -R build $leaf", view="delegated", command=isolate)
     guest.add("read_only", crowd(2), command=isolate)

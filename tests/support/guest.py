@@ -28,7 +28,7 @@ esac
 END
 chmod 755 /usr/bin/enter
 stalled() { echo $(($(sed -n 's/^some.*total=//p' $parent/memory.pressure) / 1000)); }
-swapoff /dev/nvme0n2
+swapoff /dev/vdb
 dd if=/dev/zero of=/usr/lib/text bs=1M count=48 2>/dev/null && sync
 """
 
@@ -52,7 +52,7 @@ cgroups=$(find $leaf/ -mindepth 1 -type d | wc -l)
 echo "@@ {name} $status $kills $(stalled) $(ls | grep -c '\.o$') $cgroups"
 cat /dev/shm/out; echo "@@ end"
 until grep -q 'populated 0' $parent/cgroup.events; do sleep 0.1; done
-swapoff /dev/nvme0n2 2>/dev/null; rm -f /dev/shm/out /dev/shm/filler
+swapoff /dev/vdb 2>/dev/null; rm -f /dev/shm/out /dev/shm/filler
 """
 
 
@@ -71,8 +71,10 @@ class Guest:
         self._directory = directory
         self._programs = {"ninja": ninja, "stock": stock, "hog": hog}
         self._script = PRELUDE
+        self._seconds = 120  # After this long the guest is taken to hang.
 
     def add(self, name, manifest, setup="", *, view="private", command=None, patience=120):
+        self._seconds += 100
         self._script += SCENARIO.format(
             name=name,
             manifest=manifest.text,
@@ -102,7 +104,7 @@ class Guest:
             command += ["--with", self._directory / name]
         script = self._directory / "script"
         script.write_text(self._script)
-        env = {**os.environ, "IN_VM_TIMEOUT": "1800", "IN_VM_IOPS": "3000"}
+        env = {**os.environ, "IN_VM_TIMEOUT": str(self._seconds), "IN_VM_IOPS": "3000"}
         env.pop("XDG_CACHE_HOME", None)  # The kernel is fetched once, not once for each test.
         done = subprocess.run(
             [*command, script], env=env, capture_output=True, text=True, check=False
