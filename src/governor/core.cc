@@ -183,8 +183,12 @@ bool Core::Spare(JobId id) {
 
 // Each sample.
 
-void Core::Observe(const Sample& sample) {
+void Core::Observe(const Sample& sample, Seconds taken) {
+  const Tuning& tuning = now_.tuning;
+  const Seconds lag = now_.running.empty() ? 0s : taken - std::min(sample.now, NextSample());
   now_.since_last = sample.now - std::exchange(now_.now, sample.now);
+  now_.lag = std::max(std::min(lag, tuning.longest_lag),
+                      now_.lag * std::exp(-(now_.since_last / tuning.growth_memory)));
   now_.others = sample.others;
   Bytes in_jobs = sample.others.used;
   double runnable = sample.others.busy;
@@ -210,7 +214,7 @@ void Core::Observe(const Sample& sample) {
     const Seconds work_before = job.attempt->work;
     job.Update(now_, sample.jobs[i], is_client(&job) ? outside / clients : Bytes(), speed);
     now_.work_done += job.attempt->work - work_before;
-    NoteUnfinished(now_.tuning, job);
+    NoteUnfinished(tuning, job);
     NoteGrowth(job);
   }
   now_.lost_to_pauses =

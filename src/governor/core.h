@@ -60,8 +60,8 @@ class Core {
   void Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills);
   bool Spare(JobId id);
 
-  // Its jobs are those of now().running.
-  void Observe(const Sample& sample);
+  // Its jobs are those of now().running, and it was complete at `taken`.
+  void Observe(const Sample& sample, Seconds taken);
   Seconds NextSample() const;
   // Everything was stopped since the last sample, and has been let go again.
   void WasSuspended(Seconds now);

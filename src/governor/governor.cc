@@ -95,7 +95,7 @@ void Governor::TakeSample() {
   sampled_.clear();
   for (const Job* job : core_.now().running) sampled_.push_back(job->id);
   machine_.Look(sampled_, sample_);
-  core_.Observe(sample_);
+  core_.Observe(sample_, machine_.Now());
   sample_is_stale_ = false;
   has_news_ |= core_.MayAdmitNow();
   Act();

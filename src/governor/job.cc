@@ -70,7 +70,7 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   run.most_on_disk = std::max(run.most_on_disk, usage.on_disk);
   if (!usage.alive) {
     run.working = run.growing = false;
-    run.growth = Bytes();
+    run.growth = run.top_growth = Bytes();
     run.busy = 0;
     return;
   }
@@ -81,8 +81,11 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   // Growth is believed at once and forgotten slowly, since a surprise costs more than caution.
   const Bytes rate =
       std::max(gained, Bytes()) * (1s / std::max(elapsed, 2 * tuning.fastest_sample));
-  run.growth =
-      std::max(rate, run.growth + (rate - run.growth) * Freshness(elapsed, tuning.growth_memory));
+  const auto follow = [&](Bytes before, Bytes seen) {
+    return std::max(seen, before + (seen - before) * Freshness(elapsed, tuning.growth_memory));
+  };
+  run.growth = follow(run.growth, rate);
+  run.top_growth = follow(run.top_growth, rate * (1 / speed));
   run.growing = run.growth > tuning.slowest_growth;
   // A server's compiler is invisible to us, but it is surely on a core. A cold compiler will want
   // its core in a moment, and lending it is safe only if sizes are known.

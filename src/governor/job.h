@@ -71,6 +71,7 @@ struct Attempt {
   Bytes most_on_disk;
   Bytes remembered;  // The lower bound that the client has been told of.
   Bytes growth;      // Per second, lately. A paused job keeps its last figure.
+  Bytes top_growth;  // What that would be if it did not have to share the cores.
   double busy = 1;   // Cores that it wants, lately.
   bool growing = false;
   bool working = true;  // Waiting for it is sure to lead somewhere.
@@ -187,6 +188,7 @@ struct Situation {
 
   Seconds now{};
   Seconds since_last{};  // Since the sample before.
+  Seconds lag{};         // From when a sample was due until it was complete, lately.
   Room room;
   std::vector<Job*> running;             // Those with an attempt, oldest first.
   int waiting = 0;                       // Jobs, as of the last ranking.

@@ -128,12 +128,18 @@ std::vector<const Job*> InTheWayOfElders(const Situation& now) {
 
 std::vector<Measure> PauseAndResume(const Situation& now, const SafeOrder& order) {
   std::vector<Measure> measures;
-  Bytes margin = MarginAhead(now, order.first);
+  const Bytes margin = MarginAhead(now, order.first);
   const std::vector<const Job*> in_the_way = InTheWayOfElders(now);
   Bytes unpromised = now.room.free;  // Compilers can be evicted in their favour.
   for (const Job* job : now.running) {
     unpromised += job->restartable() ? job->attempt->size : Bytes();
   }
+  // The watcher shares the cores with the jobs, so the more of them run, the longer it takes.
+  const Seconds time_to_pause =
+      std::max(now.tuning.reaction_time, now.lag * now.tuning.lags_to_pause);
+  // Those that go on get the cores of those that are paused, and grow that much faster.
+  Bytes top_growth;
+  double busy = 0;
   int elders = 0;
   for (Job* job : now.running) {
     if (job->ending()) continue;
@@ -150,8 +156,10 @@ std::vector<Measure> PauseAndResume(const Situation& now, const SafeOrder& order
     }
     bool may_run = MustRun(*job, order.first);
     if (!may_run && !crowds && job->YetToGrow() <= order.greatest_need) {
-      margin -= Surge(now, *job);
-      may_run = margin >= Bytes();
+      top_growth += run.top_growth;
+      busy += run.busy;
+      may_run =
+          top_growth * (time_to_pause.count() * now.cores / std::max(busy, now.cores)) <= margin;
     }
     if (may_run) {
       if (job->paused()) measures.push_back({Step::kResume, job});

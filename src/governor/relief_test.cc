@@ -32,8 +32,12 @@ class Pressure : public testing::Test {
            .spec = spec,
            .state = Job::State::kRunning,
            .estimate = {.peak = size},
-           .attempt = std::make_unique<Attempt>(Attempt{
-               .size = size, .peak = size, .growth = 100_MiB, .growing = true, .work = 5s})};
+           .attempt = std::make_unique<Attempt>(Attempt{.size = size,
+                                                        .peak = size,
+                                                        .growth = 100_MiB,
+                                                        .top_growth = 100_MiB,
+                                                        .growing = true,
+                                                        .work = 5s})};
     job.attempt->usage.size = size;
     job.attempt->served = spec.traits.venue != Venue::kOwnTree;
     now_.running.push_back(&job);

@@ -95,6 +95,8 @@ struct Tuning {
 
   // Pausing and evicting.
   Seconds reaction_time = 40ms;        // A few samples, and the time that a signal takes.
+  double lags_to_pause = 3;            // For this sample to be taken, the next, and the signals.
+  Seconds longest_lag = 300ms;         // More is a hiccup, and says nothing of the next sample.
   Seconds overshoot_time = 10ms;       // A job passes its known peak this long before it shows.
   Seconds longest_pause = 10s;         // Then the job that runs may be waiting for the paused one,
   Seconds turn = 2s;                   // which gets this long.

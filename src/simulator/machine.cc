@@ -86,6 +86,9 @@ void SimulatedMachine::Look(std::span<const JobId> jobs, Sample& sample) {
           {.pid = pid, .size = task.SizeOf(worker), .stopped = worker.stopped});
     }
   }
+  Seconds done = Now();
+  for (const Usage& usage : sample.jobs) done += computer_.look_per_job * usage.runnable;
+  while (Now() < done) Wait(done, {});
 }
 
 void SimulatedMachine::Signal(JobId job, int signal, int pid) {

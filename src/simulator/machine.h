@@ -49,6 +49,8 @@ struct Computer {
   std::vector<Intrusion> intrusions{};
   // Until then jobs only wait for the disk, as they do for their compiler in a fresh container.
   Seconds cold_until{};
+  // What a sample takes for each job that computes, since the watcher shares the cores with them.
+  Seconds look_per_job{};
   Bytes seeming_memory{};   // If set, a namespace hides the limit and this is all that shows.
   bool group_kill = false;  // The kernel's first kill takes everything.
   double spill_speed = 0;   // Of a job that is larger than the memory. Zero forbids spilling.

@@ -106,6 +106,16 @@ TEST(Sprints, TwentyAtFiveTimesTheLimitSurviveWhereOneKillWouldBeTheLast) {
   EXPECT_TRUE(FirstBuild(computer, {20, Understated(job)}).finished);
 }
 
+TEST(Sprints, AWatcherThatIsStarvedOfTheCoresPausesEarlier) {
+  const Job job = Understated(Sprinter(128_MiB, 1000_MiB, 200ms));
+  for (Seconds look = 0ms; look < 5ms; look += 0.25ms) {
+    const Tally tally =
+        FirstBuild({.memory = 512_MiB, .max_jobs = 64, .look_per_job = look}, {20, job});
+    EXPECT_TRUE(tally.finished);
+    EXPECT_EQ(tally.kernel_kills, 0) << look / 1ms << " ms for each job";
+  }
+}
+
 TEST(Scripts, ThoseThatDoNotFitTogetherAreNeverEvicted) {
   for (const Bytes size : {150_MiB, 250_MiB, 330_MiB}) {
     const Tally tally =
