@@ -11,6 +11,15 @@
 
 #include "preload/spill_pages.h"
 
+// This runs only under glibc, but a static ninja that is built with musl's headers carries it too.
+#undef mmap64
+#ifndef M_MMAP_MAX
+#define M_TRIM_THRESHOLD (-1)
+#define M_MMAP_MAX (-4)
+#define M_ARENA_MAX (-8)
+#endif
+constexpr bool kAsInLibc = noexcept(free(nullptr));
+
 // An old glibc has dlsym only in libdl, and another C library has none of the rest.
 #pragma GCC visibility push(default)
 #pragma weak dlsym
@@ -191,7 +200,8 @@ long Refuse(int error) {
 extern "C" {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
-void* mmap(void* at, size_t size, int protection, int flags, int file, off_t offset) noexcept {
+void* mmap(void* at, size_t size, int protection, int flags, int file,
+           off_t offset) noexcept(kAsInLibc) {
   // A wish for an address is granted: GCC writes the one that it got into precompiled headers.
   if (self.account != nullptr && at == nullptr && size > 0 && protection == kReadWrite &&
       (flags | MAP_NORESERVE) == kAnonymous) {
@@ -212,16 +222,17 @@ void* mmap(void* at, size_t size, int protection, int flags, int file, off_t off
   return Pointer((flags & MAP_FIXED) != 0 ? Change(at, size, map, Forget) : map());
 }
 
-void* mmap64(void* at, size_t size, int protection, int flags, int file, off_t offset) noexcept {
+void* mmap64(void* at, size_t size, int protection, int flags, int file,
+             off_t offset) noexcept(kAsInLibc) {
   return mmap(at, size, protection, flags, file, offset);
 }
 
-int munmap(void* at, size_t size) noexcept {
+int munmap(void* at, size_t size) noexcept(kAsInLibc) {
   const auto unmap = [&] { return syscall(SYS_munmap, at, size); };
   return static_cast<int>(Change(at, size, unmap, Forget));
 }
 
-int mprotect(void* at, size_t size, int protection) noexcept {
+int mprotect(void* at, size_t size, int protection) noexcept(kAsInLibc) {
   const auto protect = [&] { return syscall(SYS_mprotect, at, size, long{protection}); };
   return static_cast<int>(Change(at, size, protect, [protection](const Run& run) {
     if (run.state != 0) SetState(run, (run.state & ~kProtection) | (protection & kProtection));
@@ -229,7 +240,7 @@ int mprotect(void* at, size_t size, int protection) noexcept {
 }
 
 // A page's address is its place in the file, so ours can be moved only by copying.
-void* mremap(void* at, size_t size, size_t wanted, int flags, ...) noexcept {
+void* mremap(void* at, size_t size, size_t wanted, int flags, ...) noexcept(kAsInLibc) {
   if (!IsOurs(at, size)) {
     va_list rest;
     va_start(rest, flags);
@@ -251,7 +262,7 @@ void* mremap(void* at, size_t size, size_t wanted, int flags, ...) noexcept {
   return moved;
 }
 
-int madvise(void* at, size_t size, int advice) noexcept {
+int madvise(void* at, size_t size, int advice) noexcept(kAsInLibc) {
   if (!IsOurs(at, size)) return static_cast<int>(syscall(SYS_madvise, at, size, long{advice}));
   if (advice <= MADV_WILLNEED) return 0;
   // Other advice would be lost when the pages move. Programs expect old kernels to refuse it.
@@ -265,25 +276,27 @@ int madvise(void* at, size_t size, int advice) noexcept {
 }
 
 // The heap must not shrink unseen.
-void* sbrk(intptr_t change) noexcept {
+void* sbrk(intptr_t change) noexcept(kAsInLibc) {
   return self.account != nullptr && change < 0 ? Pointer(Refuse(ENOMEM)) : Next().sbrk(change);
 }
-int malloc_trim(size_t /*pad*/) noexcept { return 0; }
-int mallopt(int /*option*/, int /*value*/) noexcept { return 1; }
+int malloc_trim(size_t /*pad*/) noexcept(kAsInLibc) { return 0; }
+int mallopt(int /*option*/, int /*value*/) noexcept(kAsInLibc) { return 1; }
 
-void* malloc(size_t size) noexcept { return Allocated(Next().malloc(size), size); }
+void* malloc(size_t size) noexcept(kAsInLibc) { return Allocated(Next().malloc(size), size); }
 
-void* calloc(size_t count, size_t size) noexcept {
+void* calloc(size_t count, size_t size) noexcept(kAsInLibc) {
   return Allocated(Next().calloc(count, size), count * size);
 }
 
-void* memalign(size_t alignment, size_t size) noexcept {
+void* memalign(size_t alignment, size_t size) noexcept(kAsInLibc) {
   return Allocated(Next().memalign(alignment, size), size);
 }
 
-void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(alignment, size); }
+void* aligned_alloc(size_t alignment, size_t size) noexcept(kAsInLibc) {
+  return memalign(alignment, size);
+}
 
-int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
+int posix_memalign(void** result, size_t alignment, size_t size) noexcept(kAsInLibc) {
   if (alignment < sizeof(void*) || (alignment & (alignment - 1)) != 0) return EINVAL;
   void* const block = memalign(alignment, size);
   if (block == nullptr) return ENOMEM;
@@ -292,7 +305,7 @@ int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
 }
 
 // A large block would have had a mapping of its own, and gives its memory back as that would.
-void free(void* block) noexcept {
+void free(void* block) noexcept(kAsInLibc) {
   const size_t size = IsInHeap(block) ? malloc_usable_size(block) : 0;
   if (size >= kLargeBlock && getpid() == self.pid) {
     const Lock lock;
@@ -302,7 +315,7 @@ void free(void* block) noexcept {
 }
 
 // A large block is copied by us, so that its new place is settled before it is filled.
-void* realloc(void* block, size_t size) noexcept {
+void* realloc(void* block, size_t size) noexcept(kAsInLibc) {
   if (block == nullptr) return malloc(size);
   if (size < kLargeBlock || !IsInHeap(block)) return Allocated(Next().realloc(block, size), 0);
   const size_t had = malloc_usable_size(block);
