@@ -14,6 +14,7 @@
 #include "reports/account.h"
 #include "reports/page.h"
 #include "simulator/measured.h"
+#include "toolchain/shell_words.h"
 
 namespace headroom {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/wording.h"
+#include "governor/estimates.h"
 
 namespace headroom {
 namespace {

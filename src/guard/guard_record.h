@@ -8,6 +8,7 @@
 
 #include "base/ids.h"
 #include "governor/job_record.h"
+#include "governor/machine.h"
 #include "reports/timeline_recorder.h"
 
 namespace headroom {

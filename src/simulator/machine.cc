@@ -1,6 +1,7 @@
 #include "simulator/machine.h"
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 #include "governor/estimates.h"

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "simulator/yardsticks.h"
+#include "toolchain/command.h"
 
 namespace headroom::sim {
 namespace {
