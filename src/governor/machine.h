@@ -106,7 +106,9 @@ class Machine {
   virtual void Exclusively(const std::function<void(bool)>& decide) { decide(false); }
   // Has the job's next run spill. Returns the folder that it will use, or why there is none.
   virtual Result<std::string> PrepareSpill(JobId job, const SpillOrder& order) = 0;
-  virtual int Spawn(JobId job, const Launch& launch) = 0;  // Zero, or the errno that prevented it.
+  // Zero, or the errno that prevented it. Lowers `launch.threads` if the tool had to be given
+  // fewer.
+  virtual int Spawn(JobId job, Launch& launch) = 0;
   // Takes in output until a job may have ended, a descriptor in `wakers` is readable, a signal
   // handler has run or it is `until`. Returns the position of the first such descriptor, if any.
   virtual std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) = 0;

@@ -201,7 +201,7 @@ std::vector<std::string> RealMachine::SpillVariables(JobId job, const Surroundin
   return variables;
 }
 
-int RealMachine::Spawn(JobId job, const Launch& launch) {
+int RealMachine::Spawn(JobId job, Launch& launch) {
   if (!handled_signals_) handled_signals_ = HandledSignals();
   SpawnOptions options{.directory = directory_.fd(),
                        .console = launch.console,
@@ -213,7 +213,10 @@ int RealMachine::Spawn(JobId job, const Launch& launch) {
     narrowing =
         Narrow(launch.command, SurroundingsIn(directory_), launch.threads, launch.hidden_nvcc);
   }
-  if (narrowing) options.variables = narrowing->variables;
+  if (narrowing) {
+    options.variables = narrowing->variables;
+    launch.threads = narrowing->threads;
+  }
   for (std::string& variable : SpillVariables(job, SurroundingsIn(directory_))) {
     options.variables.push_back(std::move(variable));
   }

@@ -42,7 +42,7 @@ class RealMachine : public Machine {
 
   void Exclusively(const std::function<void(bool)>& decide) override;
   Result<std::string> PrepareSpill(JobId job, const SpillOrder& order) override;
-  int Spawn(JobId job, const Launch& launch) override;
+  int Spawn(JobId job, Launch& launch) override;
   std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
   void CloseOutput(JobId job) override { children_.at(job)->process.CloseOutput(); }
   std::optional<Exit> Collect(JobId job) override;

@@ -216,7 +216,7 @@ void ShimMachine::Signal(JobId job, int signal, int pid) {
   RealMachine::Signal(job, signal, pid);
 }
 
-int ShimMachine::Spawn(JobId job, const Launch& launch) {
+int ShimMachine::Spawn(JobId job, Launch& launch) {
   Party& party = parties_.at(job);
   Message order{.says = Says::kStart, .first_to_die = launch.first_to_die};
   if (launch.threads > 0 && launch.command.size() < kLongestArgument / 2) {
@@ -225,6 +225,7 @@ int ShimMachine::Spawn(JobId job, const Launch& launch) {
                    launch.hidden_nvcc)) {
       if (narrowing->command != launch.command) order.command = std::move(narrowing->command);
       order.variables = std::move(narrowing->variables);
+      launch.threads = narrowing->threads;
     }
   }
   for (std::string& variable : SpillVariables(job, SurroundingsOf(party.offer, directory_))) {

@@ -53,7 +53,7 @@ class ShimMachine final : public RealMachine {
 
   void Look(std::span<const JobId> jobs, Sample& sample) override;
   void Signal(JobId job, int signal, int pid) override;
-  int Spawn(JobId job, const Launch& launch) override;
+  int Spawn(JobId job, Launch& launch) override;
   std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
   std::optional<Exit> Collect(JobId job) override;
   bool IsGone(JobId job) override { return let_go_ || RealMachine::IsGone(job); }

@@ -111,7 +111,7 @@ Result<std::string> SimulatedMachine::PrepareSpill(JobId /*job*/, const SpillOrd
   return std::string("the simulated disk");
 }
 
-int SimulatedMachine::Spawn(JobId job, const Launch& launch) {
+int SimulatedMachine::Spawn(JobId job, Launch& launch) {
   const Job& model = jobs_[Index(job)];
   int threads = ReadCommand(model.command).Threads(computer_.cores);
   if (launch.threads > 0) threads = std::min(threads, launch.threads);

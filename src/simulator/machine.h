@@ -91,7 +91,7 @@ class SimulatedMachine : public Machine {
   void Signal(JobId job, int signal, int pid) override;
 
   Result<std::string> PrepareSpill(JobId job, const SpillOrder& order) override;
-  int Spawn(JobId job, const Launch& launch) override;
+  int Spawn(JobId job, Launch& launch) override;
   std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
   std::optional<Exit> Collect(JobId job) override;
   bool IsGone(JobId job) override { return TaskOf(job).exit.has_value(); }
