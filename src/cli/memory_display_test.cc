@@ -74,6 +74,11 @@ TEST(MemoryDisplay, TheHeartbeatNamesTheOldestJobsFirst) {
       "memory (1.8 GiB of 2 GiB in use)\n");
 }
 
+TEST(MemoryDisplay, TheHeartbeatSpeaksForOtherNinjas) {
+  EXPECT_EQ(MemoryDisplay::Heartbeat({.waiting = 1, .other_builds_bytes = Mebibytes(100)}, 60s),
+            "ninja: still waiting for memory; other ninjas' jobs hold 100 MiB\n");
+}
+
 TEST(MemoryDisplay, ASpilledJobShowsItsProgressAndWhatWouldHaveBeenEnough) {
   EXPECT_EQ(SpillLine({1, "a.o", Mebibytes(2000), true, TwoGibibyteCgroup(), "/b"}),
             "ninja: a.o needs more than 2 GiB and the limit is 2 GiB (/sys/fs/cgroup/memory.max); "

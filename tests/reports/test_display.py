@@ -78,6 +78,8 @@ def test_a_silent_log_gets_a_heartbeat_unless_quiet_or_a_console_job_runs(folder
         start("console", slow + "  pool = console\n"),
     ]
     log, quiet, console = (build.communicate()[0].decode() for build in builds)
-    assert re.match(r"ninja: still running slow.o \(1m0\ds, 5\d MiB\)\n\[1/1\]", log)
+    # The other two hold 50 MiB each, and the builds of tests beside this one may add to that.
+    others = r"; other ninjas' jobs hold (\d{3,} MiB|[\d.]+ GiB)"
+    assert re.match(rf"ninja: still running slow.o \(1m0\ds, 5\d MiB\){others}\n\[1/1\]", log)
     assert quiet == ""
     assert "still running" not in console
