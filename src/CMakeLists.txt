@@ -1,7 +1,8 @@
 if(HEADROOM_SANITIZE OR HEADROOM_FUZZ)
   # The vptr check opens a pipe, and so cries wolf in the tests that use up the descriptors.
   add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
+  # GCC's shared runtime refuses to start behind a library that a test preloads.
+  add_link_options(-fsanitize=address,undefined $<$<CXX_COMPILER_ID:GNU>:-static-libasan>)
 endif()
 if(HEADROOM_SANITIZE_THREADS)
   add_compile_options(-fsanitize=thread)

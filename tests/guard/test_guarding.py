@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from guarded import decided, seen_by_user
 
-from support.projects import Manifest, hog_command, most_at_once, wait_for
+from support.projects import SANITIZED, Manifest, hog_command, most_at_once, wait_for
 
 HEAVY = {"size": 100, "rate": 300, "hold": 0.2}  # Two fit in 300 MiB.
 
@@ -69,7 +69,8 @@ def test_a_job_larger_than_the_memory_is_spilled_and_next_time_at_once(guarded):
 
 
 def test_a_job_that_cannot_fit_fails_and_leaves_no_output(guarded):
-    project = guarded(100).jobs(1, size=200, rate=400, partial=True)
+    limit = 600 if SANITIZED else 100
+    project = guarded(limit).jobs(1, size=2 * limit, rate=400, partial=True)
     outcome = project.run(options=["--memory-spill=off"])
     assert outcome.status == 2
     assert "headroom: error: job0.o does not fit in memory" in outcome.log

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.projects import hog_command, most_at_once, wait_for
+from support.projects import SANITIZED, hog_command, most_at_once, wait_for
 
 
 @pytest.mark.parametrize("understated", [False, True])
@@ -51,7 +51,8 @@ def test_with_memory_to_spare_every_job_starts_at_once(new_project):
 
 
 def test_off_schedules_as_stock_does(new_project):
-    project = new_project(200).jobs(6, size=100, rate=500, hold=1)
+    limit = 600 if SANITIZED else 200
+    project = new_project(limit).jobs(6, size=limit // 2, rate=500, hold=1)
     outcome = project.run("--memory=off")
     assert "FAILED:" in outcome.text
     assert "again" not in outcome.text
@@ -187,7 +188,7 @@ def test_in_a_sandbox_the_limit_is_learned_from_kills(new_project):
     assert set(killed) <= set(project.outputs[:5]), outcome  # Only the first wave.
 
 
-@pytest.mark.skipif("HEADROOM_SANITIZED" in os.environ, reason="sanitizers need /proc")
+@pytest.mark.skipif(SANITIZED, reason="sanitizers need /proc")
 def test_with_no_proc_at_all_killed_jobs_are_still_rerun(new_project):
     project = new_project(300).jobs(5, size=90, rate=400, hold=0.3)
     project.build(under=sandbox("/sys/fs/cgroup", "/proc"))

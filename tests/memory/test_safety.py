@@ -7,7 +7,14 @@ import time
 
 import pytest
 
-from support.projects import UNDERSTATED, hog_command, most_at_once, process_state, wait_for
+from support.projects import (
+    SANITIZED,
+    UNDERSTATED,
+    hog_command,
+    most_at_once,
+    process_state,
+    wait_for,
+)
 
 LIMIT = 400
 
@@ -136,7 +143,7 @@ def test_an_evicted_script_gets_to_release_its_lock(new_project):
 
 
 def test_unknown_scripts_that_do_not_fit_together_are_never_evicted(new_project):
-    project = new_project(512)
+    project = new_project(560 if SANITIZED else 512)
     for i in range(4):
         project.edge(f"d{i}", hog_command(f"d{i}", tool="hog", size=330, rate=400, hold=0.1))
     assert project.build_unharmed().decided("evict") == []
@@ -260,7 +267,7 @@ def test_a_budget_never_ends_a_lone_job(new_project):
 
 
 def test_what_stock_builds_at_j1_we_build(new_project, stock):
-    spare = 60 if "HEADROOM_SANITIZED" in os.environ else 12
+    spare = 60 if SANITIZED else 12
     project = new_project(LIMIT).jobs(3, size=LIMIT - spare, rate=1500, hold=0.3)
     project.run_stock(stock, "-j1").assert_succeeded()
     project.build()

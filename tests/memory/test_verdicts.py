@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.projects import UNDERSTATED, hog_command, process_state, wait_for
+from support.projects import SANITIZED, UNDERSTATED, hog_command, process_state, wait_for
 
 
 def last_lines(outcome):
@@ -165,7 +165,7 @@ def test_files_in_a_tmpfs_are_named_when_they_hold_the_memory(new_project, clean
     assert "does not fit" not in outcome.text
 
 
-@pytest.mark.skipif("HEADROOM_SANITIZED" in os.environ, reason="sanitizers need address space")
+@pytest.mark.skipif(SANITIZED, reason="sanitizers need address space")
 def test_an_inherited_ulimit_is_named_when_it_refuses_the_memory(new_project, need):
     need("prlimit")
     project = new_project()

@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 
-from support.projects import UNDERSTATED, hog_command, process_state, wait_for
+from support.projects import SANITIZED, UNDERSTATED, hog_command, process_state, wait_for
 
 CHATTER = "seq 400000"  # More than a pipe holds.
 
@@ -74,7 +74,7 @@ def test_jobs_stay_governed_while_a_build_stops_on_an_error_of_its_own(new_proje
 
 
 def test_noisy_jobs_do_not_fill_the_limit_through_ninja(new_project, cleanup):
-    project = new_project(512 if "HEADROOM_SANITIZED" in os.environ else 128)
+    project = new_project(512 if SANITIZED else 128)
     count, size = 16, 15_000_000
     for i in range(count):
         noise = f"yes {'x' * 99} | head -c {size}"

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PATIENCE = 120  # Seconds after which a wait counts as a hang, however busy the machine is.
+SANITIZED = "HEADROOM_SANITIZED" in os.environ  # Then ninja itself holds 20 MiB or more.
 UNDERSTATED = {"ninja_memory": "2M"}
 
 
