@@ -156,8 +156,9 @@ void Core::Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_
   if (chosen_ != &job) EstimateWaiting(now_, job);
   if (chosen_ == &job) StopWaiting();
   // Some tools can only be made serial. What is expected and learned must be for what really runs.
-  if (launch.threads > 0 && launch.threads < job.threads)
+  if (launch.threads > 0 && launch.threads < job.threads) {
     EstimateWaiting(now_, job, launch.threads);
+  }
   job.state = State::kRunning;
   job.attempt = std::make_unique<Attempt>();
   Attempt& run = *job.attempt;
