@@ -1,12 +1,13 @@
 """What CMake installs and packs, and the library as another project sees it."""
 
-import os
 import re
 import shutil
 import tarfile
 
 import pytest
 from distributions import ROOT, run
+
+from support.projects import SANITIZED
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +80,7 @@ def check_example(ninja, hog, directory, *options):
 
 
 def test_example_against_the_installed_package(prefix, hog, tmp_path):
-    flags = "-fsanitize=address,undefined" if os.environ.get("HEADROOM_SANITIZED") else ""
+    flags = "-fsanitize=address,undefined" if SANITIZED else ""
     options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={flags}"]
     check_example(prefix / "bin/ninja", hog, tmp_path, *options)
 

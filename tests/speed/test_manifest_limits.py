@@ -1,17 +1,18 @@
 """Manifests that crash stock Ninja get a quick error, or simply build, within 2 GiB."""
 
-import os
 import resource
 import subprocess
 
 import pytest
+
+from support.projects import SANITIZED
 
 DEPTH = 200_000
 
 
 def run_capped(ninja, folder, manifest, *arguments):
     def cap():
-        if not os.environ.get("HEADROOM_SANITIZED"):  # Sanitizers reserve terabytes of addresses.
+        if not SANITIZED:  # Sanitizers reserve terabytes of addresses.
             resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 
     (folder / "build.ninja").write_text(manifest)

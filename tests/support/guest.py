@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.projects import Outcome
+from support.projects import SANITIZED, Outcome
 
 # `enter VIEW CGROUP COMMAND...` runs a command as a container would: as a plain user, with the
 # cgroup mount read-only and, if VIEW is "private", in a cgroup namespace.
@@ -90,7 +90,7 @@ class Guest:
         self.add(f"stock_{name}", manifest, setup, view=view, command="stock -j64", patience=5)
 
     def run(self):
-        if os.environ.get("HEADROOM_SANITIZED"):
+        if SANITIZED:
             pytest.skip("a sanitized binary does not fit the guest")
         command = [Path(__file__).with_name("in-vm"), "--ram", "256", "--swap", "64"]
         for name in ("qemu-system-x86_64", "unshare", "setpriv"):

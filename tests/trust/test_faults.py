@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from trust_folder import PATIENCE, finish, namespaces, process_state
 
+from support.projects import SANITIZED
+
 LOG_LINE = re.compile(r"\d+\t\d+\t\d+\t[^\t]+\t[0-9a-f]+( [^\t]*)?\n")
 
 
@@ -180,5 +182,5 @@ def test_a_flood_of_output_is_not_held_in_memory(folder, mib):
     assert status == 0
     assert head.startswith("first\n")
     assert tail.endswith("last\n")
-    assert os.environ.get("HEADROOM_SANITIZED") or usage.ru_maxrss < 400 * 1024
+    assert SANITIZED or usage.ru_maxrss < 400 * 1024
     assert folder.has_no_work()
