@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "governor/child_settings.h"
 #include "platform/program.h"
 
 namespace headroom {
@@ -79,7 +80,7 @@ void TakeBudgetFromSlurm(MemorySettings& settings) {
 Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags) {
   MemorySettings settings{.explain = flags.explain, .guard_program = OwnProgramPath()};
 
-  const Setting budget(flags.budget, "--memory", "NINJA_MEMORY");
+  const Setting budget(flags.budget, "--memory", kMemoryVariable);
   settings.enabled = !budget.IsAnyOf({"off"});
   // Kubernetes' downward API gives 0 for a resource that the pod does not set.
   if (budget.value.empty() || (!flags.budget && budget.value == "0")) {
@@ -90,16 +91,21 @@ Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags) {
   }
 
   ASSIGN_OR_RETURN(settings.pools,
-                   ParsePoolMemory(Setting(flags.pools, "--pool-memory", "NINJA_POOL_MEMORY")));
-  settings.profile = Setting(flags.profile, "--memory-profile", "NINJA_MEMORY_PROFILE").value;
+                   ParsePoolMemory(Setting(flags.pools, "--pool-memory", kPoolsVariable)));
+  ASSIGN_OR_RETURN(const auto outer, ParsePoolMemory(Setting({}, "", kOuterPoolsVariable)));
+  for (PoolMemory pool : outer) {
+    pool.may_be_absent = true;
+    settings.pools.insert(settings.pools.begin(), std::move(pool));  // Later ones win.
+  }
+  settings.profile = Setting(flags.profile, "--memory-profile", kProfileVariable).value;
 
-  const Setting isolate(flags.isolate, "--memory-isolate", "NINJA_MEMORY_ISOLATE");
+  const Setting isolate(flags.isolate, "--memory-isolate", kIsolateVariable);
   settings.isolate = isolate.IsAnyOf({"1", "on", "yes", "true"});
   if (!settings.isolate && !isolate.IsAnyOf({"", "0", "off", "no", "false"})) {
     return isolate.Invalid(Concat("'", isolate.value, "' is neither on nor off"));
   }
 
-  const Setting spill(flags.spill, "--memory-spill", "NINJA_MEMORY_SPILL");
+  const Setting spill(flags.spill, "--memory-spill", kSpillVariable);
   settings.spill = !spill.IsAnyOf({"0", "off", "no", "false"});
   if (settings.spill && !spill.IsAnyOf({"1", "on", "yes", "true"})) {
     settings.spill_folder = spill.value;

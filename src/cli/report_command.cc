@@ -9,11 +9,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/wording.h"
-#include "governor/profile.h"
 #include "platform/directory.h"
 #include "reports/account.h"
 #include "reports/page.h"
 #include "simulator/measured.h"
+#include "sizes/profile.h"
 #include "toolchain/shell_words.h"
 
 namespace headroom {
@@ -127,7 +127,7 @@ Result<std::string> RecordingOf(const RecentBuild& build) {
       record = {.peak = attempt.peak, .duration = attempt.end - attempt.start};
     }
     sim::RecordedJob job =
-        sim::JobAsAsked(name, attempt.details.command, record, timeline.heading.cores);
+        sim::JobAsAsked(name, attempt.details.outline, record, timeline.heading.cores);
     for (const uint32_t position : attempt.details.after) {
       if (position < index_of.size() && index_of[position]) {
         job.after.push_back(*index_of[position]);

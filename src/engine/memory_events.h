@@ -18,8 +18,9 @@ struct MemoryAmount {
 
 struct PoolMemory {
   std::string pool;
-  MemoryAmount amount;  // A share is of the budget, and follows it as it changes.
-  std::string origin;   // Named in errors, such as "--pool-memory".
+  MemoryAmount amount;         // A share is of the budget, and follows it as it changes.
+  std::string origin;          // Named in errors, such as "--pool-memory".
+  bool may_be_absent = false;  // It was meant for a build above this one, with pools of its own.
 };
 
 struct MemorySettings {

@@ -69,7 +69,7 @@ bool Core::WouldOverfill() {
 bool Core::IsPlentifulFor(const Job& job) const {
   const CommandTraits& traits = job.spec.traits;
   const bool compiles_here = traits.role == Role::kCompile && traits.venue == Venue::kOwnTree;
-  const int slots = now_.max_jobs - static_cast<int>(now_.running.size());
+  const int slots = std::max(now_.max_jobs - static_cast<int>(now_.running.size()), 1);
   const int wave = std::min(slots, static_cast<int>(queue_.size()));
   return IsPlentiful(now_, job, compiles_here && job.estimate.is_guess() ? wave : 1);
 }
@@ -270,22 +270,28 @@ Bytes Core::ShareOutServers(const Sample& sample, Bytes strangers) {
   return any_client ? gained : Bytes();
 }
 
+Bytes Core::LargestProcess() const {
+  Bytes largest = now_.tuning.smallest_kernel_victim;
+  for (const Job* job : now_.running) {
+    for (const ProcessUsage& process : job->attempt->usage.processes) {
+      largest = std::max(largest, process.size);
+    }
+  }
+  return largest;
+}
+
 // The kernel takes the largest process. If that was one worker of a pool, its job may wait for it
 // for ever, and nothing but the fall in its size will tell.
 void Core::FindKernelsVictim(const Sample& sample) {
   if (sample.supply.kernel_kills > room_.supply().kernel_kills) {
     kernel_killed_at_ = sample.now;
-    largest_process_ = now_.tuning.smallest_kernel_victim;
-    for (const Job* job : now_.running) {
-      for (const ProcessUsage& process : job->attempt->usage.processes) {
-        largest_process_ = std::max(largest_process_, process.size);
-      }
-    }
+    largest_process_ = LargestProcess();
   }
   if (kernel_killed_at_ < sample.now - now_.tuning.exit_echo) return;
   for (size_t i = 0; i < now_.running.size(); ++i) {
     const std::vector<ProcessUsage>& left = sample.jobs[i].processes;
     Attempt& run = *now_.running[i]->attempt;
+    if (sample.supply.kernel_kills <= run.kernel_kills_at_start) continue;
     for (const ProcessUsage& process : run.usage.processes) {
       const auto lives = [&](const ProcessUsage& other) {
         return other.pid == process.pid && other.size > process.size / 4;
@@ -447,6 +453,10 @@ Claim Core::OwnClaim() const {
 MemorySummary Core::Summary() const {
   MemorySummary summary = report_.summary();
   summary.limit = room_.Limit();
+  // Sizes count a page once for each process that maps it, so their sum can pass what exists.
+  if (summary.limit.bytes > 0) {
+    summary.peak_bytes = std::min(summary.peak_bytes, summary.limit.bytes);
+  }
   const Bytes budget = room_.supply().budget;
   if (budget < Bytes::Unlimited() &&
       (summary.limit.bytes == 0 || budget.count() <= summary.limit.bytes)) {

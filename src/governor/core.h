@@ -89,6 +89,7 @@ class Core {
   bool WouldOverfill();
   bool IsPlentifulFor(const Job& job) const;
   Bytes ShareOutServers(const Sample& sample, Bytes strangers);
+  Bytes LargestProcess() const;  // Of any job, at the last sample.
   void FindKernelsVictim(const Sample& sample);
   void Apply(const Measure& measure);
   void Resume(Job& job);

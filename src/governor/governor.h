@@ -29,12 +29,11 @@ namespace headroom {
 class Suspension {
  public:
   void Request() noexcept {
-    waker_.Wake();  // First, so that Take never leaves the descriptor readable.
     requested_ = true;
+    waker_.Wake();
   }
   bool Take() {
-    if (!requested_) return false;
-    waker_.Reset();
+    waker_.Reset();  // Whether asked or not, or a wake that came late would stay for good.
     return requested_.exchange(false);
   }
   int fd() const { return waker_.fd(); }

@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "base/ids.h"
-#include "governor/job_record.h"
 #include "governor/machine.h"
 #include "governor/room.h"
 #include "governor/verdict.h"
+#include "sizes/job_record.h"
 #include "toolchain/command.h"
 
 namespace headroom {

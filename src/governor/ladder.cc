@@ -63,6 +63,8 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
       .signs = signs,
       .silent = Trim(exit.output).empty(),
       .kernel_killed = kernel_kills > run.kernel_kills_at_start,
+      .lost_process = run.lost_process || (kernel_kills > room_.supply().kernel_kills &&
+                                           exit.peak > LargestProcess() / 2),
       .memory_was_short = run.short_at >= lately,
       .memory_was_low = run.low_at >= lately,
       .allocations_limited = exit.allocation_limit.has_value(),
@@ -119,11 +121,24 @@ void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
     return;
   }
   // What a nested build or a cache hit holds says nothing about the job.
-  if (run.hosted_ninja || WasCacheHit(now_.tuning, job)) return;
-  if (outcome.exit.succeeded()) NoteFinished(now_.tuning, job, WholeRecord(now_.tuning, job));
-  if (run.served) return;  // Its share of a server is good enough for this build only.
+  if (run.hosted_ninja) return;
+  JobRecord seen = RecordOf(job, /*lower_bound=*/false);
+  if (WasCacheHit(now_.tuning, job)) {
+    if (!job.spec.known || (job.spec.traits.cached && run.peak < now_.tuning.largest_client)) {
+      return;
+    }
+    // It may as well have shrunk. Each such run halves what is believed, so that neither one hit
+    // nor one large run decides for ever.
+    seen = *job.spec.known;
+    seen.peak = seen.peak / 2;
+    if (seen.lower_bound) return report_.Learned(job, seen);
+  } else if (outcome.exit.succeeded()) {
+    NoteFinished(now_.tuning, job, WholeRecord(now_.tuning, job));
+  }
+  // Its share of a local server is good enough for this build only. A farm's client is all that
+  // the job costs here.
+  if (run.served && job.spec.traits.venue != Venue::kRemote) return;
 
-  const JobRecord seen = RecordOf(job, /*lower_bound=*/false);
   report_.Finished(job);
   if (outcome.exit.succeeded()) report_.Learned(job, seen);
   outcome.memory.peak_bytes = seen.peak.count();

@@ -67,8 +67,9 @@ struct Launch {
 };
 
 struct SpillOrder {
-  Bytes size;  // The least that the job needs.
-  Bytes kept;  // How much of that is to stay out of the file.
+  Bytes size;    // The least that the job needs.
+  Bytes kept;    // How much of that is to stay out of the file.
+  Bytes memory;  // All that it could have.
 };
 
 struct Exit {

@@ -1,13 +1,16 @@
 #include "governor/real_machine.h"
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 
 #include "base/text.h"
+#include "governor/child_settings.h"
 #include "governor/room.h"
 #include "platform/clock.h"
 #include "platform/cpus.h"
 #include "platform/preload.h"
+#include "platform/program.h"
 #include "platform/resident.h"
 #include "platform/temporaries.h"
 #include "preload/hook.h"
@@ -16,25 +19,24 @@
 namespace headroom {
 namespace {
 
-constexpr std::string_view kBudgetVariable = "NINJA_MEMORY";
 // An instance that has been silent this long is suspended, and nobody should wait for it.
 constexpr Seconds kStaleClaim = 3s;
 // How often to look at a child that has no descriptor to say when it is done.
 constexpr Seconds kLookAgainForExit = 4ms;
+// A larger one is not read, and says nothing about its job.
+constexpr Bytes kLargestResponseFile = 64_MiB;
 
 }  // namespace
 
 Surroundings SurroundingsIn(const Directory& directory) {
-  return {.variable =
-              [](std::string_view name) {
-                const char* const value = std::getenv(std::string(name).c_str());
-                return std::string(value != nullptr ? value : "");
-              },
-          .read_file =
-              [&directory](std::string_view path) {
-                const Result<FileContents> file = directory.ReadExisting(path);
-                return std::string(file.ok() ? file->text() : "");
-              }};
+  return {
+      .variable =
+          [](std::string_view name) { return std::string(OwnVariable(std::string(name).c_str())); },
+      .read_file =
+          [&directory](std::string_view path) {
+            const Result<FileContents> file = directory.ReadExisting(path, kLargestResponseFile);
+            return std::string(file.ok() ? file->text() : "");
+          }};
 }
 
 Guarding GuardingWith(const MemorySettings& settings) {
@@ -47,7 +49,7 @@ RealMachine::RealMachine(const Directory& directory, const MemorySettings& setti
                          MemoryListener& listener)
     : directory_(directory),
       quota_{Bytes(settings.budget.bytes), settings.budget.share},
-      passes_budget_on_(settings.budget_origin != kBudgetVariable),
+      child_settings_(VariablesForChildren(settings, AbsolutePathOf(directory))),
       guard_program_(settings.guard_program),
       can_spill_(settings.spill),
       spill_folder_(settings.spill_folder) {
@@ -115,6 +117,10 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
     usage.hosts_ninja = false;
     const auto spill = spills_.find(jobs[i]);
     usage.on_disk = spill != spills_.end() ? spill->second->Measure() : Bytes();
+    if (const int runaway = spill != spills_.end() ? spill->second->runaway() : 0) {
+      // That process alone, as the kernel would: its driver then fails in its own words.
+      trees_.SignalProcess(child.tree, runaway, SIGKILL);
+    }
     for (const ProcessUsage& process : usage.processes) {
       if (process.name == "nvcc") child.nvcc_pids.insert(process.pid);
     }
@@ -164,12 +170,6 @@ void RealMachine::Exclusively(const std::function<void(bool)>& decide) {
   decide(true);
 }
 
-std::optional<std::string> RealMachine::BudgetVariable() {
-  if (!passes_budget_on_ || quota_ == Quota{} || !sensor_) return std::nullopt;
-  const std::lock_guard lock(mutex_);
-  return Concat(kBudgetVariable, "=", budget_.count(), "B");
-}
-
 bool RealMachine::IsPeer(pid_t pid) {
   const std::lock_guard lock(mutex_);
   return std::count(peers_.begin(), peers_.end(), pid) > 0;
@@ -186,7 +186,7 @@ void RealMachine::Follow(JobId job, pid_t root, bool leads_group) {
 Result<std::string> RealMachine::PrepareSpill(JobId job, const SpillOrder& order) {
   ASSIGN_OR_RETURN(std::string folder, ChooseSpillFolder(SpillFolders(FolderOf(job), spill_folder_),
                                                          order.size - order.kept));
-  ASSIGN_OR_RETURN(std::unique_ptr<Spill> spill, Spill::Create(folder, order.kept));
+  ASSIGN_OR_RETURN(std::unique_ptr<Spill> spill, Spill::Create(folder, order.kept, order.memory));
   const std::lock_guard lock(mutex_);
   spills_[job] = std::move(spill);
   return folder;
@@ -220,7 +220,7 @@ int RealMachine::Spawn(JobId job, Launch& launch) {
   for (std::string& variable : SpillVariables(job, SurroundingsIn(directory_))) {
     options.variables.push_back(std::move(variable));
   }
-  if (const auto budget = BudgetVariable()) options.variables.push_back(*budget);
+  options.variables.insert(options.variables.end(), child_settings_.begin(), child_settings_.end());
   // Under `headroom run`, our jobs are ours to govern, and must not be offered to it as well.
   if (sensor_ && std::getenv(kGuardVariable) != nullptr) {
     options.variables.push_back(Concat(kGuardVariable, '='));

@@ -49,8 +49,7 @@ class RealMachine : public Machine {
   bool IsGone(JobId job) override;
   void Forget(JobId job) override;
 
-  // "NINJA_MEMORY=...", if a ninja that a job runs has to be told of our budget.
-  std::optional<std::string> BudgetVariable();
+  const std::vector<std::string>& child_settings() const { return child_settings_; }
   bool IsPeer(pid_t pid);  // Whether that is another instance, as of the last sample.
 
  protected:
@@ -78,7 +77,7 @@ class RealMachine : public Machine {
 
   const Directory& directory_;
   Quota quota_;
-  bool passes_budget_on_;
+  std::vector<std::string> child_settings_;
   std::string guard_program_;
   bool can_spill_;
   std::string spill_folder_;  // As the user gave it.

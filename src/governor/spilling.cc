@@ -27,7 +27,8 @@ std::optional<SpillOrder> Core::PlanSpill(JobId id) const {
   const Job& chosen = job(id);
   if (!ShouldSpill(chosen)) return std::nullopt;
   return SpillOrder{.size = std::max(KnownSize(now_.tuning, chosen), chosen.at_least.peak),
-                    .kept = (now_.room.ceiling - now_.room.reserve) * now_.tuning.kept_share};
+                    .kept = (now_.room.ceiling - now_.room.reserve) * now_.tuning.kept_share,
+                    .memory = now_.room.ceiling};
 }
 
 void Core::NoteSpill(JobId id, const SpillOrder& order, const Result<std::string>& folder) {

@@ -6,6 +6,7 @@ namespace headroom {
 namespace {
 
 constexpr int kTimeoutExitCode = 124;
+constexpr int kNotFoundExitCode = 127;
 constexpr Verdict kKilledByKernel{Blame::kMemory, "was killed (out of memory)"};
 
 // A shell reports its child's signal as 128 plus the number.
@@ -18,6 +19,13 @@ bool IsOnlyCompiler(const CommandTraits& traits) {
 }
 
 bool RanTool(const Evidence& job) { return job.ran_compiler || job.traits.role != Role::kOther; }
+
+// Whether an error that it printed outweighs a kill. We know how compilers report a killed child,
+// but any other program may call that an error, in words of its own.
+bool ExplainsItself(const Evidence& job) {
+  return job.signs.diagnostic || job.exit_code == kNotFoundExitCode ||
+         (IsOnlyCompiler(job.traits) && !job.lost_process);
+}
 
 // While memory was plentiful, what a test or a script prints about dying proves nothing.
 OutputSigns CredibleSigns(const Evidence& job) {
@@ -71,9 +79,11 @@ Verdict JudgeMemory(const Evidence& job, const Tuning& tuning) {
   }
   if (job.kernel_killed) {
     // Nothing says that this job was killed, but something was while it ran.
-    if (signs.plain_error || !could_be_victim) return {};
+    if (!could_be_victim || (signs.plain_error && ExplainsItself(job))) return {};
     // A compiler that rejects its input says where.
-    if (job.traits.is_toolchain() && !signs.diagnostic) return kKilledByKernel;
+    if ((job.traits.is_toolchain() || job.lost_process) && !signs.diagnostic) {
+      return kKilledByKernel;
+    }
     if ((!job.had_company || job.served) && job.memory_was_short) return kKilledByKernel;
     return {Blame::kUnsure, "failed while the kernel was killing processes"};
   }

@@ -22,6 +22,7 @@ struct Evidence {
   OutputSigns signs;
   bool silent = false;
   bool kernel_killed = false;        // The kernel's oom_kill counter rose while it ran.
+  bool lost_process = false;         // One of the largest processes, its own, ended just then.
   bool memory_was_short = false;     // Near its end: little headroom, or thrashing.
   bool memory_was_low = false;       // That, or low enough for a daemon such as earlyoom.
   bool allocations_limited = false;  // By an inherited `ulimit -v`, or by strict overcommit.

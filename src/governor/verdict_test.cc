@@ -120,6 +120,13 @@ TEST(Judge, APlainErrorIsNotBlamedOnSomeoneElsesKill) {
   }
 }
 
+TEST(Judge, AWrappersWordForAKillDoesNotOutweighTheKernel) {
+  Evidence wrapper = AttemptBesideKill({"./wrapper", 1, "wrapper: error: the optimiser failed\n"});
+  EXPECT_NE(Judge(wrapper).blame, Blame::kJob);
+  wrapper.lost_process = true;
+  EXPECT_EQ(Judge(wrapper).blame, Blame::kMemory);
+}
+
 TEST(Judge, AnUnexplainedFailureBesideAKillIsRerunUnlessItWasTooSmallToBeTheVictim) {
   EXPECT_EQ(Judge(AttemptBesideKill({"g++ -c a.cc", 1, "a.cc:1:1: Fehler: x"})).blame,
             Blame::kUnsure);

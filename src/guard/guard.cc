@@ -12,8 +12,6 @@
 
 #include "base/text.h"
 #include "governor/governor.h"
-#include "governor/history.h"
-#include "governor/profile.h"
 #include "guard/guard_record.h"
 #include "guard/missed.h"
 #include "guard/shim_machine.h"
@@ -21,17 +19,14 @@
 #include "platform/program.h"
 #include "platform/stand_in.h"
 #include "preload/hook.h"
+#include "sizes/history.h"
+#include "sizes/profile.h"
 #include "toolchain/shell_words.h"
 
 namespace headroom {
 namespace {
 
 constexpr int kUnboundedJobs = 1 << 16;  // The build tool enforces its own -j.
-
-std::string_view OwnVariable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 // The error is a clause that says why there can be no hook.
 Result<std::vector<std::string>> HookVariables() {
@@ -105,7 +100,7 @@ class Guard {
     if (socket.ok()) socket_.emplace(*std::move(socket));
     variables.push_back(Concat(kGuardVariable, '=', socket_ ? socket_->path() : ""));
     variables.push_back(record_.Variable());
-    if (const auto budget = machine_.BudgetVariable()) variables.push_back(*budget);
+    std::ranges::copy(machine_.child_settings(), std::back_inserter(variables));
     return variables;
   }
 

@@ -4,10 +4,11 @@
 #include <cstdlib>
 
 #include "base/text.h"
-#include "governor/profile.h"
 #include "platform/directory.h"
 #include "platform/program.h"
 #include "reports/account.h"
+#include "sizes/profile.h"
+#include "toolchain/outline.h"
 #include "toolchain/shell_words.h"
 
 namespace headroom {
@@ -33,7 +34,7 @@ std::string GuardRecord::Variable() const { return Concat(kBuildVariable, '=', o
 void GuardRecord::Started(JobId job, const JobIdentity& identity) {
   timeline_.Started(Index(job), identity.output);
   // The tool's graph is not ours to see. A job is taken to wait for those whose files it names.
-  JobFacts facts{Profile::NameOf(identity), std::string(identity.command)};
+  JobFacts facts{Profile::NameOf(identity), OutlineOf(ReadCommand(identity.command))};
   for (const std::string_view word : Split(identity.command, " '=")) {
     const auto maker = makers_.find(std::string(FileName(word)));
     if (maker != makers_.end()) facts.after.push_back(maker->second);

@@ -7,9 +7,9 @@
 #include <unordered_map>
 
 #include "base/ids.h"
-#include "governor/job_record.h"
 #include "governor/machine.h"
 #include "reports/timeline_recorder.h"
+#include "sizes/job_record.h"
 
 namespace headroom {
 

@@ -70,12 +70,14 @@ Fd OpenForPurpose(int directory, std::string_view path, OpenFor purpose) {
   return Fd();
 }
 
-Result<std::optional<FileContents>> LoadIfPresent(int directory, std::string_view path,
-                                                  Result<FileContents> (*load)(int)) {
-  const Fd file = OpenRelative(directory, path, O_RDONLY);
+Result<std::optional<FileContents>> LoadStored(int directory, std::string_view path, Bytes most,
+                                               Result<FileContents> (*load)(int, Bytes)) {
+  const Fd file = OpenForPurpose(directory, path, OpenFor::kPeeking);
   if (!file.valid() && errno == ENOENT) return std::optional<FileContents>();
   if (!file.valid()) return Error{ErrnoText()};
-  ASSIGN_OR_RETURN(FileContents contents, load(file.get()));
+  ASSIGN_OR_RETURN(const FileInfo info, InfoOf(file));
+  if (!info.IsRegular() && !info.IsDirectory()) return std::optional<FileContents>();
+  ASSIGN_OR_RETURN(FileContents contents, load(file.get(), most));
   return std::optional(std::move(contents));
 }
 
@@ -147,7 +149,30 @@ Result<Fd> OpenAt(int directory, std::string_view path, OpenFor purpose) {
   return file;
 }
 
-void MakePrivateDirectory(std::string_view path) { ::mkdir(CPath(path).get(), 0700); }
+Result<> MakeOwnFolder(const std::string& path, int mode) {
+  struct stat status {};
+  if (::stat(std::string(ParentPath(path)).c_str(), &status) == 0 && ::geteuid() == 0 &&
+      status.st_uid != 0 && (status.st_mode & S_ISVTX) == 0) {
+    return Error{"is in another user's folder"};
+  }
+  if ((::mkdir(path.c_str(), mode) != 0 && errno != EEXIST) ||
+      ::lstat(path.c_str(), &status) != 0) {
+    return Error{Concat("cannot be made (", ErrnoText(), ')')};
+  }
+  if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid() ||
+      (status.st_mode & 0077 & ~mode) != 0) {
+    return Error{"is not this user's alone"};
+  }
+  return {};
+}
+
+Result<std::optional<FileContents>> ReadStored(int directory, std::string_view path, Bytes most) {
+  return LoadStored(directory, path, most, FileContents::ReadUpTo);
+}
+
+Result<std::optional<FileContents>> MapStored(int directory, std::string_view path, Bytes most) {
+  return LoadStored(directory, path, most, FileContents::Map);
+}
 
 std::string RandomName() {
   // Should there be no randomness, creating the file exclusively still keeps it ours.
@@ -161,9 +186,11 @@ std::vector<std::string> Directory::List() const {
   return NamesIn(fd()).value_or(std::vector<std::string>());
 }
 
-std::string AbsolutePathOf(const Directory& directory) {
+std::string AbsolutePathOf(const Directory& directory) { return AbsolutePathOf(directory.fd_); }
+
+std::string AbsolutePathOf(const Fd& file) {
   std::string path(PATH_MAX, '\0');
-  const std::string link = Concat("/proc/self/fd/", directory.fd());
+  const std::string link = Concat("/proc/self/fd/", file.get());
   path.resize(std::max<ssize_t>(0, ::readlink(link.c_str(), path.data(), path.size())));
   return path;
 }
@@ -219,16 +246,17 @@ Result<Bytes> Directory::FreeSpace(std::string_view path) const {
 }
 
 Result<std::optional<FileContents>> Directory::Read(std::string_view path) const {
-  return LoadIfPresent(fd(), path, FileContents::Read);
+  const Fd file = OpenRelative(fd(), path, O_RDONLY);
+  if (!file.valid() && errno == ENOENT) return std::optional<FileContents>();
+  if (!file.valid()) return Error{ErrnoText()};
+  ASSIGN_OR_RETURN(FileContents contents,
+                   FileContents::ReadUpTo(file.get(), FileContents::kLargest));
+  return std::optional(std::move(contents));
 }
 
-Result<std::optional<FileContents>> Directory::Map(std::string_view path) const {
-  return LoadIfPresent(fd(), path, FileContents::Map);
-}
-
-Result<FileContents> Directory::ReadExisting(std::string_view path) const {
+Result<FileContents> Directory::ReadExisting(std::string_view path, Bytes most) const {
   ASSIGN_OR_RETURN(const Fd file, OpenFile(path, OpenFor::kReading));
-  return FileContents::Read(file.get());
+  return FileContents::ReadUpTo(file.get(), most);
 }
 
 Result<> Directory::Write(std::string_view path, std::string_view contents) const {

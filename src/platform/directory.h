@@ -30,8 +30,14 @@ inline constexpr int kNoDirectory = -1;
 // `directory` is a Directory's descriptor. The error is the system's reason alone.
 Result<Fd> OpenAt(int directory, std::string_view path, OpenFor purpose);
 
-// Makes one directory that only this user can enter, if that can be done.
-void MakePrivateDirectory(std::string_view path);
+// For a file that a build has stored, whatever has become of it: this never waits, and refuses
+// more than `most` bytes. It gives nullopt if there is no such file, or if a pipe or a device has
+// its name. The second is by FileContents::Map. Errors are the system's reason, or LargerThan.
+Result<std::optional<FileContents>> ReadStored(int directory, std::string_view path, Bytes most);
+Result<std::optional<FileContents>> MapStored(int directory, std::string_view path, Bytes most);
+
+// Makes the folder if need be. An error unless it is this user's, and nobody else can write in it.
+Result<> MakeOwnFolder(const std::string& path, int mode);
 
 // Letters and digits that nobody can predict, for the name of a temporary file.
 std::string RandomName();
@@ -66,10 +72,9 @@ class Directory {
 
   // nullopt if there is no such file.
   Result<std::optional<FileContents>> Read(std::string_view path) const;
-  // The same by FileContents::Map.
-  Result<std::optional<FileContents>> Map(std::string_view path) const;
   // For a file whose absence is an error like any other.
-  Result<FileContents> ReadExisting(std::string_view path) const;
+  Result<FileContents> ReadExisting(std::string_view path,
+                                    Bytes most = FileContents::kLargest) const;
 
   // Creates or truncates. Error: "WriteFile(PATH): Unable to create file. REASON" and the like.
   Result<> Write(std::string_view path, std::string_view contents) const;
@@ -91,13 +96,16 @@ class Directory {
   Result<bool> RemoveTree(std::string_view path, Timestamp since) const;
 
  private:
+  friend std::string AbsolutePathOf(const Directory& directory);
+
   explicit Directory(Fd fd) : fd_(std::move(fd)) {}
   static Result<Directory> OpenBelow(int parent, std::string_view path);
 
   Fd fd_;
 };
 
-// Where an open directory is; empty without /proc.
+// Where an open directory or file is; empty without /proc.
+std::string AbsolutePathOf(const Fd& file);
 std::string AbsolutePathOf(const Directory& directory);
 
 }  // namespace headroom

@@ -14,7 +14,7 @@ TEST(Directory, ReadsEverySizeWithANulAfterIt) {
   for (const size_t size : {0, 1, 4096, (1 << 20) - 1, 1 << 20}) {
     const std::string text(size, 'x');
     folder.Write("file", text);
-    const std::optional<FileContents> contents = *folder.directory().Map("file");
+    const std::optional<FileContents> contents = *MapStored(folder.directory().fd(), "file", 1_GiB);
     EXPECT_TRUE(folder.Read("file") == text) << size;
     ASSERT_TRUE(
         WriteAll(folder.directory().OpenFile("file", OpenFor::kAppending)->get(), "later").ok());
@@ -60,7 +60,7 @@ TEST(Directory, CopiedAndDetachedContentsOutliveTheFiles) {
   const std::string text(1 << 20, 'x');
   folder.Write("file", text);
   const Result<FileContents> copied = folder.directory().ReadExisting("file");
-  std::optional<FileContents> mapped = *folder.directory().Map("file");
+  std::optional<FileContents> mapped = *MapStored(folder.directory().fd(), "file", 1_GiB);
   const std::string_view view = mapped->text();
   mapped->Detach();
   folder.Write("file", "");

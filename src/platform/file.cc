@@ -9,6 +9,9 @@
 #include <cstdlib>
 #include <cstring>
 #include <system_error>
+#include <utility>
+
+#include "base/text.h"
 
 namespace headroom {
 namespace {
@@ -50,17 +53,24 @@ void FileContents::Release::operator()(char* bytes) const {
   }
 }
 
-Result<FileContents> FileContents::Read(int fd) { return Load(fd, /*may_map=*/false); }
-Result<FileContents> FileContents::Map(int fd) { return Load(fd, /*may_map=*/true); }
+Result<FileContents> FileContents::ReadUpTo(int fd, Bytes most) {
+  return Load(fd, most, /*may_map=*/false);
+}
 
-Result<FileContents> FileContents::Load(int fd, bool may_map) {
+Result<FileContents> FileContents::Map(int fd, Bytes most) {
+  return Load(fd, most, /*may_map=*/true);
+}
+
+Result<FileContents> FileContents::Load(int fd, Bytes most, bool may_map) {
   struct stat status;
   if (::fstat(fd, &status) != 0) return Error{ErrnoText()};
   FileContents contents;
   contents.info_ = FileInfo::From(status);
   const uint64_t size = contents.info_.IsRegular() ? contents.info_.size : 0;
+  if (std::cmp_greater(size, most.count())) return LargerThan(most);
+  if (!contents.info_.IsRegular()) most = std::min(most, kLargest);  // It may never end.
   const bool maps = size >= (may_map ? kSmallestMappedFile : kLargestCopiedFile);
-  if (!maps || !contents.MapPages(fd)) RETURN_IF_ERROR(contents.Copy(fd));
+  if (!maps || !contents.MapPages(fd)) RETURN_IF_ERROR(contents.Copy(fd, most));
   return contents;
 }
 
@@ -94,7 +104,7 @@ void FileContents::Detach() {
   }
 }
 
-Result<> FileContents::Copy(int fd) {
+Result<> FileContents::Copy(int fd, Bytes most) {
   bytes_ = {nullptr, Release{0}};
   size_t capacity = 0;
   while (true) {
@@ -110,10 +120,15 @@ Result<> FileContents::Copy(int fd) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return Error{ErrnoText()};
     size_ += static_cast<size_t>(count);
+    if (std::cmp_greater(size_, most.count())) return LargerThan(most);
     if (count == 0 || (info_.IsRegular() && size_ == info_.size)) break;
   }
   bytes_.get()[size_] = '\0';
   return {};
+}
+
+Error LargerThan(Bytes most) {
+  return {Concat("it is larger than the limit of ", FormatBytes(most))};
 }
 
 struct flock LockRange(int type, off_t start, off_t length) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/bytes.h"
 #include "base/result.h"
 #include "platform/fd.h"
 
@@ -38,10 +39,14 @@ struct FileInfo {
 // place when this object moves. Errors are the system's reason alone.
 class FileContents {
  public:
-  static Result<FileContents> Read(int fd);
-  // Faster for a large file, which it maps. Until Detach, a write to the file shows through, and
-  // looking at bytes that were cut from it kills the process.
-  static Result<FileContents> Map(int fd);
+  // What is read whole may have this size, unless its kind has a limit of its own.
+  static constexpr Bytes kLargest = 1_GiB;
+
+  // Refuses a file of more than `most` bytes without reading it, and a stream once it passes that.
+  static Result<FileContents> ReadUpTo(int fd, Bytes most);
+  // As ReadUpTo, but faster for a large file, which it maps. Until Detach, a write to the file
+  // shows through, and looking at bytes that were cut from it kills the process.
+  static Result<FileContents> Map(int fd, Bytes most);
 
   // Turns a mapping into a copy at the same address.
   void Detach();
@@ -55,14 +60,17 @@ class FileContents {
     void operator()(char* bytes) const;
   };
 
-  static Result<FileContents> Load(int fd, bool may_map);
+  static Result<FileContents> Load(int fd, Bytes most, bool may_map);
   bool MapPages(int fd);
-  Result<> Copy(int fd);
+  Result<> Copy(int fd, Bytes most);
 
   std::unique_ptr<char, Release> bytes_{nullptr, Release{0}};
   size_t size_ = 0;
   FileInfo info_;
 };
+
+// Says that a file is past its limit.
+Error LargerThan(Bytes most);
 
 // For fcntl's record locks. A length of zero reaches to the end of the file, however it grows.
 struct flock LockRange(int type, off_t start, off_t length);

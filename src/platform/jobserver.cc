@@ -40,6 +40,15 @@ std::string TokenPath(const JobserverAddress& address) {
 
 }  // namespace
 
+std::optional<int> JobserverWidth(std::string_view makeflags) {
+  std::optional<int> width;
+  for (const std::string_view word : Split(makeflags, " \t")) {
+    if (word == "--") break;  // Variables follow.
+    if (word.starts_with("-j")) width = ParseInteger<int>(word.substr(2));
+  }
+  return width > 0 ? width : std::nullopt;
+}
+
 Result<std::optional<JobserverAddress>> FindJobserver(std::string_view makeflags) {
   std::optional<JobserverAddress> address;
   const std::vector<std::string_view> words = Split(makeflags, " \t");
@@ -78,7 +87,8 @@ Result<Jobserver> Jobserver::Connect(const JobserverAddress& address) {
   Fd read(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
   if (!read.valid()) return Error{Concat("Error opening fifo for reading: ", strerror(errno))};
   struct stat status {};
-  if (fstat(read.get(), &status) != 0 || !S_ISFIFO(status.st_mode)) {
+  // A jobserver for a whole system, such as Gentoo's steve, is a device.
+  if (fstat(read.get(), &status) != 0 || !(S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode))) {
     return Error{Concat("Not a fifo path: ", path)};
   }
   Fd write(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));

@@ -23,6 +23,9 @@ using JobserverAddress = std::variant<JobserverFifo, JobserverPipe>;
 // The jobserver that a value of MAKEFLAGS offers, if any; an error if it is one we cannot use.
 Result<std::optional<JobserverAddress>> FindJobserver(std::string_view makeflags);
 
+// How many slots a value of MAKEFLAGS says that its jobserver has, if it says.
+std::optional<int> JobserverWidth(std::string_view makeflags);
+
 // A client of a jobserver. It owns one slot from birth, and takes a token for each further one.
 class Jobserver {
  public:

@@ -21,7 +21,9 @@
 namespace headroom {
 namespace {
 
-// Instances of other versions never meet.
+// Releases that share a container must meet, or they get each other killed. So this name, the
+// locks and the layout of a slot stay as they are. A new field takes unused bytes, in which zero
+// means that the writer did not know of it.
 constexpr std::string_view kLedgerName = "ninja-headroom.v2-";
 constexpr size_t kMaxSlots = 256;
 
@@ -146,6 +148,7 @@ struct Ledger::Slot {
   uint64_t checksum;  // A read that overlaps a write can see part of each.
 
   uint64_t Checksum() const {
+    static_assert(sizeof(Slot) == 152 && offsetof(Slot, pid) == 128, "other releases read this");
     return Hash({reinterpret_cast<const char*>(this), offsetof(Slot, checksum)});
   }
 

@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "platform/directory.h"
 #include "platform/file.h"
-#include "platform/preload.h"
 #include "platform/proc_fs.h"
 
 namespace headroom {

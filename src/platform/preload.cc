@@ -11,6 +11,7 @@
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "platform/cache_folder.h"
 #include "platform/directory.h"
 
 namespace headroom {
@@ -28,6 +29,8 @@ Result<std::string> InstallIn(const std::string& folder, std::string_view librar
   if (folder.find_first_of(" :$") != std::string::npos) {
     return Error{"cannot be named in LD_PRELOAD"};
   }
+  // Only the folders above it, since a library must be ours even in another user's cache.
+  std::ignore = CacheFolder::Make(JoinPath(ParentPath(folder), "."));
   RETURN_IF_ERROR(MakeOwnFolder(folder, 0755));
   struct statvfs mount {};
   if (::statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0) {
@@ -53,23 +56,6 @@ Result<std::string> InstallIn(const std::string& folder, std::string_view librar
 
 }  // namespace
 
-Result<> MakeOwnFolder(const std::string& path, int mode) {
-  // No higher than the cache folder: a home that does not exist is not ours to make.
-  for (const std::string_view parent : {ParentPath(ParentPath(path)), ParentPath(path)}) {
-    ::mkdir(std::string(parent).c_str(), 0700);
-  }
-  struct stat status {};
-  if ((::mkdir(path.c_str(), mode) != 0 && errno != EEXIST) ||
-      ::lstat(path.c_str(), &status) != 0) {
-    return Error{Concat("cannot be made (", ErrnoText(), ')')};
-  }
-  if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid() ||
-      (status.st_mode & 0077 & ~mode) != 0) {
-    return Error{"is not this user's alone"};
-  }
-  return {};
-}
-
 Result<std::string> InstallPreload(std::string_view library,
                                    const std::vector<std::string>& folders) {
   if (SystemUsesMusl()) return Error{"this system's C library is musl"};
@@ -88,8 +74,7 @@ Result<std::string> InstallPreload(std::string_view library) {
   const auto add = [&](const char* parent, std::string_view name) {
     if (parent != nullptr && parent[0] == '/') folders.push_back(Concat(parent, name));
   };
-  add(std::getenv("XDG_CACHE_HOME"), "/ninja-headroom/lib");
-  if (folders.empty()) add(std::getenv("HOME"), "/.cache/ninja-headroom/lib");
+  if (std::string cache = CachePath("lib"); !cache.empty()) folders.push_back(std::move(cache));
   const std::string shared_name = Concat("/ninja-headroom-", ::geteuid(), ".lib");
   add(std::getenv("TMPDIR"), shared_name);
   add("/tmp", shared_name);

@@ -28,7 +28,4 @@ Result<std::string> InstallPreload(std::string_view library,
 std::vector<std::string> PreloadVariables(std::string_view paths, std::string_view preloaded,
                                           std::string_view asan_options);
 
-// Makes the folder if need be. An error unless it is this user's, and nobody else can write in it.
-Result<> MakeOwnFolder(const std::string& path, int mode);
-
 }  // namespace headroom

@@ -26,6 +26,14 @@ TEST(Preload, TheLibraryIsPutInTheFirstFolderThatWillDo) {
   EXPECT_EQ(home.Read(path), preload::hook);
 }
 
+TEST(Preload, AHomeThatDoesNotExistIsNotMade) {
+  const TestFolder folder;
+  const std::string home = folder.path() + "/home";
+  EXPECT_FALSE(InstallPreload(preload::hook, {home + "/.cache/ninja-headroom/lib"}).ok());
+  EXPECT_EQ(::mkdir(home.c_str(), 0700), 0);
+  EXPECT_TRUE(InstallPreload(preload::hook, {home + "/.cache/ninja-headroom/lib"}).ok());
+}
+
 TEST(Preload, TheUsersOwnSettingsComeFirstAndWin) {
   EXPECT_THAT(PreloadVariables("/ours.so", "theirs.so", "detect_leaks=0"),
               testing::ElementsAre("LD_PRELOAD=theirs.so:/ours.so",

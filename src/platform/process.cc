@@ -87,11 +87,6 @@ bool LeaveTerminal(const Launch& launch) {
   return ::open("/dev/null", O_RDONLY) == STDIN_FILENO;
 }
 
-void VolunteerToDie() {
-  const int score = ::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-  if (score >= 0) std::ignore = ::write(score, "1000", 4);
-}
-
 [[noreturn]] void BecomeCommand(Launch& launch) {
   const SpawnOptions& options = launch.options;
   if (::fchdir(options.directory) == 0 &&
@@ -135,6 +130,15 @@ std::optional<int64_t> SoftLimit(decltype(RLIMIT_AS) resource) {
 }
 
 }  // namespace
+
+void VolunteerToDie() {
+  // Gentoo's sandbox fails a build that so much as tries to open the file.
+  if (std::getenv("SANDBOX_ACTIVE") != nullptr) return;
+  const int score = ::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+  if (score < 0) return;
+  std::ignore = ::write(score, "1000", 4);
+  ::close(score);
+}
 
 std::vector<int> HandledSignals() {
   std::vector<int> numbers;

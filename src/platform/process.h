@@ -90,4 +90,7 @@ struct AllocationLimit {
 };
 std::optional<AllocationLimit> FindAllocationLimit();  // The least of them.
 
+// Makes this process the kernel's first choice when memory runs out. Safe after vfork.
+void VolunteerToDie();
+
 }  // namespace headroom

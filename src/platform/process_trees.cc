@@ -42,7 +42,8 @@ struct Effort {
 struct Tree {
   bool watched = false;
   bool foreign = false;
-  pid_t unseen_root = 0;  // Most jobs end before their first sample, and so cost nothing.
+  bool was_stopped = false;  // By us, in whole or in part.
+  pid_t unseen_root = 0;     // Most jobs end before their first sample, and so cost nothing.
   pid_t root = 0;
   pid_t group = 0;  // Zero if it has none, or the number may since have gone to another.
   Effort departed;  // Of those whom no member reaped.
@@ -328,7 +329,12 @@ TreeId ProcessTrees::WatchForeign(pid_t root, bool leads_group) {
   forest_->TakeAsForeign((*forest_)[tree]);
   return tree;
 }
-void ProcessTrees::Forget(TreeId tree) { forest_->Fell((*forest_)[tree]); }
+void ProcessTrees::Forget(TreeId tree) {
+  // A job can end while something that it left in the background is paused.
+  if ((*forest_)[tree].was_stopped) Signal(tree, SIGCONT);
+  forest_->Fell((*forest_)[tree]);
+}
+
 void ProcessTrees::Sample() { forest_->Sample(); }
 const TreeUsage& ProcessTrees::usage(TreeId tree) const { return (*forest_)[tree].usage; }
 bool ProcessTrees::Contains(TreeId tree, pid_t pid) const {
@@ -343,6 +349,7 @@ std::vector<pid_t> ProcessTrees::Pids(TreeId tree) const {
 
 void ProcessTrees::Signal(TreeId tree, int signal) {
   Tree& job = (*forest_)[tree];
+  job.was_stopped = signal != SIGCONT && (job.was_stopped || signal == SIGSTOP);
   forest_->Refresh(job);
   if (forest_->GroupIsAlive(job)) ::kill(-job.group, signal);
   forest_->SignalStrays(job, signal);
@@ -350,6 +357,7 @@ void ProcessTrees::Signal(TreeId tree, int signal) {
 
 void ProcessTrees::SignalProcess(TreeId tree, pid_t pid, int signal) {
   Tree& job = (*forest_)[tree];
+  job.was_stopped |= signal == SIGSTOP;
   if (Member* const member = job.Find(pid)) forest_->SignalMember(job, *member, signal);
 }
 

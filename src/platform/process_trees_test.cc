@@ -172,6 +172,18 @@ TEST_F(Metering, AConsoleJobIsSignalledWithoutItsGroupAndAZombieIsGone) {
   EXPECT_TRUE(Eventually([&] { return !meter_.AnyAlive(tree); }));
 }
 
+TEST_F(Metering, WhatWePausedIsResumedWhenItsJobIsForgotten) {
+  const TreeId tree = Start([] { ::pause(); });
+  ASSERT_TRUE(Reaches(tree, 1));
+  meter_.Signal(tree, SIGSTOP);
+  int status = 0;
+  ASSERT_EQ(::waitpid(root_, &status, WUNTRACED), root_);
+  meter_.Forget(tree);
+  jobs_.clear();
+  EXPECT_EQ(::waitpid(root_, &status, WCONTINUED | WNOHANG), root_);
+  KillRoot();
+}
+
 TEST_F(Metering, AStrangerWithTheRootsPidIsLeftAlone) {
   // A group leader that is not our child is what a reused pid looks like.
   const TreeId other = Start([] { Spawn([] { ::setpgid(0, 0); }); });

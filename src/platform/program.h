@@ -31,7 +31,8 @@ Result<std::string> WorkingDirectory();
 int OwnPid();
 int OwnProcessGroup();
 int OwnSession();
-std::string OwnProgramPath();  // Empty without /proc.
+std::string OwnProgramPath();                    // Empty without /proc.
+std::string_view OwnVariable(const char* name);  // Empty if it is unset.
 std::vector<std::string> OwnEnvironment();
 void SetOwnName(const char* name);  // As `ps` shows it, until the next exec.
 // For a process that will start no other: takes all the descriptors that it may have, and lives on

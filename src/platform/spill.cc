@@ -26,7 +26,7 @@ constexpr std::array<uint32_t, 2> kInMemory = {0x01021994, 0x858458f6};  // tmpf
 // NFS, CIFS, SMB2, 9p, Ceph, Lustre, GPFS and FUSE.
 constexpr std::array<uint32_t, 8> kRemote = {0x6969,     0xff534d42, 0xfe534d42, 0x01021997,
                                              0x00c36400, 0x0bd00bd0, 0x47504653, 0x65735546};
-constexpr Bytes kDiskReserve(SpillAccount::kDiskReserve);
+constexpr uint32_t kOverlay = 0x794c7630;
 
 template <size_t kCount>
 bool IsAmong(const struct statfs& disk, const std::array<uint32_t, kCount>& types) {
@@ -37,8 +37,21 @@ Bytes FreeOn(const struct statfs& disk) {
   return Bytes(static_cast<int64_t>(disk.f_bavail * disk.f_bsize));
 }
 
+// A tenth, below which Kubernetes evicts pods, and what a job can write before we look again.
+Bytes ReserveOn(const struct statfs& disk) {
+  return Bytes(static_cast<int64_t>(disk.f_blocks * disk.f_bsize / 10)) + 32_MiB;
+}
+
+// An overlay does not say what lies under it. But only a disk lets go of a page that was written.
+bool LetsPagesGo(const Fd& file, void* page) {
+  unsigned char resident = 1;
+  return ::pwrite(file.get(), "x", 1, 0) == 1 && ::fdatasync(file.get()) == 0 &&
+         ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED) == 0 &&
+         ::mincore(page, 1, &resident) == 0 && (resident & 1) == 0;
+}
+
 // Does with a file what the library will.
-Result<> TryFileIn(const std::string& folder) {
+Result<> TryFileIn(const std::string& folder, bool is_overlay) {
   std::string path = folder + "/.headroom-spill-XXXXXX";
   Fd file(::open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
   if (!file.valid()) {
@@ -53,7 +66,9 @@ Result<> TryFileIn(const std::string& folder) {
   }
   void* const page = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (page == MAP_FAILED) return Error{Concat("cannot hold a mapped file (", ErrnoText(), ')')};
+  const bool in_memory = is_overlay && !LetsPagesGo(file, page);
   ::munmap(page, 1);
+  if (in_memory) return Error{"is in memory, not on a disk"};
   return {};
 }
 
@@ -64,11 +79,12 @@ Result<bool> Examine(const std::string& folder, Bytes needed) {
     return Error{Concat("cannot be opened (", ErrnoText(), ')')};
   }
   if (IsAmong(disk, kInMemory)) return Error{"is in memory, not on a disk"};
-  if (FreeOn(disk) < needed + kDiskReserve) {
+  if (FreeOn(disk) < needed + ReserveOn(disk)) {
     return Error{Concat("has ", FormatBytes(FreeOn(disk)), " free, and ",
-                        FormatBytes(needed + kDiskReserve), " is needed")};
+                        FormatBytes(needed + ReserveOn(disk)),
+                        " is needed to leave a tenth of the disk")};
   }
-  RETURN_IF_ERROR(TryFileIn(folder));
+  RETURN_IF_ERROR(TryFileIn(folder, static_cast<uint32_t>(disk.f_type) == kOverlay));
   return IsAmong(disk, kRemote);
 }
 
@@ -110,7 +126,8 @@ std::vector<std::string> SpillFolders(const std::string& build_folder, const std
   return folders;
 }
 
-Result<std::unique_ptr<Spill>> Spill::Create(const std::string& folder, Bytes allowance) {
+Result<std::unique_ptr<Spill>> Spill::Create(const std::string& folder, Bytes allowance,
+                                             Bytes memory) {
   std::unique_ptr<Spill> spill(new Spill);
   ASSIGN_OR_RETURN(spill->library_, InstallPreload(preload::spill));
   // This also refuses a name too long for the account.
@@ -126,6 +143,10 @@ Result<std::unique_ptr<Spill>> Spill::Create(const std::string& folder, Bytes al
   SpillAccount& account = *(spill->account_ = new (page) SpillAccount{});
   account.magic = SpillAccount::kMagic;
   account.allowance = std::max(allowance, Bytes()).count();
+  struct statfs disk {};
+  ::fstatfs(spill->folder_.get(), &disk);
+  account.disk_reserve = ReserveOn(disk).count();
+  spill->memory_ = memory;
   folder.copy(account.directory.data(), account.directory.size() - 1);
   return spill;
 }
@@ -140,6 +161,8 @@ std::string Spill::Variable() const {
 
 Bytes Spill::Measure() {
   Bytes total;
+  Bytes most;
+  int largest = 0;
   for (const SpillAccount::Process& process : account_->processes) {
     if (process.pid == 0 || process.file == 0) continue;
     std::array<char, 48> path{};
@@ -147,21 +170,29 @@ Bytes Spill::Measure() {
                   process.file.load());
     struct stat file {};
     if (::stat(path.data(), &file) == 0 && file.st_size == SpillAccount::kFileSize) {
-      total += Bytes(file.st_blocks * 512);
+      const Bytes on_disk(file.st_blocks * 512);
+      total += on_disk;
+      if (on_disk > most) largest = process.pid;
+      most = std::max(most, on_disk);
     }
   }
   // By the time that a process is known to have died of it, its file is gone and there is room.
   struct statfs disk {};
-  disk_was_full_ = (disk_was_full_ && total == Bytes()) ||
-                   (::fstatfs(folder_.get(), &disk) == 0 && FreeOn(disk) <= kDiskReserve);
+  const bool disk_is_full = ::fstatfs(folder_.get(), &disk) == 0 && FreeOn(disk) <= ReserveOn(disk);
+  if (total > memory_ * kMostOnDisk) account_->error = EFBIG;
+  if (total > Bytes() && disk_is_full) account_->error = ENOSPC;
+  runaway_ = account_->error == EFBIG || account_->error == ENOSPC ? largest : 0;
   return total;
 }
 
 std::string Spill::Trouble() const {
-  const int error = account_->error != 0 ? account_->error.load() : disk_was_full_ ? ENOSPC : 0;
+  const int error = account_->error;
   if (error == 0) return "";
-  return Concat("spilling it to ", account_->directory.data(),
-                " failed: ", error == ENOSPC ? "the disk is full" : ErrnoText(error));
+  const std::string why = error == ENOSPC  ? "the disk is full, but for the tenth that is kept free"
+                          : error == EFBIG ? Concat("it had ", kMostOnDisk,
+                                                    " times the memory on disk, which is the limit")
+                                           : std::string(ErrnoText(error));
+  return Concat("spilling it to ", account_->directory.data(), " failed: ", why);
 }
 
 }  // namespace headroom

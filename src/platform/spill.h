@@ -23,8 +23,11 @@ std::vector<std::string> SpillFolders(const std::string& build_folder, const std
 // Lasts for one run of one job. It holds nothing that could outlive the processes.
 class Spill {
  public:
+  static constexpr int kMostOnDisk = 8;  // Times the memory. Past that, a job is a runaway.
+
   // The job's processes will together keep `allowance` in memory, and the rest in `folder`.
-  static Result<std::unique_ptr<Spill>> Create(const std::string& folder, Bytes allowance);
+  static Result<std::unique_ptr<Spill>> Create(const std::string& folder, Bytes allowance,
+                                               Bytes memory);
   Spill(const Spill&) = delete;
   ~Spill();
 
@@ -34,6 +37,8 @@ class Spill {
 
   // What the job's files hold now. It also looks at how full the disk is.
   Bytes Measure();
+  // The process that had more of the disk than it may at the last Measure(), or 0.
+  int runaway() const { return runaway_; }
   // Of a job that has failed, what went wrong with its files, as a clause; or empty.
   std::string Trouble() const;
 
@@ -44,7 +49,8 @@ class Spill {
   Fd shared_;
   SpillAccount* account_ = nullptr;
   Fd folder_;
-  bool disk_was_full_ = false;
+  Bytes memory_;
+  int runaway_ = 0;
 };
 
 }  // namespace headroom

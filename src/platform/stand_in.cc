@@ -156,10 +156,7 @@ Child::Child(const Program& program, const SignalQueue& signals, const Options& 
   if (apart_ && pid_ >= 0) ::setpgid(pid_, 0);  // On both sides, whichever comes first.
   if (pid_ != 0) return;
   if (apart_) doom_->AimAt(-::getpid());
-  if (options.first_to_die) {
-    const Fd score(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
-    std::ignore = WriteAll(score.get(), "1000");
-  }
+  if (options.first_to_die) VolunteerToDie();
   if (options.before_exec) options.before_exec();
   signals.Restore();
   Become(program);

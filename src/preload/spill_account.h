@@ -14,8 +14,6 @@ struct SpillAccount {
   static constexpr uint64_t kMagic = 0x316c6c6970736868;
   // Each process's file is sparse, and this long.
   static constexpr uint64_t kFileSize = uint64_t{1} << 39;
-  // We leave this much of the disk to the job's outputs, and to everybody else.
-  static constexpr uint64_t kDiskReserve = uint64_t{32} << 20;
 
   struct Process {
     std::atomic<int32_t> pid;    // 0 if the entry is free.
@@ -25,6 +23,7 @@ struct SpillAccount {
 
   uint64_t magic;
   uint64_t allowance;          // Bytes that the processes may keep, together.
+  uint64_t disk_reserve;       // Bytes of the disk that must stay free.
   std::atomic<int32_t> error;  // The errno for which a process gave up.
   std::array<char, 4096> directory;
   std::array<Process, 128> processes;

@@ -211,7 +211,8 @@ inline void MoveToFile(const Run& run, bool with_contents) {
   const int file = File();
   struct statfs disk {};
   errno = ENOSPC;
-  Require(fstatfs(file, &disk) == 0 && disk.f_bavail * disk.f_bsize > SpillAccount::kDiskReserve);
+  Require(fstatfs(file, &disk) == 0 &&
+          disk.f_bavail * disk.f_bsize > self.account->disk_reserve + run.size);
   if (with_contents) WriteOut(run, file);
   Remap(run, MAP_SHARED, file);
   // A child made behind the back of pthread_atfork must not be able to write to our heap.

@@ -17,7 +17,14 @@ from pathlib import Path
 from ninja._wheel import write_wheel
 
 ROOT = Path(__file__).resolve().parents[2]
-SDIST_FILES = ("CMakeLists.txt", "LICENSE", "README.md", "configure.py", "pyproject.toml")
+SDIST_FILES = (
+    "CHANGELOG.md",
+    "CMakeLists.txt",
+    "LICENSE",
+    "README.md",
+    "configure.py",
+    "pyproject.toml",
+)
 SDIST_FOLDERS = ("doc", "misc", "src", "tests")
 
 Settings = Mapping[str, str]

@@ -86,7 +86,8 @@ Account AccountOf(const Timeline& timeline) {
   }
   for (const Timeline::Attempt& attempt : timeline.attempts) {
     account.duration = std::max(account.duration, attempt.end);
-    peak = std::max(peak, attempt.peak);
+    // A job's size includes what it had on disk, so it may be more than there is.
+    peak = std::max(peak, limit > Bytes() ? std::min(attempt.peak, limit) : attempt.peak);
     if (attempt.is_setback()) {
       ++(attempt.ending == Timeline::Ending::kEvicted ? summary.evictions : summary.reruns);
       summary.lost_seconds += attempt.lost.value_or(attempt.end - attempt.start).count();

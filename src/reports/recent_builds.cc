@@ -9,16 +9,16 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "governor/history.h"
-#include "platform/directory.h"
-#include "platform/preload.h"
+#include "platform/cache_folder.h"
 #include "platform/program.h"
 
 namespace headroom {
 namespace {
 
 constexpr std::string_view kRunHeader = "# ninja run v1";
-constexpr std::string_view kRunsFolder = "/builds-v1";
+constexpr std::string_view kRunsFolder = "builds-v1";
+// No run that is older than this file holds a command, as those of 0.2 did.
+constexpr std::string_view kScrubbedMark = ".scrubbed";
 // Such as an installer's time between one package's configuring and its compiling.
 constexpr Seconds kLongestGap = 60s;
 
@@ -111,8 +111,47 @@ int64_t TimeInName(std::string_view name) {
   return ParseInteger<int64_t>(TakeUntil(name, '-')).value_or(-1);
 }
 
-void DropOldest(const Directory& folder, std::string_view spared) {
+std::vector<std::string> RunNames(const Directory& folder) {
   std::vector<std::string> names = folder.List();
+  std::erase(names, kScrubbedMark);
+  return names;
+}
+
+Result<KeptRun> ReadRun(const Directory& folder, const std::string& name) {
+  ASSIGN_OR_RETURN(const auto text, ReadStored(folder.fd(), name, RecentRuns::kMostBytes));
+  return KeptRun::Parse(text ? text->text() : "");
+}
+
+std::string FormatRun(const RunOrigin& origin, std::string_view timeline) {
+  const auto first_line = [](std::string_view text) { return TakeUntil(text, '\n'); };
+  return Concat(kRunHeader, '\n', origin.began_ms, ' ', origin.session, ' ', origin.process_group,
+                ' ', origin.stream, ' ', first_line(origin.build), '\n', first_line(origin.folder),
+                '\n', timeline);
+}
+
+// Not by renaming, which makes ext4 write it out at once. A reader copes with half a file.
+void WriteRun(const CacheFolder& folder, std::string_view name, std::string_view text) {
+  const Result<Fd> file = folder.OpenFile(name, OpenFor::kReplacing);
+  if (file.ok()) static_cast<void>(WriteAll(file->get(), text));
+}
+
+// Rewrites the runs that hold commands, of those that have changed since this was last done.
+void ScrubRuns(const CacheFolder& folder, std::string_view spared) {
+  const Directory& directory = folder.directory();
+  const Timestamp since = directory.StatName(kScrubbedMark).value_or(FileInfo()).mtime;
+  bool looked = false;
+  for (const std::string& name : RunNames(directory)) {
+    if (name == spared || directory.StatName(name).value_or(FileInfo()).mtime < since) continue;
+    if (!std::exchange(looked, true)) WriteRun(folder, kScrubbedMark, "");
+    const auto text = ReadStored(directory.fd(), name, RecentRuns::kMostBytes);
+    if (!text.ok() || !*text || !Contains((*text)->text(), "\ncommand ")) continue;
+    const Result<KeptRun> run = KeptRun::Parse((*text)->text());
+    WriteRun(folder, name, run.ok() ? FormatRun(run->origin, run->timeline.Format()) : "");
+  }
+}
+
+void DropOldest(const Directory& folder, std::string_view spared) {
+  std::vector<std::string> names = RunNames(folder);
   std::sort(names.begin(), names.end(), std::greater<>());
   Bytes total;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -191,38 +230,31 @@ std::vector<RecentBuild> BuildsOf(std::vector<KeptRun> runs) {
   return builds;
 }
 
-RecentRuns RecentRuns::ForThisUser() {
-  const History history = History::ForThisUser();
-  const std::string_view store = ParentPath(history.directory());
-  return RecentRuns(store.empty() ? "" : Concat(store, kRunsFolder));
-}
+RecentRuns RecentRuns::ForThisUser() { return RecentRuns(CachePath(kRunsFolder)); }
 
 void RecentRuns::Keep(const RunOrigin& origin, std::string_view timeline) const {
-  if (folder_.empty() || !MakeOwnFolder(folder_, 0700).ok()) return;
-  const Result<Directory> folder = Directory::Open(folder_);
+  const Result<CacheFolder> folder = CacheFolder::Make(folder_);
   if (!folder.ok()) return;
-  const auto first_line = [](std::string_view text) { return TakeUntil(text, '\n'); };
   const std::string name = Concat(origin.began_ms, '-', OwnPid());
-  // Not by renaming, which makes ext4 write it out at once. A reader copes with half a file.
-  const Result<Fd> file = folder->OpenFile(name, OpenFor::kReplacing);
-  if (!file.ok()) return;
-  static_cast<void>(WriteAll(
-      file->get(), Concat(kRunHeader, '\n', origin.began_ms, ' ', origin.session, ' ',
-                          origin.process_group, ' ', origin.stream, ' ', first_line(origin.build),
-                          '\n', first_line(origin.folder), '\n', timeline)));
-  DropOldest(*folder, name);
+  WriteRun(*folder, name, FormatRun(origin, timeline));
+  DropOldest(folder->directory(), name);
+  ScrubRuns(*folder, name);
+}
+
+void RecentRuns::Scrub() const {
+  if (folder_.empty() || !Directory::Open(folder_).ok()) return;
+  if (const Result<CacheFolder> folder = CacheFolder::Make(folder_); folder.ok()) {
+    ScrubRuns(*folder, /*spared=*/"");
+  }
 }
 
 std::vector<KeptRun> RecentRuns::Since(int64_t began_ms) const {
   std::vector<KeptRun> runs;
   const Result<Directory> folder = Directory::Open(folder_);
   if (folder_.empty() || !folder.ok()) return runs;
-  for (const std::string& name : folder->List()) {
+  for (const std::string& name : RunNames(*folder)) {
     if (TimeInName(name) < began_ms) continue;
-    const Result<Fd> file = folder->OpenFile(name, OpenFor::kPeeking);
-    const Result<FileContents> text = file.ok() ? FileContents::Read(file->get()) : file.error();
-    Result<KeptRun> run = text.ok() ? KeptRun::Parse(text->text()) : text.error();
-    if (run.ok()) runs.push_back(*std::move(run));
+    if (Result<KeptRun> run = ReadRun(*folder, name); run.ok()) runs.push_back(*std::move(run));
   }
   return runs;
 }

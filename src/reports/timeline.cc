@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "toolchain/outline.h"
 
 namespace headroom {
 namespace {
@@ -23,7 +24,7 @@ int64_t WholeKibibytes(Bytes size) {
 Seconds OfMilliseconds(int64_t count) { return Seconds(static_cast<double>(count) / 1000); }
 Bytes OfKibibytes(int64_t count) { return Bytes(count << 10); }
 
-// A command that is not ninja's can have line ends in its words.
+// A job that is not ninja's can have line ends in its name.
 std::string OnOneLine(std::string text) {
   std::replace(text.begin(), text.end(), '\n', ' ');
   return text;
@@ -39,9 +40,9 @@ void AppendAttempt(std::string& text, const Timeline::Attempt& attempt) {
   for (const auto& [start, end] : attempt.pauses) {
     text += Concat("pause ", WholeMilliseconds(start), ' ', WholeMilliseconds(end), '\n');
   }
-  const auto& [name, record, command, after] = attempt.details;
+  const auto& [name, record, outline, after] = attempt.details;
   if (!name.empty()) text += Concat("size ", name, ' ', FormatJobRecord(record), '\n');
-  if (!command.empty()) text += Concat("command ", OnOneLine(command), '\n');
+  if (!outline.empty()) text += Concat("outline ", outline, '\n');
   for (const uint32_t position : after) text += Concat("after ", position, '\n');
 }
 
@@ -61,8 +62,10 @@ std::optional<std::array<uint32_t, N>> TakeNumbers(std::string_view& line) {
 void ReadAddition(std::string_view type, std::string_view line, size_t position,
                   Timeline::Attempt& attempt) {
   Timeline::Details& details = attempt.details;
-  if (type == "command") {
-    details.command = line;
+  if (type == "outline") {
+    details.outline = line;
+  } else if (type == "command") {  // As 0.2 wrote it.
+    details.outline = OutlineOf(ReadCommand(line));
   } else if (type == "size") {
     const std::string_view name = TakeUntilField(line);
     if (const Result<JobRecord> record = ParseJobRecord(line); record.ok()) {

@@ -11,7 +11,7 @@
 #include "base/bytes.h"
 #include "base/duration.h"
 #include "base/result.h"
-#include "governor/job_record.h"
+#include "sizes/job_record.h"
 
 namespace headroom {
 
@@ -37,7 +37,7 @@ class Timeline {
   struct Details {
     std::string name;  // As in a profile. Empty if `record` is unknown.
     JobRecord record;
-    std::string command;
+    std::string outline;          // Of its command, which is never stored.
     std::vector<uint32_t> after;  // Positions of earlier attempts that it waited for.
   };
 

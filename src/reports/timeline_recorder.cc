@@ -112,9 +112,9 @@ void TimelineRecorder::AddDetails() {
     if (attempt.is_setback()) continue;
     JobFacts facts = settings_.describe(attempt.job);
     if (attempt.details.record.peak > Bytes()) attempt.details.name = std::move(facts.name);
-    bytes += facts.command.size() + facts.after.size() * sizeof "after 12345";
+    bytes += facts.outline.size() + facts.after.size() * sizeof "after 12345";
     if (bytes > kMostDetailBytes) continue;
-    attempt.details.command = std::move(facts.command);
+    attempt.details.outline = std::move(facts.outline);
     for (const uint32_t id : facts.after) {
       const auto earlier = position_of.find(id);
       if (earlier != position_of.end()) attempt.details.after.push_back(earlier->second);
@@ -146,6 +146,7 @@ void TimelineRecorder::Save(bool last) {
     text = timeline_.Format();
   }
   if (worth_keeping_) RecentRuns::ForThisUser().Keep(settings_.origin, text);
+  if (!worth_keeping_ && last) RecentRuns::ForThisUser().Scrub();
 
   constexpr double kSecondsPerAttempt = 0.002;  // Keeps saving far below 1% of a core.
   next_save_ =

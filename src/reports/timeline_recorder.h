@@ -17,7 +17,7 @@ namespace headroom {
 // What only the client knows of a job that has run.
 struct JobFacts {
   std::string name;  // As in a profile.
-  std::string command;
+  std::string outline;
   std::vector<uint32_t> after;  // The ids of jobs that had to finish first.
 };
 

@@ -77,8 +77,8 @@ class GraphBuild {
     const Job& job = jobs_[index];
     Node& node = nodes_[index];
     node.missing_inputs = job.inputs.size();
-    JobSpec spec{.name = job.command,
-                 .traits = ReadCommand(job.command),
+    JobSpec spec{.name = job.traits.kind,
+                 .traits = job.traits,
                  .pinned = job.pinned,
                  .pool = job.pool,
                  .declared = job.declared,
@@ -124,7 +124,7 @@ class GraphBuild {
   void StartJobs() {
     while (!ready_.empty() && governor_.running() < static_cast<size_t>(computer_.max_jobs)) {
       const std::optional<JobId> job = governor_.Admit(ready_.begin()->second);
-      if (!job || !governor_.Start(*job, {.command = jobs_[Index(*job)].command}).ok()) return;
+      if (!job || !governor_.Start(*job, {}).ok()) return;
       ready_.erase({-nodes_[Index(*job)].depth, *job});
     }
   }

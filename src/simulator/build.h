@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "governor/job_record.h"
 #include "simulator/machine.h"
+#include "sizes/job_record.h"
 
 namespace headroom::sim {
 

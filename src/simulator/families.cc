@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "toolchain/outline.h"
 
 namespace headroom::sim {
 
@@ -61,8 +62,9 @@ class Generator {
   uint32_t Add(const Job& job) {
     const std::string name = Concat("job", count());
     RecordedJob& added = recording.jobs.emplace_back();
-    added = {.output = name + ".o", .command = std::string(job.tool), .after = job.after};
-    added.command.replace(added.command.find('%'), 1, name) += " -o " + added.output;
+    std::string command(job.tool);
+    command.replace(command.find('%'), 1, name) += Concat(" -o ", name, ".o");
+    added = {.output = name + ".o", .outline = OutlineOf(ReadCommand(command)), .after = job.after};
     added.curve.emplace_back();
     for (const auto& [time, size] : job.outline) {
       added.curve.push_back({1s * job.seconds * time, 1_GiB * (job.gib * size)});

@@ -113,7 +113,7 @@ Result<std::string> SimulatedMachine::PrepareSpill(JobId /*job*/, const SpillOrd
 
 int SimulatedMachine::Spawn(JobId job, Launch& launch) {
   const Job& model = jobs_[Index(job)];
-  int threads = ReadCommand(model.command).Threads(computer_.cores);
+  int threads = model.traits.Threads(computer_.cores);
   if (launch.threads > 0) threads = std::min(threads, launch.threads);
   const JobRecord truth = WithThreads(
       Tuning(), {.peak = model.peak, .duration = model.duration, .threads = model.measured_threads},

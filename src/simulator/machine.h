@@ -10,6 +10,7 @@
 #include "base/ids.h"
 #include "governor/machine.h"
 #include "governor/tuning.h"
+#include "toolchain/command.h"
 
 namespace headroom::sim {
 
@@ -17,7 +18,7 @@ namespace headroom::sim {
 using Outline = std::vector<double>;
 
 struct Job {
-  std::string command = "g++ -c a.cpp";
+  CommandTraits traits = ReadCommand("g++ -c a.cpp");
   Bytes peak;          // With `measured_threads`, as are the time and the cores.
   Seconds duration{};  // With a core to itself.
   Outline curve = {0, 1, 1};

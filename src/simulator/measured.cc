@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "governor/estimates.h"
+#include "toolchain/outline.h"
 
 namespace headroom::sim {
 namespace {
@@ -32,11 +33,11 @@ std::vector<Point> PointsOf(const JobRecord& record) {
 
 }  // namespace
 
-RecordedJob JobAsAsked(std::string_view output, std::string_view command, JobRecord record,
+RecordedJob JobAsAsked(std::string_view output, std::string_view outline, JobRecord record,
                        int cores) {
   const Tuning tuning;
-  RecordedJob recorded{.output = std::string(output), .command = std::string(command)};
-  if (const int threads = ReadCommand(command).Threads(cores); threads > 1) {
+  RecordedJob recorded{.output = std::string(output), .outline = std::string(outline)};
+  if (const int threads = ReadOutline(outline).Threads(cores); threads > 1) {
     if (record.threads > 0) record = WithThreads(tuning, record, threads);
     recorded.cores = std::round(1s / WithThreads(tuning, {.duration = 1s}, threads).duration);
   }

@@ -3,13 +3,13 @@
 
 #include <string_view>
 
-#include "governor/job_record.h"
 #include "simulator/recording.h"
+#include "sizes/job_record.h"
 
 namespace headroom::sim {
 
 // The job as it would run unnarrowed on `cores`, since that is what its command says.
-RecordedJob JobAsAsked(std::string_view output, std::string_view command, JobRecord record,
+RecordedJob JobAsAsked(std::string_view output, std::string_view outline, JobRecord record,
                        int cores);
 
 }  // namespace headroom::sim

@@ -23,7 +23,7 @@ Job Understated(Job job) {
 }
 
 Job Script(Job job) {
-  job.command = "./script";
+  job.traits = ReadCommand("./script");
   return job;
 }
 
@@ -84,13 +84,13 @@ TEST(Sprints, NeitherAFirstBuildNorTheNextIsHarmedAndTheNextEvictsNothing) {
 }
 
 TEST(Sprints, FastLinksAfterAWideWaveOfRemoteCompilesAreStillGuarded) {
-  std::vector<Job> jobs(40, {.command = "distcc gcc -c a.c",
+  std::vector<Job> jobs(40, {.traits = ReadCommand("distcc gcc -c a.c"),
                              .peak = 2_MiB,
                              .duration = 1s,
                              .curve = Outline(100, 1.0),
                              .waits = true});
   Job link = Sprinter(250_MiB, 1000_MiB, 200ms);
-  link.command = "g++ a.o -o app";
+  link.traits = ReadCommand("g++ a.o -o app");
   for (uint32_t i = 0; i < 40; ++i) link.inputs.push_back(i);
   jobs.resize(44, link);
   const Tally tally = FirstBuild({.memory = 480_MiB, .max_jobs = 40}, jobs);
@@ -135,14 +135,15 @@ TEST(Scripts, OneWhoseTimerRanOutInAPauseIsRerunWithoutPauses) {
 }
 
 TEST(Scripts, OneThatFailsUnpausedIsNotRerun) {
-  const Job test{.command = "./test", .peak = 100_MiB, .duration = 2s, .timer = 1s};
+  const Job test{.traits = ReadCommand("./test"), .peak = 100_MiB, .duration = 2s, .timer = 1s};
   const Tally tally = FirstBuild({.memory = 8_GiB}, {2, test});
   EXPECT_FALSE(tally.finished);
   EXPECT_EQ(MostAttempts(tally), 1);
 }
 
 TEST(Scripts, HiddenWorkersAreHeldToAsManyAsFitAndThatIsRemembered) {
-  const Job wrapper{.command = "./wrapper", .peak = 400_MiB, .duration = 10s, .workers = 4};
+  const Job wrapper{
+      .traits = ReadCommand("./wrapper"), .peak = 400_MiB, .duration = 10s, .workers = 4};
   const Computer computer{.cores = 4, .memory = 1_GiB, .max_jobs = 1};
   const std::vector<Job> jobs(2, wrapper);
   Log log;

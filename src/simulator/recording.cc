@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/json_reader.h"
 #include "base/text.h"
+#include "toolchain/outline.h"
 
 namespace headroom::sim {
 namespace {
@@ -44,7 +45,10 @@ RecordedJob ReadJob(JsonReader& in, std::vector<std::string>& after) {
     if (name == "output") {
       job.output = in.Text("\"output\"");
     } else if (name == "command") {
-      job.command = in.Text("\"command\"");
+      const std::string command = in.Text("\"command\"");
+      if (job.outline.empty() && !command.empty()) job.outline = OutlineOf(ReadCommand(command));
+    } else if (name == "outline") {
+      job.outline = in.Text("\"outline\"");
     } else if (name == "after") {
       in.Array("\"after\"", [&] { after.push_back(in.Text("an item of \"after\"")); });
     } else if (name == "curve") {
@@ -172,7 +176,9 @@ std::string FormatRecording(const Recording& recording) {
                       ShortNumber(point.size / 1_MiB, 1), ']');
     }
     JsonObject line;
-    line.Text("output", job.output).Text("command", job.command);
+    const std::string kind = ReadOutline(job.outline).kind;
+    line.Text("output", job.output).Text("command", kind.substr(0, kind.find(' ')));
+    if (!job.outline.empty()) line.Text("outline", job.outline);
     line.Json("after", Concat('[', after, ']')).Json("curve", Concat('[', curve, ']'));
     if (job.cores != 1) line.Json("cores", ShortNumber(job.cores, 2));
     if (!job.pool.empty()) line.Text("pool", job.pool);

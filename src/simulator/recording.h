@@ -23,7 +23,7 @@ struct Point {
 
 struct RecordedJob {
   std::string output;
-  std::string command;
+  std::string outline;            // Of its command. Empty for a phony edge.
   std::vector<uint32_t> after{};  // Indexes of the jobs that must finish first.
   std::vector<Point> curve{};     // Straight lines between them. The first is at time zero.
   double cores = 1;               // How many it keeps busy; zero if it only waits.

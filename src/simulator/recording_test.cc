@@ -24,13 +24,13 @@ TEST(Recording, ReadsWhatScriptsWrite) {
       R"({"host": {"a": [true, null, -1e3, "]"]}, "jobs": [
         {"output": "app", "after": ["\u00e9\ud83d\ude00", "\u00e9\ud83d\ude00"], "pool": null,
          "curve": [[2, 9e2]]},
-        {"output": "é😀", "command": "cc \"a\\b\"\n", "after": [], "curve": [[0, 0], [1.5, 0.5]]}
+        {"output": "é😀", "outline": "cc \"a\\b\"\n", "after": [], "curve": [[0, 0], [1.5, 0.5]]}
       ], "version": 1.0})"
       "\r\n");
   ASSERT_TRUE(recording.ok()) << recording.error().message;
   EXPECT_THAT(recording->jobs[0].after, ElementsAre(1));
   EXPECT_THAT(recording->jobs[0].curve, ElementsAre(Point{}, Point{2s, 900_MiB}));
-  EXPECT_EQ(recording->jobs[1].command, "cc \"a\\b\"\n");
+  EXPECT_EQ(recording->jobs[1].outline, "cc \"a\\b\"\n");
   EXPECT_EQ(recording->jobs[1].peak(), 512_KiB);
   EXPECT_THAT(InDependencyOrder(*recording), ElementsAre(1, 0));
 }
@@ -40,11 +40,11 @@ TEST(Recording, ReadsWhatItWrites) {
       .about = "<\"test\">",
       .pools = {{"link", 2}},
       .jobs = {{.output = "k.o",
-                .command = "nvcc\t-c k.cu",
+                .outline = "compile\tkind=nvcc cuda",
                 .curve = {{}, {10s, 100_MiB}, {10.25s, 1536_KiB}},
                 .cores = 3,
                 .input_size = Bytes(1200)},
-               {.output = "app", .command = "", .after = {0}, .curve = {{}}, .pool = "link"}}};
+               {.output = "app", .outline = "", .after = {0}, .curve = {{}}, .pool = "link"}}};
   const auto again = ParseRecording(FormatRecording(recording));
   ASSERT_TRUE(again.ok()) << again.error().message;
   EXPECT_TRUE(*again == recording);

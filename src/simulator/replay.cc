@@ -4,20 +4,21 @@
 #include <cmath>
 
 #include "simulator/yardsticks.h"
-#include "toolchain/command.h"
+#include "toolchain/outline.h"
 
 namespace headroom::sim {
 namespace {
 
 Job JobFor(const RecordedJob& recorded, int cores) {
-  Job job{.command = recorded.command,
+  const CommandTraits traits = ReadOutline(recorded.outline);
+  Job job{.traits = traits,
           .peak = recorded.peak(),
           .duration = std::max<Seconds>(recorded.duration(), 1us),
           .curve = {},
           .waits = recorded.cores == 0,
           .inputs = recorded.after,
           .source_size = recorded.input_size,
-          .measured_threads = ReadCommand(recorded.command).Threads(cores),
+          .measured_threads = traits.Threads(cores),
           .measured_cores = recorded.cores};
   for (const Point& point : recorded.curve) {
     job.curve.push_back(point.size / std::max(job.peak, Bytes(1)));

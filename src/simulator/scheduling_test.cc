@@ -41,7 +41,8 @@ TEST(Scheduling, WithMemoryToSpareIsJustNinja) {
 
 TEST(Scheduling, SecondBuildOfHeavyLinksEvictsNothing) {
   const Computer computer{.memory = 8_GiB};
-  const auto jobs = Copies(2, {.command = "g++ a.o -o app", .peak = 6_GiB, .duration = 10s});
+  const auto jobs =
+      Copies(2, {.traits = ReadCommand("g++ a.o -o app"), .peak = 6_GiB, .duration = 10s});
   Log log;
   EXPECT_EQ(BuildGoverned(computer, jobs, log).evictions, 1);  // Nothing is known, so both start.
   const Tally learned = BuildGoverned(computer, jobs, log);
@@ -60,7 +61,7 @@ TEST(Scheduling, TheOldestJobIsNeverEvicted) {
 
 TEST(Scheduling, CompilersAreEvictedBeforeUnknownCommands) {
   std::vector<Job> jobs = Copies(3, {.peak = 1500_MiB, .duration = 10s});
-  jobs[2].command = "./deploy";
+  jobs[2].traits = ReadCommand("./deploy");
   const Tally tally = BuildCold({.cores = 4, .memory = 4_GiB, .max_jobs = 4}, jobs);
   EXPECT_EQ(tally.jobs[2].attempts, 1);
   EXPECT_EQ(tally.kernel_kills, 0);
@@ -84,7 +85,7 @@ TEST(Scheduling, MakesRoomWhenSomethingElseTakesMemory) {
 }
 
 TEST(Scheduling, JobsThatOnlyWaitRunAtFullWidth) {
-  const Job client{.command = "distcc g++ -c a.cpp",
+  const Job client{.traits = ReadCommand("distcc g++ -c a.cpp"),
                    .peak = 3_MiB,
                    .duration = 5s,
                    .curve = Outline(1000, 1.0),
@@ -96,7 +97,7 @@ TEST(Scheduling, JobsThatOnlyWaitRunAtFullWidth) {
 
 TEST(Scheduling, AServersClientsAreNotOverbookedSinceTheyCannotBePaused) {
   const auto jobs =
-      Copies(6, {.command = "sccache g++ -c a.cpp", .peak = 2200_MiB, .duration = 9s});
+      Copies(6, {.traits = ReadCommand("sccache g++ -c a.cpp"), .peak = 2200_MiB, .duration = 9s});
   Log log(jobs.size(), JobRecord{.peak = 2200_MiB, .duration = 9s, .mean_share = 0.6});
   EXPECT_EQ(BuildGoverned({.memory = 4_GiB}, jobs, log).most_running, 1);
 }
@@ -109,14 +110,14 @@ TEST(Scheduling, ShortOfMemoryNoMoreJobsRunThanKeepTheCoresBusy) {
 
 TEST(Scheduling, AWaveOfUnknownCompilersThatMayNotFitKeepsToTheCores) {
   // Three would fit at four times the first guess, but not all four.
-  const Job kernel{.command = "nvcc -c a.cu", .peak = 3500_MiB, .duration = 100s};
+  const Job kernel{.traits = ReadCommand("nvcc -c a.cu"), .peak = 3500_MiB, .duration = 100s};
   const Tally tally = BuildCold({.memory = 8_GiB, .max_jobs = 64}, Copies(4, kernel));
   EXPECT_EQ(tally.most_running, 2);
   EXPECT_EQ(tally.evictions, 0);
 }
 
 TEST(Scheduling, UnknownCompilersThatWaitForAColdDiskKeepToTheCores) {
-  const Job kernel{.command = "nvcc -c a.cu", .peak = 3500_MiB, .duration = 100s};
+  const Job kernel{.traits = ReadCommand("nvcc -c a.cu"), .peak = 3500_MiB, .duration = 100s};
   const Tally tally =
       BuildCold({.memory = 8_GiB, .max_jobs = 64, .cold_until = 2s}, Copies(4, kernel));
   EXPECT_EQ(tally.most_running, 2);
@@ -142,10 +143,11 @@ TEST(Scheduling, ALargeJobStartsEarlyAndSmallOnesFillTheGap) {
 
 TEST(Scheduling, NvccIsNarrowedToTheThreadsThatFitAndThatIsRemembered) {
   const Computer computer{.cores = 4, .memory = 4_GiB, .max_jobs = 1};
-  const auto jobs = Copies(3, {.command = "nvcc --threads 4 -gencode arch=compute_80,code=sm_80 "
-                                          "-gencode arch=compute_90,code=sm_90 -c a.cu",
-                               .peak = 3_GiB,
-                               .duration = 10s});
+  const auto jobs =
+      Copies(3, {.traits = ReadCommand("nvcc --threads 4 -gencode arch=compute_80,code=sm_80 "
+                                       "-gencode arch=compute_90,code=sm_90 -c a.cu"),
+                 .peak = 3_GiB,
+                 .duration = 10s});
   Log log;
   const Tally first = BuildGoverned(computer, jobs, log);
   EXPECT_TRUE(first.finished);
@@ -204,7 +206,7 @@ std::vector<Job> AnyBuild(const Computer& computer) {
   std::vector<Job> jobs(Draw(1, 24));
   for (size_t i = 0; i < jobs.size(); ++i) {
     Job& job = jobs[i];
-    job = {.command = commands[Draw(0, 2)],
+    job = {.traits = ReadCommand(commands[Draw(0, 2)]),
            .peak = computer.memory * (Draw(1, Draw(0, 2) == 0 ? 99 : 20) / 100.0),
            .duration = 100ms * Draw(1, 150),
            .curve = curves[Draw(0, 4)],
@@ -218,7 +220,7 @@ std::string Describe(const Computer& computer, const std::vector<Job>& jobs, con
   std::string text = Concat(computer.cores, " cores, ", FormatBytes(computer.memory), ", -j",
                             computer.max_jobs, "\n");
   for (size_t i = 0; i < jobs.size(); ++i) {
-    text += Concat(jobs[i].command, ": ", FormatBytes(jobs[i].peak), ", ",
+    text += Concat(jobs[i].traits.kind, ": ", FormatBytes(jobs[i].peak), ", ",
                    Fixed(jobs[i].duration.count(), 1), " s, ", tally.jobs[i].attempts,
                    " attempts, last at ", Fixed(tally.jobs[i].started.count(), 1), " s\n");
   }

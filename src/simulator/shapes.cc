@@ -42,7 +42,7 @@ Job Compile(const Traces& traces, Dice& dice, Bytes peak, Seconds per_gib) {
 }
 
 Job Link(const Traces& traces, Dice& dice, Bytes peak, std::vector<uint32_t> inputs) {
-  return {.command = "g++ a.o -o app",
+  return {.traits = ReadCommand("g++ a.o -o app"),
           .peak = peak,
           .duration = 8s * (peak / 1_GiB) * dice.Between(0.7, 1.3),
           .curve = dice.OutlineOf(traces, "ld."),
@@ -85,7 +85,7 @@ std::vector<Job> AlikeCudaFiles(const Traces& traces, uint32_t seed) {
   Dice dice(~seed);
   std::vector<Job> jobs = AlikeFiles(traces, seed);
   for (Job& job : std::span(jobs).first(jobs.size() - 1)) {
-    job.command = "nvcc -c a.cu";
+    job.traits = ReadCommand("nvcc -c a.cu");
     job.curve = dice.OutlineOf(traces, "nvcc");
   }
   return jobs;
@@ -114,7 +114,7 @@ std::vector<Job> HeavyLinks(const Traces& traces, uint32_t seed) {
       jobs.push_back(Compile(traces, dice, 1_GiB * dice.Skewed(0.15, 1.2), 20s));
     }
     libraries.push_back(static_cast<uint32_t>(jobs.size()));
-    jobs.push_back({.command = "ar qc a.a a.o",
+    jobs.push_back({.traits = ReadCommand("ar qc a.a a.o"),
                     .peak = 60_MiB,
                     .duration = 500ms,
                     .inputs = Range(first, jobs.size())});

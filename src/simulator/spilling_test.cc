@@ -88,8 +88,8 @@ TEST_F(Spill, GetsAJobPastAStrangerThatStays) {
 }
 
 TEST_F(Spill, ComesAfterNarrowing) {
-  jobs_[0].command =
-      "nvcc -t2 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -c a.cu";
+  jobs_[0].traits = ReadCommand(
+      "nvcc -t2 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -c a.cu");
   for (const Bytes peak : {5_GiB, 7_GiB}) {
     jobs_[0].peak = peak;
     log_.clear();
@@ -101,7 +101,7 @@ TEST_F(Spill, ComesAfterNarrowing) {
 }
 
 TEST_F(Spill, IsOnlyForCompilersAndLinkers) {
-  jobs_[0].command = "python3 generate.py";
+  jobs_[0].traits = ReadCommand("python3 generate.py");
   EXPECT_FALSE(Build().finished);
   EXPECT_FALSE(Build().jobs[0].spilled);
 }

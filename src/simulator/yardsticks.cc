@@ -20,7 +20,7 @@ class FixedRun {
     const std::vector<uint32_t> order = InDependencyOrder(recording);
     for (auto index = order.rbegin(); index != order.rend(); ++index) {
       State& state = states_[*index];
-      state.chain += jobs_[*index].command.empty() && jobs_[*index].duration() == 0s ? 0 : 1;
+      state.chain += jobs_[*index].outline.empty() && jobs_[*index].duration() == 0s ? 0 : 1;
       state.missing = jobs_[*index].after.size();
       for (const uint32_t input : jobs_[*index].after) {
         states_[input].dependents.push_back(*index);
@@ -160,8 +160,13 @@ Seconds LowerBound(const Recording& recording, int cores, Bytes memory) {
   Seconds filled{};
   Seconds longest{};
   std::vector<Seconds> ends(recording.jobs.size());
+  std::map<std::string_view, Seconds> pools;
   for (const uint32_t index : InDependencyOrder(recording)) {
     const RecordedJob& job = recording.jobs[index];
+    const auto pool = recording.pools.find(job.pool);
+    if (pool != recording.pools.end() && pool->second > 0) {
+      longest = std::max(longest, pools[job.pool] += job.duration() / pool->second);
+    }
     for (size_t i = 1; i < job.curve.size(); ++i) {
       const Bytes mean = (job.curve[i].size + job.curve[i - 1].size) / 2;
       filled += (job.curve[i].time - job.curve[i - 1].time) * (mean / memory);

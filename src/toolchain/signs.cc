@@ -62,6 +62,7 @@ constexpr Message kMessages[] = {
     {"%(signal: <number>, SIG%"},               // cargo, rustc
     {"%rustc interrupted by SIGSEGV%", &OutputSigns::crashed},
     {"% died with <Signals.SIGKILL%", &OutputSigns::killed},         // Python
+    {"% failed (received SIGKILL%", &OutputSigns::killed},           // Emscripten
     {"%Subprocess killed%", &OutputSigns::killed},                   // CMake
     {"@: error #%terminated by kill signal", &OutputSigns::killed},  // Intel
 

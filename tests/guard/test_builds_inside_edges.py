@@ -1,5 +1,8 @@
 """Under plain ninja, an edge that is a build of its own gets its compilers guarded."""
 
+import itertools
+import math
+
 import pytest
 from guarded import decided
 
@@ -54,7 +57,10 @@ def test_compilers_that_the_hook_misses_are_run_one_at_a_time(guarded):
     project = guarded(300).jobs(4, before="env -i ", size=200, rate=300)
     project.write()
     project.project.edge("done", "make -j4 && touch done")
-    project.project.build()
+    outcome = project.project.build()
+    assert outcome.reruns("done"), "they do not fit together"
+    full = sorted((a.grown, a.end) for a in project.project.attempts() if a.end < math.inf)
+    assert len(full) == 4 and all(a[1] <= b[0] for a, b in itertools.pairwise(full)), full
     project.assert_built()
 
 

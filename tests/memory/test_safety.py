@@ -75,8 +75,10 @@ def test_an_unknown_command_is_evicted_as_a_last_resort(new_project):
 def test_an_unknown_command_too_small_to_help_is_left_alone(new_project):
     project = new_project(LIMIT)
     add_leader(project, size=375)
-    project.edge("data", victim("data", tool="hog", size=2), **UNDERSTATED)
-    project.build()
+    project.edge("data", victim("data", tool="hog", size=2, mark="ready"), **UNDERSTATED)
+    project.edge("victim.o", victim(after="ready"), **UNDERSTATED)
+    outcome = project.build()
+    assert set(outcome.decided("evict")) == {"victim.o"}, outcome
     assert len(project.attempts("data")) == 1
 
 
@@ -257,7 +259,8 @@ def test_a_paused_job_that_holds_the_leaders_lock_is_let_go(new_project):
     project.edge("a.o", waiter, **UNDERSTATED)
     holder = hog_command("b.o", size=360, rate=400)
     project.edge("b.o", f"flock lock sh -c 'touch locked; {holder}'", **UNDERSTATED)
-    project.build_unharmed()
+    outcome = project.build_unharmed()
+    assert "b.o" in outcome.decided("pause"), outcome
 
 
 def test_a_budget_never_ends_a_lone_job(new_project):

@@ -1,5 +1,6 @@
 """Jobs that are larger than the memory, and finish with part of their heap on disk."""
 
+import json
 import os
 import re
 import signal
@@ -173,6 +174,35 @@ def test_a_full_disk_is_named(too_large, need, way, believed, message):
     assert re.search(message, "\n".join(outcome.text.splitlines()[-4:])), outcome
 
 
+def test_a_tenth_of_the_disk_stays_free(too_large, need):
+    need("mkfs.ext4")
+    project = too_large("blocks", 700)
+    subprocess.run(["mkfs.ext4", "-q", "-m0", project / "image", "600M"], check=True)
+    watch = "{ while kill -0 $$; do stat -fc '%a %b' small; sleep 0.01; done >free 2>&- & }"
+    under = under_mount(
+        f"-o loop {project / 'image'}", project / "small", f"cd {project / ''} && {watch}"
+    )
+    outcome = project.run(known(project, 100), "--memory-spill=small", under=under)
+    assert "but for the tenth that is kept free" in outcome.text, outcome
+    seen = [map(int, line.split()) for line in (project / "free").read_text().splitlines()]
+    assert 0.1 < min(free / blocks for free, blocks in seen) < 0.5
+
+
+def test_a_runaway_is_ended_at_eight_times_the_memory(too_large):
+    project = too_large("blocks", 2000, limit=64)
+    outcome = project.run(known(project, 100))
+    assert outcome.status != 0 and "8 times the memory on disk" in outcome.text, outcome
+
+
+def test_an_overlay_on_a_tmpfs_is_no_disk(too_large):
+    project = too_large()
+    ram = project / "ram"
+    overlay = f"-t overlay -o lowerdir={ram}/l,upperdir={ram}/u,workdir={ram}/w none {ram}/top"
+    then = f"mkdir {ram}/l {ram}/u {ram}/w {ram}/top && mount {overlay}"
+    outcome = project.run("--memory-spill=ram/top", under=under_mount("-t tmpfs none", ram, then))
+    assert "top is in memory, not on a disk" in outcome.text, outcome
+
+
 def test_a_static_program_is_said_to_be_out_of_reach(new_project, need):
     need("gcc")
     project = new_project(LIMIT)
@@ -247,3 +277,12 @@ def test_an_lto_link_is_narrowed_and_not_spilled(new_project, need, compile_it, 
         outcome = build(env=forget)
         assert "narrowed to 1 thread" in outcome.log and "spill" not in outcome.text, outcome
         assert (project / "app").read_bytes() == roomy
+
+
+def test_what_is_on_disk_is_not_reported_as_memory(too_large):
+    project = too_large()
+    cache = {"XDG_CACHE_HOME": str(project / "cache")}
+    project.build(known(project), env=cache)
+    report = project.spawn([project.ninja.with_name("headroom"), "report", "--json"], cache)
+    (build,) = json.loads(report.finish().text)["builds"]
+    assert 0 < build["peak_bytes"] <= build["limit_bytes"], build

@@ -120,6 +120,15 @@ def headroom(installed):
     return [installed / "python", "-m", "ninja.headroom"]
 
 
+@pytest.mark.parametrize("options", [[], ["--no-pin"], ["--no-guard", "--no-pin"]])
+def test_our_programs_and_nothing_else_come_first_on_path(headroom, options, stock, version):
+    path = f"{stock.parent}:{os.environ['PATH']}"
+    script = 'ninja --version; ninja-build --version; ls "${PATH%%:*}"; echo "${PATH#*:}"'
+    *names, rest = run(*headroom, *options, "sh", "-c", script, PATH=path).splitlines()
+    assert names == [version, version, "headroom", "ninja", "ninja-build"]
+    assert rest.split(":") == list(dict.fromkeys(path.split(":")))
+
+
 def test_offered_wheel_is_the_one_that_was_installed(headroom, wheel, tmp_path):
     script = 'cp "$(dirname "${UV_BUILD_CONSTRAINT#file://}")"/*.whl .'
     run(*headroom, "--no-guard", "sh", "-c", script, cwd=tmp_path, UV_BUILD_CONSTRAINT="")

@@ -38,7 +38,7 @@ def test_a_build_is_recorded_with_its_curves_and_dependencies(folder):
     recording = json.loads((folder.path / "r.json").read_text())
     last, _, slow = recording["jobs"]
     assert (last["after"], last["pool"], recording["pools"]) == (['a"b', "slow"], "one", {"one": 1})
-    assert slow["command"].endswith("--hold 1 -o slow")
+    assert slow["command"] == "hog"
     times, sizes = zip(*slow["curve"], strict=True)
     assert list(times) == sorted(set(times))
     assert sizes[-1] == pytest.approx(100, rel=0.1)

@@ -70,7 +70,7 @@ def test_what_is_kept_is_private_and_bounded(folder):
     for i in range(600):
         shutil.copy(run, kept_runs() / f"{1_000_000_000_000 + i}-1")
     folder.hogs(second=30).run()
-    assert len(list(kept_runs().iterdir())) == 500
+    assert len(list(kept_runs().glob("[0-9]*"))) == 500
     assert run.exists()
 
 

@@ -80,7 +80,7 @@ Result<> BuildLoop::StartGovernor(bool regenerating) {
                        workspace_.StatePath(kTimelineFileName), describe},
       context_.listener);
   GovernorSettings settings{.enabled = memory.enabled,
-                            .max_jobs = slots_.max_jobs(),
+                            .max_jobs = slots_.width(),
                             .guarding = GuardingWith(memory),
                             .budget_origin = memory.budget_origin,
                             .explain = memory.explain};

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "governor/real_machine.h"
+#include "toolchain/outline.h"
 
 namespace headroom {
 namespace {
@@ -53,7 +54,10 @@ Result<std::vector<Quota>> PoolQuotas(const Workspace& workspace,
     const auto found = std::find(names.begin(), names.end(), setting.pool);
     if (found == names.end()) {
       // CMake's try_compile projects inherit the variable, but not the pools.
-      if (Contains(AbsolutePathOf(workspace.directory()), "/CMakeFiles/")) continue;
+      if (setting.may_be_absent ||
+          Contains(AbsolutePathOf(workspace.directory()), "/CMakeFiles/")) {
+        continue;
+      }
       return Error{Concat(setting.origin, ": unknown pool name '", setting.pool, "'")};
     }
     quotas[found - names.begin()] = {Bytes(setting.amount.bytes), setting.amount.share};
@@ -82,11 +86,9 @@ Result<> AddJobs(const Workspace& workspace, const Plan& plan, KnownSizes& sizes
 
 JobFacts FactsOfEdge(const Graph& graph, const KnownSizes& sizes, EdgeId edge) {
   constexpr size_t kMostPhonies = 2000;  // Bounds the time that a report can cost a build.
-  JobFacts facts;
-  if (Result<std::string> command = graph.Evaluate(edge, Key::kCommand); command.ok()) {
-    facts.command = *std::move(command);
-  }
-  facts.name = Profile::NameOf(sizes.Identify(edge, facts.command));
+  const Result<std::string> evaluated = graph.Evaluate(edge, Key::kCommand);
+  const std::string command = evaluated.ok() ? *evaluated : "";
+  JobFacts facts{Profile::NameOf(sizes.Identify(edge, command)), OutlineOf(ReadCommand(command))};
   std::unordered_set<EdgeId> seen = {kNone<EdgeId>};
   std::vector<EdgeId> behind = {edge};
   for (size_t i = 0; i < std::min(behind.size(), kMostPhonies); ++i) {

@@ -32,6 +32,7 @@ int DefaultJobs() {
 JobSlots::JobSlots(const BuildOptions& options, std::optional<Jobserver> jobserver)
     : jobserver_(std::move(jobserver)),
       max_jobs_(JobLimit(options, jobserver_.has_value())),
+      width_(jobserver_ ? JobserverWidth(options.makeflags).value_or(DefaultJobs()) : max_jobs_),
       max_load_(options.dry_run ? 0 : options.max_load),
       descriptor_limit_(DescriptorLimit()) {
   ReadLoad();

@@ -14,6 +14,8 @@ class JobSlots {
   JobSlots(const BuildOptions& options, std::optional<Jobserver> jobserver);
 
   int max_jobs() const { return max_jobs_; }
+  // How many jobs are likely to run at once. A jobserver sets no limit here, but has one.
+  int width() const { return width_; }
 
   // Looks at the load anew. The average lags far behind what we start, so this is done only when
   // a command has ended, never on a timer.
@@ -32,6 +34,7 @@ class JobSlots {
  private:
   std::optional<Jobserver> jobserver_;
   int max_jobs_;
+  int width_;
   double max_load_;
   double spare_load_ = 0;
   int descriptor_limit_;

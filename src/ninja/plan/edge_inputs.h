@@ -18,6 +18,9 @@ class EdgeInputs {
 
   size_t size() const { return dirtying_count() + order_only_.size(); }
   size_t dirtying_count() const { return named_.size() + discovered_.size(); }  // They come first.
+  bool IsDiscovered(size_t index) const {
+    return index >= named_.size() && index < dirtying_count();
+  }
 
   NodeId operator[](size_t index) const {
     if (index < named_.size()) return named_[index];

@@ -271,13 +271,16 @@ Result<> Plan::Complete(EdgeId edge, std::vector<EdgeId>& candidates, PlanChange
   for (const NodeId output : graph_.Outputs(edge)) {
     if (graph_.IsPendingDyndep(output)) dyndep_files.push_back(output);
   }
+  std::vector<EdgeId> judged_again;
   if (!dyndep_files.empty()) {
     const size_t old_planned = planned_.size();
-    RETURN_IF_ERROR(Replan(dyndep_files, change));
+    ASSIGN_OR_RETURN(judged_again, Replan(dyndep_files, change));
     candidates.insert(candidates.end(), planned_.begin() + static_cast<ptrdiff_t>(old_planned),
                       planned_.end());
   }
   ForEachDependent(edge, [&](EdgeId dependent) { candidates.push_back(dependent); });
+  // One of them may have lost the outdated input that it was waiting for.
+  candidates.insert(candidates.end(), judged_again.begin(), judged_again.end());
   std::reverse(candidates.begin() + static_cast<ptrdiff_t>(old_candidates), candidates.end());
   return {};
 }
@@ -308,7 +311,8 @@ void Plan::Prune(std::span<const NodeId> unchanged, PlanChange& change) {
 }
 
 // Loads dyndep files that have just been made, and judges everything downstream of them again.
-Result<> Plan::Replan(std::span<const NodeId> dyndep_files, PlanChange& change) {
+// Returns those edges.
+Result<std::vector<EdgeId>> Plan::Replan(std::span<const NodeId> dyndep_files, PlanChange& change) {
   for (const NodeId file : dyndep_files) RETURN_IF_ERROR(scanner_->LoadDyndep(file));
 
   std::vector<EdgeId> downstream;
@@ -339,7 +343,7 @@ Result<> Plan::Replan(std::span<const NodeId> dyndep_files, PlanChange& change) 
   with_new_inputs.insert(with_new_inputs.end(),
                          planned_.begin() + static_cast<ptrdiff_t>(old_planned), planned_.end());
   RegisterWaits(with_new_inputs);
-  return {};
+  return downstream;
 }
 
 }  // namespace headroom

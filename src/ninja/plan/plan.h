@@ -113,7 +113,7 @@ class Plan {
   Result<> Advance(std::vector<EdgeId> candidates, PlanChange& change);
   Result<> Complete(EdgeId edge, std::vector<EdgeId>& candidates, PlanChange& change);
   void Prune(std::span<const NodeId> unchanged, PlanChange& change);
-  Result<> Replan(std::span<const NodeId> dyndep_files, PlanChange& change);
+  Result<std::vector<EdgeId>> Replan(std::span<const NodeId> dyndep_files, PlanChange& change);
 
   Workspace& workspace_;
   const Graph& graph_;

@@ -49,7 +49,7 @@ Result<std::vector<NodeId>> Scanner::Scan(NodeId target) {
   return std::vector<NodeId>(roots_.begin() + 1, roots_.end());
 }
 
-// True if the node has been judged; false if its edge was pushed and must be scanned first.
+// True if the node has been judged; false if the stack has changed, and its top must be scanned.
 Result<bool> Scanner::Enter(NodeId node) {
   const EdgeId edge = graph_.Producer(node);
   if (edge == kNone<EdgeId>) {
@@ -59,7 +59,10 @@ Result<bool> Scanner::Enter(NodeId node) {
   }
   Visit& visit = edges_[edge].visit;
   if (visit == Visit::kDone) return true;
-  if (visit == Visit::kUnderWay) return CycleThrough(node);
+  if (visit == Visit::kUnderWay) {
+    ASSIGN_OR_RETURN(const bool untangled, Untangle(edge));
+    return untangled ? Result<bool>(false) : CycleThrough(node);
+  }
   visit = Visit::kUnderWay;
   stack_.push_back({node, edge});
   workspace_.build_log().Prefetch(graph_.Path(node));
@@ -152,6 +155,46 @@ void Scanner::Conclude(const Frame& frame) {
   if (!state.judged_before) state.complete = !frame.waits && !has_work;
   state.judged_before = true;
   state.visit = Visit::kDone;
+}
+
+// What an edge read when it last ran says little once it is out of date: two modules may have
+// swapped which imports which. If the cycle back to `first` has such a link, this drops the link.
+Result<bool> Scanner::Untangle(EdgeId first) {
+  for (size_t depth = stack_.size(); depth-- > 0;) {
+    Frame& frame = stack_[depth];
+    const EdgeInputs inputs = Inputs(frame.edge);
+    if (frame.prepared && inputs.IsDiscovered(frame.next_input)) {
+      ASSIGN_OR_RETURN(const bool is_stale, IsKnownDirty(frame));
+      if (is_stale) {
+        std::vector<uint32_t> kept;
+        for (size_t i = 0; i < inputs.size(); ++i) {
+          if (inputs.IsDiscovered(i) && i != frame.next_input) kept.push_back(Index(inputs[i]));
+        }
+        SetDiscovered(frame.edge, kept);
+        edges_[frame.edge].deps_unknown = frame.dirty = true;
+        for (; stack_.size() > depth + 1; stack_.pop_back()) {
+          edges_[stack_.back().edge].visit = Visit::kNotYet;
+        }
+        return true;
+      }
+    }
+    if (frame.edge == first) break;
+  }
+  return false;
+}
+
+// By the inputs that were scanned so far, and the sources among the rest.
+Result<bool> Scanner::IsKnownDirty(const Frame& frame) {
+  if (frame.dirty || edges_[frame.edge].dirty || IsForced(frame.edge)) return true;
+  const EdgeInputs inputs = Inputs(frame.edge);
+  Timestamp newest = frame.newest_input;
+  for (size_t i = frame.next_input; i < inputs.dirtying_count(); ++i) {
+    if (graph_.Producer(inputs[i]) != kNone<EdgeId>) continue;
+    RETURN_IF_ERROR(Examine(inputs[i]));
+    if (!nodes_[inputs[i]].exists) return true;
+    newest = std::max(newest, Mtime(inputs[i]));
+  }
+  return AreOutputsDirty(frame.edge, newest);
 }
 
 Error Scanner::CycleThrough(NodeId node) const {
@@ -259,9 +302,13 @@ Result<bool> Scanner::LoadDepfile(EdgeId edge) {
     ids.push_back(Index(graph_.Intern(CanonicalPath(prerequisite, buffer))));
   }
   TrackNewNodes();
-  while (identity_.size() < graph_.node_count()) identity_.Add(NodeId(identity_.size()));
-  edges_[edge].discovered = DepList(depfile_ids_.Copy(ids), identity_);
+  SetDiscovered(edge, ids);
   return true;
+}
+
+void Scanner::SetDiscovered(EdgeId edge, const std::vector<uint32_t>& nodes) {
+  while (identity_.size() < graph_.node_count()) identity_.Add(NodeId(identity_.size()));
+  edges_[edge].discovered = DepList(depfile_ids_.Copy(nodes), identity_);
 }
 
 // Judging the outputs of an edge whose inputs are clean.

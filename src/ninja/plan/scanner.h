@@ -92,11 +92,14 @@ class Scanner {
   Result<> Prepare(Frame& frame);
   void Account(Frame& frame, NodeId input, bool dirtying);
   void Conclude(const Frame& frame);
+  Result<bool> Untangle(EdgeId first);
+  Result<bool> IsKnownDirty(const Frame& frame);
   Error CycleThrough(NodeId node) const;
 
   Result<> Examine(NodeId node);
   bool LoadLoggedDeps(EdgeId edge);
   Result<bool> LoadDepfile(EdgeId edge);
+  void SetDiscovered(EdgeId edge, const std::vector<uint32_t>& nodes);
   bool AreOutputsDirty(EdgeId edge, Timestamp newest_input);
   bool IsPhonyOutputDirty(EdgeId edge, NodeId output, Timestamp newest_input);
   bool IsOutputDirty(EdgeId edge, NodeId output, Timestamp newest_input);

@@ -101,7 +101,7 @@ BuildLog::BuildLog(const Directory& directory, std::string path)
     : file_(directory, std::move(path), kBuildLogHeader), version_(kBuildLogVersion) {}
 
 Result<> BuildLog::Load(std::vector<std::string>& warnings) {
-  ASSIGN_OR_RETURN(contents_, file_.directory().Read(path()));
+  ASSIGN_OR_RETURN(contents_, ReadStored(file_.directory().fd(), path(), kLargestStateFile));
   if (!contents_) return {};
   existed_ = Parse(contents_->text());
   if (existed_) return {};

@@ -109,7 +109,8 @@ DepsLog::DepsLog(const Directory& directory, std::string path, Graph& graph)
 Result<> DepsLog::Load(std::vector<std::string>& warnings) {
   Numbering& log = numbering();
   const Directory& directory = file_.directory();
-  ASSIGN_OR_RETURN(log.contents, detached_ ? directory.Read(path()) : directory.Map(path()));
+  const auto load = detached_ ? ReadStored : MapStored;
+  ASSIGN_OR_RETURN(log.contents, load(directory.fd(), path(), kLargestStateFile));
   if (!log.contents) return {};
   const std::string_view bytes = log.contents->text();
   if (!bytes.starts_with(kDepsHeader)) {
@@ -247,7 +248,7 @@ Result<> DepsLog::CatchUp() {
   uint64_t& sound_size = numbering().sound_size;
   sound_size = std::max<uint64_t>(sound_size, kDepsHeader.size());
   if (info->size <= sound_size) return {};
-  ASSIGN_OR_RETURN(const FileContents contents, directory.ReadExisting(path()));
+  ASSIGN_OR_RETURN(const FileContents contents, directory.ReadExisting(path(), kLargestStateFile));
   const std::string_view bytes = contents.text();
   sound_size += ParseCopy(bytes.substr(std::min<size_t>(sound_size, bytes.size())));
   return sound_size < bytes.size() ? file_.Truncate(sound_size) : Result<>();

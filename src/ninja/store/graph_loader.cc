@@ -6,11 +6,14 @@
 
 #include "base/hash.h"
 #include "ninja/parse/manifest.h"
+#include "ninja/store/log_file.h"
 #include "ninja/store/snapshot.h"
 #include "ninja/store/workspace.h"
 
 namespace headroom {
 namespace {
+
+constexpr Bytes kLargestManifest = 16_GiB;  // Android's have several.
 
 // A smaller manifest is parsed in about the time it takes to check a snapshot.
 constexpr uint64_t kSmallestSavedManifest = 128 << 10;
@@ -44,7 +47,7 @@ SourceState CheckSource(const Directory& directory, std::string_view path, Sourc
   const FileInfo info = status.ok() ? status->value_or(FileInfo()) : FileInfo();
   if (!info.IsRegular() || info.size != source.info.size) return SourceState::kChanged;
   if (info == source.info && info.ctime < trusted_before) return SourceState::kVouchedFor;
-  const Result<FileContents> contents = directory.ReadExisting(path);
+  const Result<FileContents> contents = directory.ReadExisting(path, kLargestManifest);
   if (!contents.ok() || Hash(contents->text()) != source.content_hash) return SourceState::kChanged;
   source.info = contents->info();
   return SourceState::kSameContent;
@@ -77,7 +80,8 @@ SourceState CheckSources(const Directory& directory, GraphSnapshot& snapshot, Ti
 std::optional<LoadedGraph> LoadFromSnapshot(const Directory& directory,
                                             const WorkspaceOptions& options) {
   const PhaseTimer timer(options.times, "snapshot load");
-  Result<std::optional<FileContents>> mapped = directory.Map(SnapshotPath(options.manifest));
+  Result<std::optional<FileContents>> mapped =
+      MapStored(directory.fd(), SnapshotPath(options.manifest), kLargestStateFile);
   std::optional<FileContents> file = mapped.ok() ? *std::move(mapped) : std::nullopt;
   if (!file) return std::nullopt;
   std::optional<GraphSnapshot> snapshot = DecodeSnapshot(file->text());
@@ -108,7 +112,7 @@ Result<LoadedGraph> LoadByParsing(const Directory& directory, const WorkspaceOpt
   std::vector<std::string> paths;
   uint64_t total_size = 0;
   const auto read = [&](const std::string& path, const auto& parse) -> Result<> {
-    ASSIGN_OR_RETURN(const FileContents contents, directory.ReadExisting(path));
+    ASSIGN_OR_RETURN(const FileContents contents, directory.ReadExisting(path, kLargestManifest));
     saving = saving && contents.info().IsRegular();  // A pipe cannot be read twice.
     if (saving) {
       paths.push_back(path);

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/text.h"
+#include "ninja/store/log_file.h"
 
 namespace headroom {
 namespace {
@@ -21,6 +22,12 @@ std::string StrikeLine(std::string_view output, uint32_t run) {
 // Not the pid: containers that share a folder reuse the same few.
 uint32_t NewRunNumber() {
   return std::chrono::system_clock::now().time_since_epoch().count() % INT32_MAX;
+}
+
+Result<FileContents> ReadJournal(const Fd& file) {
+  ASSIGN_OR_RETURN(const FileInfo info, InfoOf(file));
+  if (!info.IsRegular()) return Error{"it is not a file"};
+  return FileContents::ReadUpTo(file.get(), kLargestStateFile);
 }
 
 }  // namespace
@@ -48,7 +55,7 @@ Journal::Journal(const Directory& directory, std::string path)
     : directory_(directory), path_(std::move(path)) {
   const Result<Fd> file = directory_.OpenFile(path_, OpenFor::kPeeking);
   if (!file.ok()) return;
-  const Result<FileContents> contents = FileContents::Read(file->get());
+  const Result<FileContents> contents = ReadJournal(*file);
   if (!contents.ok()) return;
   exists_ = true;
   abandoned_ = ParseJournal(contents->text());
@@ -77,7 +84,7 @@ void Journal::Close(const std::function<bool(std::string_view output)>& has_othe
   if (!std::exchange(exists_, false)) return;
   const Result<Fd> file = directory_.OpenFile(path_, OpenFor::kUpdating);
   if (!file.ok() || !TryLockWhole(*file) || !IsStillNamed(*file)) return;
-  const Result<FileContents> contents = FileContents::Read(file->get());
+  const Result<FileContents> contents = ReadJournal(*file);
   if (!contents.ok()) return;
 
   std::string kept(kJournalHeader);

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "governor/history.h"
-#include "governor/profile.h"
 #include "ninja/store/workspace.h"
+#include "sizes/history.h"
+#include "sizes/profile.h"
 
 namespace headroom {
 

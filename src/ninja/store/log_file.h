@@ -8,6 +8,9 @@
 
 namespace headroom {
 
+// For the logs, the journal and the snapshot. The largest known builds stay well below it.
+inline constexpr Bytes kLargestStateFile = 4_GiB;
+
 // The writing end of an append-only file. It is opened when first needed, and never left with
 // half a record by a full disk. Errors are the system's reason alone.
 class LogFile {

@@ -1,8 +1,11 @@
 #include "ninja/store/workspace.h"
 
+#include <utility>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "ninja/store/graph_loader.h"
+#include "ninja/store/journal.h"
 
 namespace headroom {
 
@@ -70,6 +73,12 @@ Result<> Workspace::ReadLogs(std::vector<std::string>& warnings) {
   warnings.insert(warnings.end(), deps_warnings.begin(), deps_warnings.end());
   if (!deps_log.ok()) {
     return Error{Concat("loading deps log ", deps_log_.path(), ": ", deps_log.error().message)};
+  }
+  // The journal is read later, where going on without it would pass half-made outputs as finished.
+  const std::string journal = StatePath(kJournalName);
+  const Result<std::optional<FileInfo>> info = directory_.Stat(journal);
+  if (info.ok() && *info && std::cmp_greater((*info)->size, kLargestStateFile.count())) {
+    return Error{Concat("loading journal ", journal, ": ", LargerThan(kLargestStateFile).message)};
   }
   return {};
 }

@@ -8,9 +8,9 @@
 
 #include "base/result.h"
 #include "engine/memory_events.h"
-#include "governor/job_record.h"
-#include "governor/profile.h"
 #include "ninja/store/workspace.h"
+#include "sizes/job_record.h"
+#include "sizes/profile.h"
 
 namespace headroom {
 

@@ -13,6 +13,7 @@
 #include "ninja/tools/messages.h"
 #include "platform/cpus.h"
 #include "simulator/measured.h"
+#include "toolchain/outline.h"
 
 namespace headroom {
 namespace {
@@ -20,7 +21,8 @@ namespace {
 constexpr std::string_view kRecordUsage = R"(usage: ninja -t record FILE [targets]
 
 Writes the jobs that have been built here, what each waits for, and its memory over time, for
-'ninja -t simulate --recording FILE'. The file holds their commands. "-" prints it.
+'ninja -t simulate --recording FILE'. It names their tools, and holds no command.
+"-" prints it.
 )";
 
 // An edge that is no job is replaced by the jobs behind it. With more than this many it stays, as a
@@ -76,7 +78,7 @@ Result<sim::Recording> RecordBuild(const Workspace& workspace, std::span<const s
     stands_for[edge] = {edge};
     sim::RecordedJob recorded{.output = std::string(job.output), .curve = {{}}};
     if (measured) {
-      recorded = sim::JobAsAsked(job.output, job.command, known->record, cores);
+      recorded = sim::JobAsAsked(job.output, OutlineOf(ReadCommand(command)), known->record, cores);
       recorded.input_size = sizes.OfSource(job);
     }
     jobs[edge] = {std::move(recorded), std::move(after)};

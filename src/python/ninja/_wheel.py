@@ -48,7 +48,9 @@ def write_wheel(directory: Path, binary: bytes, metadata: str, license_text: str
     sources = sorted([*package.glob("*.py"), package / "py.typed"])
     files = {f"ninja/{source.name}": source.read_bytes() for source in sources}
     # CMake and scikit-build-core take a `ninja-build` in preference to a `ninja`.
-    files |= {f"{scripts}/{name}": binary for name in ("ninja", "ninja-build", "headroom")}
+    names = ("ninja", "ninja-build", "headroom")
+    programs = [f"{folder}/{name}" for folder in (scripts, "ninja/bin") for name in names]
+    files |= dict.fromkeys(programs, binary)
     files |= {
         f"{info}/licenses/LICENSE": license_text.encode(),
         f"{info}/METADATA": metadata.encode(),
@@ -61,7 +63,7 @@ def write_wheel(directory: Path, binary: bytes, metadata: str, license_text: str
     with zipfile.ZipFile(wheel, "w") as archive:
         for name, content in files.items():
             entry = zipfile.ZipInfo(name)
-            mode = 0o755 if name.startswith(scripts) else 0o644
+            mode = 0o755 if name in programs else 0o644
             entry.external_attr = (stat.S_IFREG | mode) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return wheel

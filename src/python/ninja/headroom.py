@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import os
 import platform
-import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +22,8 @@ from . import _executable, _exit_status
 from ._wheel import write_wheel
 
 _NAME = "python -m ninja.headroom"
+# The scripts folder also holds a python and a pip, which must not displace the user's.
+_PROGRAMS = Path(__file__).absolute().with_name("bin")
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -51,14 +52,10 @@ def _parse_arguments() -> argparse.Namespace:
     return options
 
 
-def _offer_executable(*, first: bool) -> None:
+def _offer_programs() -> None:
     """For backends that take the ninja they find, and would otherwise download one."""
-    ninja = _executable()
-    os.environ["NINJA"] = str(ninja)  # Meson's choice.
-    folders = os.get_exec_path()
-    # Our folder also holds a python, which installers must not come to prefer.
-    folders.insert(0 if first else len(folders), str(ninja.parent))
-    os.environ["PATH"] = os.pathsep.join(dict.fromkeys(folders))
+    os.environ["NINJA"] = str(_PROGRAMS / "ninja")  # Meson's choice.
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys([str(_PROGRAMS), *os.get_exec_path()]))
 
 
 def _pin_isolated_builds(folder: Path) -> None:
@@ -95,21 +92,17 @@ def _run(command: Sequence[str]) -> int:
 
 def main() -> int:
     options = _parse_arguments()
-    name, *arguments = options.command
-    is_ours = name in ("ninja", "ninja-build", "headroom")
-    # Before our folder joins PATH, so that it cannot swap the user's pip.
-    program = str(_executable().with_name(name)) if is_ours else shutil.which(name)
     has_hook = not options.no_guard and platform.libc_ver()[0] == "glibc"
-    _offer_executable(first=not has_hook)
+    _offer_programs()
     if options.all_cores:
         _raise_max_jobs()
     if not options.no_pin:
         os.environ["HEADROOM_OWN_NINJA"] = "1"
-    command = [program or name, *arguments]
+    command = options.command
     if not options.no_guard:
-        command = [str(_executable().with_name("headroom")), "run", "--", *command]
+        command = [str(_PROGRAMS / "headroom"), "run", "--", *command]
     # pip refuses a constraint on builds that are not isolated.
-    is_isolated = not any("--no-build-isolation" in word for word in arguments)
+    is_isolated = not any("--no-build-isolation" in word for word in options.command)
     with contextlib.ExitStack() as stack:
         if is_isolated and not has_hook and not options.no_pin:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="headroom-"))

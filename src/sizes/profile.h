@@ -8,12 +8,14 @@
 #include <string_view>
 
 #include "base/result.h"
-#include "governor/job_record.h"
+#include "sizes/job_record.h"
 
 namespace headroom {
 
 class Profile {
  public:
+  static constexpr Bytes kLargestFile = 64_MiB;  // Room for half a million jobs.
+
   // `path` is absolute, or relative to the open `directory`. Errors name the file and the line.
   static Result<Profile> Load(int directory, const std::string& path);
   static Result<Profile> Parse(std::string_view text, std::string_view file_name);

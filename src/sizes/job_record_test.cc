@@ -1,5 +1,5 @@
 // The stores that outlive a build folder, and the key that they share.
-#include "governor/job_record.h"
+#include "sizes/job_record.h"
 
 #include <gtest/gtest.h>
 
@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "base/text.h"
-#include "governor/history.h"
-#include "governor/profile.h"
+#include "sizes/history.h"
+#include "sizes/profile.h"
 
 namespace headroom {
 namespace {

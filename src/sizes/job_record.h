@@ -9,7 +9,7 @@
 #include "base/bytes.h"
 #include "base/duration.h"
 #include "base/result.h"
-#include "governor/curve.h"
+#include "sizes/curve.h"
 
 namespace headroom {
 

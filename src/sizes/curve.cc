@@ -1,4 +1,4 @@
-#include "governor/curve.h"
+#include "sizes/curve.h"
 
 #include <cmath>
 #include <numeric>

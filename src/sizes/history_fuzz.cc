@@ -1,7 +1,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "governor/history.h"
+#include "sizes/history.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string kept =

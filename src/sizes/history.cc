@@ -1,14 +1,12 @@
-#include "governor/history.h"
+#include "sizes/history.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <unordered_map>
 #include <vector>
 
 #include "base/hash.h"
-#include "base/path.h"
 #include "base/text.h"
-#include "platform/directory.h"
+#include "platform/cache_folder.h"
 
 // A line is "NAME-HASH:FINGERPRINT FIELDS". One write appends it, so lines from concurrent builds
 // never mix, and no build waits for a lock that a stopped one might hold. At worst a line that is
@@ -18,7 +16,9 @@ namespace headroom {
 namespace {
 
 // A reader of one format never sees another's files.
-constexpr std::string_view kHistoryFolder = "ninja-headroom/history-v1";
+constexpr std::string_view kHistoryFolder = "history-v1";
+// Many builds may append to a file before one has compacted it, but a larger one is damaged.
+constexpr Bytes kLargestShardRead = 1_MiB;
 
 // Such as a copy, or a hit in ccache, which says nothing of what the compiler would need.
 bool IsTrivialRun(const JobRecord& record) {
@@ -36,22 +36,9 @@ void FoldRecord(std::optional<JobRecord>& known, const JobRecord& newer) {
 // The file's whole lines. A last one without its end is still being written, or was cut short.
 std::string_view WholeLines(std::string_view text) { return text.substr(0, text.rfind('\n') + 1); }
 
-std::string ReadShardFile(const std::string& path) {
-  const Result<Fd> file = OpenAt(kNoDirectory, path, OpenFor::kPeeking);
-  if (!file.ok()) return "";
-  const Result<FileContents> contents = FileContents::Read(file->get());
-  return std::string(contents.ok() ? WholeLines(contents->text()) : "");
-}
-
-Result<Fd> OpenShardToAppend(const std::string& path) {
-  if (Result<Fd> file = OpenAt(kNoDirectory, path, OpenFor::kAppending); file.ok()) return file;
-  // No higher than the cache folder: a home that does not exist is not ours to make.
-  const std::string_view history = ParentPath(path);
-  const std::string_view ours = ParentPath(history);
-  for (const std::string_view folder : {ParentPath(ours), ours, history}) {
-    MakePrivateDirectory(folder);
-  }
-  return OpenAt(kNoDirectory, path, OpenFor::kAppending);
+std::string ReadShardFile(int directory, const std::string& path) {
+  const Result<std::optional<FileContents>> file = ReadStored(directory, path, kLargestShardRead);
+  return std::string(file.ok() && *file ? WholeLines((*file)->text()) : "");
 }
 
 }  // namespace
@@ -79,18 +66,10 @@ std::string CompactHistoryShard(std::string_view text) {
 }
 
 std::string History::DirectoryFor(std::string_view xdg_cache_home, std::string_view home) {
-  // The XDG specification says to ignore a relative path.
-  if (xdg_cache_home.starts_with('/')) return Concat(xdg_cache_home, '/', kHistoryFolder);
-  return home.starts_with('/') ? Concat(home, "/.cache/", kHistoryFolder) : "";
+  return CachePath(kHistoryFolder, xdg_cache_home, home);
 }
 
-History History::ForThisUser() {
-  const auto variable = [](const char* name) {
-    const char* const value = std::getenv(name);
-    return value != nullptr ? value : "";
-  };
-  return History(DirectoryFor(variable("XDG_CACHE_HOME"), variable("HOME")));
-}
+History History::ForThisUser() { return History(CachePath(kHistoryFolder)); }
 
 std::optional<JobRecord> History::Find(const JobIdentity& job) {
   if (directory_.empty()) return std::nullopt;
@@ -113,23 +92,25 @@ std::optional<JobRecord> History::Find(const JobIdentity& job) {
 void History::Record(const JobIdentity& job, const JobRecord& record) {
   if (directory_.empty() || IsTrivialRun(record)) return;
   const uint64_t name_hash = Hash(PortableName(job));
-  const std::string path = ShardPath(name_hash % kShards);
-  const Result<Fd> file = OpenShardToAppend(path);
+  const std::string name = Concat(name_hash % kShards);
+  const Result<CacheFolder> folder = CacheFolder::Make(directory_);
+  const Result<Fd> file =
+      folder.ok() ? folder->OpenFile(name, OpenFor::kAppending) : folder.error();
   if (!file.ok()) return;
   const std::string line =
       Concat(name_hash, ':', Fingerprint(job), ' ', FormatJobRecord(record), '\n');
   if (!WriteAll(file->get(), line).ok()) return;
 
   if (const Result<uint64_t> size = SizeOf(*file); !size.ok() || *size <= kMaxShardBytes) return;
-  if (const Result<Directory> folder = Directory::Open(directory_); folder.ok()) {
-    static_cast<void>(folder->Replace(path, CompactHistoryShard(ReadShardFile(path))));
-  }
+  const Directory& directory = folder->directory();
+  const std::string text = ReadShardFile(directory.fd(), name);
+  static_cast<void>(directory.Replace(name, CompactHistoryShard(text.empty() ? line : text)));
 }
 
 const History::Shard& History::LoadShard(size_t index) {
   std::optional<Shard>& shard = shards_[index];
   if (shard) return *shard;
-  shard = Shard{.text = ReadShardFile(ShardPath(index))};
+  shard = Shard{.text = ReadShardFile(kNoDirectory, Concat(directory_, '/', index))};
   const char* const first = shard->text.data();
   const char* const last = first + shard->text.size();
   for (std::string_view text = shard->text; !text.empty();) {
@@ -140,7 +121,5 @@ const History::Shard& History::LoadShard(size_t index) {
   std::sort(shard->lines.begin(), shard->lines.end());
   return *shard;
 }
-
-std::string History::ShardPath(size_t index) const { return Concat(directory_, '/', index); }
 
 }  // namespace headroom

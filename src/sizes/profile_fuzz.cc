@@ -1,7 +1,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "governor/profile.h"
+#include "sizes/profile.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using headroom::Profile;

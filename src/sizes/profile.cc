@@ -1,4 +1,4 @@
-#include "governor/profile.h"
+#include "sizes/profile.h"
 
 #include <algorithm>
 #include <cmath>
@@ -42,7 +42,8 @@ std::string_view TakeProfileLine(std::string_view& text) {
 
 Result<Profile> Profile::Load(int directory, const std::string& path) {
   const Result<Fd> file = OpenAt(directory, path, OpenFor::kReading);
-  const Result<FileContents> contents = file.ok() ? FileContents::Read(file->get()) : file.error();
+  const Result<FileContents> contents =
+      file.ok() ? FileContents::ReadUpTo(file->get(), kLargestFile) : file.error();
   if (!contents.ok()) {
     return Error{Concat("cannot read memory profile '", path, "': ", contents.error().message)};
   }

@@ -1,4 +1,4 @@
-#include "governor/job_record.h"
+#include "sizes/job_record.h"
 
 #include <algorithm>
 #include <bit>

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "governor/job_record.h"
+#include "sizes/job_record.h"
 
 namespace headroom {
 
@@ -47,7 +47,6 @@ class History {
   };
 
   const Shard& LoadShard(size_t index);
-  std::string ShardPath(size_t index) const;
 
   std::string directory_;
   std::array<std::optional<Shard>, kShards> shards_;

@@ -1,0 +1,114 @@
+#include "cli/run_command.h"
+
+#include <array>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "base/wording.h"
+#include "cli/memory_display.h"
+#include "cli/memory_options.h"
+#include "cli/subcommand.h"
+#include "guard/guard.h"
+#include "guard/shim.h"
+#include "platform/program.h"
+#include "platform/stand_in.h"
+#include "preload/hook.h"
+#include "toolchain/command.h"
+#include "toolchain/shell_words.h"
+
+namespace headroom {
+namespace {
+
+class GuardPrinter final : public MemoryListener {
+ public:
+  explicit GuardPrinter(bool quiet) : quiet_(quiet) {}
+
+  void OnRetried(const Setback& setback) override {
+    if (!quiet_) SayAside(RetryLine(setback, kHeadroomName));
+  }
+  void OnSpilling(const Spilling& job) override {
+    if (!quiet_) SayAside(SpillLine(job, kHeadroomName));
+  }
+  void OnMemoryDecision(std::string_view text) override {
+    SayAside(DecisionLine(text, kHeadroomName));
+  }
+  void OnMemoryWarning(std::string_view text) override {
+    SayAside(Concat(kHeadroomName, ": warning: ", text, '\n'));
+  }
+
+  void Close(GuardResult result) const {
+    result.summary.mattered |= result.missed_and_paused > 0;
+    if (result.summary.mattered && result.missed > 0 && !quiet_) {
+      SayAside(Concat(kHeadroomName, ": the hook missed ", Counted(result.missed, "job"),
+                      ", such as ", result.first_missed,
+                      ", which could only be counted and paused (", result.missed_and_paused,
+                      " were); see the launcher in 'man headroom'\n"));
+    }
+    SayAside(ClosingLines(result.summary, quiet_, kHeadroomName));
+  }
+
+ private:
+  bool quiet_;
+};
+
+struct RunLine {
+  MemoryFlags memory;
+  bool quiet = false;
+  std::vector<std::string> command;
+};
+
+// `argv` begins with the word that precedes the options.
+RunLine ReadRunLine(int argc, char** argv) {
+  constexpr std::array<option, 8> kOptions = {{{"memory", required_argument, nullptr, 'm'},
+                                               {"memory-profile", required_argument, nullptr, 'p'},
+                                               {"memory-spill", required_argument, nullptr, 's'},
+                                               {"explain", no_argument, nullptr, 'e'},
+                                               {"quiet", no_argument, nullptr, 'q'},
+                                               {"help", no_argument, nullptr, 'h'},
+                                               {"version", no_argument, nullptr, 'v'}}};
+  RunLine line;
+  while (const int code = NextOption(argc, argv, "+:h", kOptions.data())) {
+    if (code == 'm') line.memory.budget = optarg;
+    if (code == 'p') line.memory.profile = optarg;
+    if (code == 's') line.memory.spill = optarg;
+    if (code == 'e') line.memory.explain = true;
+    if (code == 'q') line.quiet = true;
+    if (code == 'v') Answer(Concat(kHeadroomName, ' ', kHeadroomVersion, '\n'));
+  }
+  line.command.assign(argv + optind, argv + argc);
+  return line;
+}
+
+[[noreturn]] void RunBuild(const RunLine& line) {
+  if (line.command.empty()) Refuse("no command to run, as in 'headroom run -- make -j64'");
+  Result<MemorySettings> settings = ReadMemorySettings(line.memory);
+  if (!settings.ok()) Refuse(settings.error().message);
+  if (!settings->enabled) Become({line.command.front(), line.command, {"NINJA_MEMORY=off"}});
+  settings->isolate = false;  // That is for a ninja inside, whose jobs are its own children.
+  GuardPrinter printer(line.quiet);
+  const Result<GuardResult> result = RunGuarded(line.command, *settings, printer);
+  if (!result.ok()) Refuse(result.error().message);
+  printer.Close(*result);
+  ExitAs(result->status);
+}
+
+}  // namespace
+
+void RunGuardCommand(int argc, char** argv) { RunBuild(ReadRunLine(argc, argv)); }
+
+void RunLauncherCommand(int argc, char** argv) {
+  // A build tool would run, and seem to be guarded.
+  if (ReadCommand(Concat(FileName(argv[0]), ' ', argc > 1 ? argv[1] : "")).role ==
+      Role::kNestedBuild) {
+    Refuse(Concat("to guard a build, write 'headroom run -- ", argv[0], " ...'"));
+  }
+  RunLauncher({argv[0], {argv, argv + argc}});
+}
+
+void RunIfCalledShim(int argc, char** argv) {
+  if (argc < 3 || FileName(argv[0]) != kShimName) return;
+  OccupyClosedStandardStreams();
+  RunShim({argv[1], {argv + 2, argv + argc}});
+}
+
+}  // namespace headroom

@@ -1,0 +1,26 @@
+// What the subcommands of `headroom` share: the usage, reading options, and the ways to end.
+#pragma once
+
+#include <getopt.h>
+
+#include <string_view>
+
+namespace headroom {
+
+inline constexpr std::string_view kHeadroomName = "headroom";
+// As for env and timeout: it is not a status that a build tool ends with.
+inline constexpr int kOwnFailure = 125;
+
+std::string_view HeadroomUsage();
+
+// Writes to stderr.
+void SayAside(std::string_view lines);
+// Says why on stderr, and exits with kOwnFailure.
+[[noreturn]] void Refuse(std::string_view why);
+// Writes to stdout, and exits.
+[[noreturn]] void Answer(std::string_view text);
+
+// getopt_long, but zero after the last option. It deals with --help and with mistakes.
+int NextOption(int argc, char** argv, const char* letters, const option* options);
+
+}  // namespace headroom
