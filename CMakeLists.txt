@@ -40,9 +40,11 @@ if(HEADROOM_TESTS)
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
   enable_testing()
-  # Declared outside src/, whose sanitizers would distort its size.
-  add_executable(hog tests/support/hog.cc)
-  target_link_libraries(hog PRIVATE Threads::Threads)
+  # Declared outside src/, whose sanitizers would distort their sizes.
+  foreach(program hog torture)
+    add_executable(${program} tests/support/${program}.cc)
+    target_link_libraries(${program} PRIVATE Threads::Threads)
+  endforeach()
 endif()
 
 set(headroom_headers

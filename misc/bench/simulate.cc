@@ -19,6 +19,7 @@ namespace {
 constexpr const char* kUsage = R"(usage: simulate CORPUS_FOLDER [OPTION...] [RULE=VALUE...]
   --seeds=N      builds of each shape on each machine [2]
   --cores=A,B    the machines [8,32,64]
+  --disk=MIB     what their disks move in a second [500]
   --only=A,B     only these shapes
   --tuning       other seeds, and not the shapes that nothing may be tuned on
   --each         print each build too
@@ -47,6 +48,7 @@ constexpr Rule kRules[] = {
 struct Options {
   uint32_t seeds = 2;
   std::string cores = "8,32,64";
+  Bytes disk = Computer().disk;
   std::string only;
   bool tuning_only = false;
   bool each = false;
@@ -110,6 +112,7 @@ std::vector<Case> RunAll(const std::vector<Shape>& shapes, const Options& option
         const Recording build = BuildOf(shape, cores, seed + 1000 * cores);
         Computer computer = ComputerWith(cores, MemoryThatBinds(build, cores, seed));
         computer.tuning = options.tuning;
+        computer.disk = options.disk;
         Log log;
         const Figures first = Measure(build, computer, log);
         const Figures learned = Measure(OnAnotherDay(build, seed), computer, log);
@@ -237,6 +240,8 @@ bool ReadOption(std::string_view value, Options& options) {
     options.seeds = ParseInteger<uint32_t>(value).value();
   } else if (name == "--cores") {
     options.cores = value;
+  } else if (name == "--disk") {
+    options.disk = 1_MiB * ParseInteger<int>(value).value();
   } else if (name == "--only") {
     options.only = value;
   } else {

@@ -53,7 +53,7 @@ memory options (none is needed; each can be set by the variable in brackets):
   --memory-profile FILE    take job sizes from FILE, made by '-t memory --export'
                            [NINJA_MEMORY_PROFILE]
   --memory-isolate         enforce the budget with a cgroup [NINJA_MEMORY_ISOLATE]
-  --memory-spill DIR       where a compiler too large for the memory keeps the rest,
+  --memory-spill DIR       where memory that does not fit is parked or spilled,
                            or 'off' [NINJA_MEMORY_SPILL]
 )");
   fputs(usage.c_str(), stderr);
@@ -64,7 +64,7 @@ constexpr std::string_view kDebugModes = R"(debugging modes:
   explain      explain what caused a command to execute
   keepdepfile  don't delete depfiles after they're read by ninja
   keeprsp      don't delete @response files on success
-  memory       explain why each job was started, held back or evicted
+  memory       explain why each job was started, held back or parked
 multiple modes can be enabled via -d FOO -d BAR
 )";
 

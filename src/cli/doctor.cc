@@ -8,15 +8,13 @@
 #include "base/wording.h"
 #include "ninja/tools/memory_survey.h"
 #include "platform/directory.h"
+#include "platform/mover.h"
 #include "platform/preload.h"
 #include "platform/program.h"
 #include "platform/sensor.h"
-#include "platform/spill.h"
 
 namespace headroom {
 namespace {
-
-constexpr Bytes kSpillToAllowFor = 1_GiB;
 
 std::string Line(std::string_view name, std::string_view text) {
   constexpr size_t kNameWidth = 12;
@@ -30,17 +28,21 @@ std::string LimitText(const MemorySupply& supply, const MemorySettings& settings
                 FormatBytes(supply.available), " is available now");
 }
 
-std::string SpillText(const Directory& here, const MemorySettings& settings) {
-  if (!settings.spill) return "off, by NINJA_MEMORY_SPILL";
-  const Result<std::string> library = InstallPreload(preload::spill);
-  const Result<std::string> folder =
-      library.ok() ? ChooseSpillFolder(SpillFolders(AbsolutePathOf(here), settings.spill_folder),
-                                       kSpillToAllowFor)
-                   : library;
-  if (!folder.ok()) return Concat("not possible: ", folder.error().message);
-  const Result<Bytes> free = here.FreeSpace(*folder);
-  return Concat("to ", *folder,
-                free.ok() ? Concat(", where ", FormatBytes(*free), " is free") : "");
+// The lines for parking and for spilling, which need the same.
+std::string DiskLines(const Directory& here, const MemorySettings& settings) {
+  ScratchDisk disk(ScratchFolders(AbsolutePathOf(here), settings.spill_folder));
+  const Result<> works = settings.spill ? CheckThatMemoryMoves(disk) : Error{};
+  if (!works.ok()) {
+    const std::string why = settings.spill ? Concat("not possible: ", works.error().message)
+                                           : "off, by NINJA_MEMORY_SPILL";
+    return Line("Parking", why + "; jobs that do not fit together are ended and run again") +
+           Line("Spilling", why);
+  }
+  const std::string folder = *disk.Folder();
+  const Result<Bytes> free = here.FreeSpace(folder);
+  return Line("Parking", "works, so jobs that do not fit together lose no work") +
+         Line("Spilling", Concat("to ", folder,
+                                 free.ok() ? Concat(", where ", FormatBytes(*free), " is free") : ""));
 }
 
 std::string HookText() {
@@ -78,7 +80,7 @@ Result<std::string> DescribeSurroundings(const MemorySettings& settings) {
                        : "none that jobs can use"),
       Line("One kill", reading.oom_group ? "ends the whole container, so a wider margin is kept"
                                          : "ends only its victim, which is then run again"),
-      Line("Spilling", SpillText(here, settings)), Line("Guarding", HookText()),
+      DiskLines(here, settings), Line("Guarding", HookText()),
       Line("CMake", Concat("picks ", NinjaText(here, {"ninja-build", "ninja", "samu"}))),
       Line("pip", Concat("picks ", NinjaText(here, {"ninja"}))),
       "            An isolated build may bring its own, unless run by 'python -m "

@@ -28,6 +28,7 @@ std::string LimitText(const MemoryLimit& limit) {
 }
 
 std::string DiskText(const RunningJob& job) {
+  if (job.parked_bytes > 0) return Concat(", ", SizeText(job.parked_bytes), " parked");
   if (job.spilled_bytes == 0) return "";
   return Concat(", ", SizeText(job.spilled_bytes), " on disk, computed for ",
                 FormatDuration(Seconds(job.computed_seconds)));
@@ -54,6 +55,7 @@ std::string SummaryLines(const MemorySummary& summary, std::string_view program)
   if (summary.evictions + summary.reruns > 0) {
     text += Concat(program, ": ", RerunsClause(summary), '\n');
   }
+  if (summary.parked > 0) text += Concat(program, ": ", ParkingClause(summary), '\n');
   if (summary.heaviest_bytes > 0) {
     text +=
         Concat(program, ": the heaviest job was ", EndOfPath(summary.heaviest_output, kWidestName),
@@ -136,7 +138,7 @@ std::string ClosingLines(const MemorySummary& summary, bool quiet, std::string_v
 
 bool MemoryDisplay::Update(const MemoryStatus& status) {
   const auto shown = [&] {
-    return Concat(UseText(used_), FormatBytes(budget_), ' ', waiting_, ' ', paused_);
+    return Concat(UseText(used_), FormatBytes(budget_), ' ', waiting_, ' ', paused_, ' ', parked_);
   };
   const std::string before = shown();
   used_ = Bytes(status.used_bytes);
@@ -144,6 +146,8 @@ bool MemoryDisplay::Update(const MemoryStatus& status) {
   waiting_ = status.waiting;
   paused_ = static_cast<int>(std::count_if(status.running.begin(), status.running.end(),
                                            [](const RunningJob& job) { return job.paused; }));
+  parked_ = static_cast<int>(std::ranges::count_if(
+      status.running, [](const RunningJob& job) { return job.parked_bytes > 0; }));
   has_held_back_ = has_held_back_ || waiting_ + paused_ > 0;
   // Until then a terminal gets exactly the bytes that stock Ninja would send it.
   return has_held_back_ && shown() != before;
@@ -155,7 +159,8 @@ std::string MemoryDisplay::StatusSuffix(size_t columns) const {
   if (columns == 0 || columns >= kNarrowTerminal) {
     return Concat(" [", UseText(used_), has_budget ? " of " + FormatBytes(budget_) : "",
                   waiting_ > 0 ? Concat(", ", waiting_, " waiting") : "",
-                  paused_ > 0 ? Concat(", ", paused_, " paused") : "", "]");
+                  paused_ > parked_ ? Concat(", ", paused_ - parked_, " paused") : "",
+ parked_ > 0 ? Concat(", ", parked_, " parked") : "", "]");
   }
   const bool gibibytes = std::max(used_, budget_) >= 1_GiB;
   const auto number = [&](Bytes size) {

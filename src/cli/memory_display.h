@@ -47,6 +47,7 @@ class MemoryDisplay {
   Bytes budget_;
   int waiting_ = 0;
   int paused_ = 0;
+  int parked_ = 0;  // Of those.
   bool has_held_back_ = false;
 };
 

@@ -23,9 +23,9 @@ options of run (none is needed; the variable in brackets does the same):
   --memory SIZE          budget for all jobs: a size (6G), a share (80%) or 'off'
                          [NINJA_MEMORY; default=what is available]
   --memory-profile FILE  take job sizes from FILE, a profile [NINJA_MEMORY_PROFILE]
-  --memory-spill DIR     where a job larger than the memory keeps the excess, or 'off'
+  --memory-spill DIR     where memory that does not fit is parked or spilled, or 'off'
                          [NINJA_MEMORY_SPILL; default=the job's folder, if on a disk]
-  --explain              say why each job was started, held back or evicted
+  --explain              say why each job was started, held back or parked
   --quiet                say nothing unless a job cannot fit
   --version              print the version
 

@@ -31,7 +31,7 @@ struct MemorySettings {
   std::string profile;       // A file written by `-t memory --export`.
   bool isolate = false;      // Run jobs in a child cgroup that has the budget as a hard limit.
   bool explain = false;      // Report each decision to OnMemoryDecision.
-  bool spill = true;         // A compiler that cannot fit keeps part of its heap in a file,
+  bool spill = true;         // Memory that does not fit is parked or spilled to a file,
   std::string spill_folder;  // in this folder. Empty: the first of the usual ones that will do.
   // The path of our `ninja`. With it, an edge whose compilers do not fit together is run again
   // under `headroom run`. Without it, such an edge has its surplus processes paused.
@@ -53,6 +53,7 @@ struct RunningJob {
   int64_t spilled_bytes = 0;    // On disk, besides `bytes`.
   double computed_seconds = 0;  // Processor time outside the kernel, which shows its progress.
   bool hosts_build = false;     // `bytes` includes the jobs of a build that reports for itself.
+  int64_t parked_bytes = 0;     // On disk, besides `bytes`, while it is paused.
 };
 
 // Reported at least once a second while jobs run, and more often while memory is short.
@@ -100,7 +101,7 @@ struct Shortfall {
   std::string spill_trouble;  // Why spilling it was no help, as a clause; or empty.
 };
 
-// A job that is larger than the memory, and is about to run with part of its heap in a file.
+// A job that is larger than the memory, and goes on with part of its heap in a file.
 struct Spilling {
   uint32_t id = 0;
   std::string_view output;
@@ -140,6 +141,8 @@ struct MemorySummary {
   int64_t heaviest_bytes = 0;
   std::vector<Shortfall> shortfalls;  // Shown last, since pip shows only the last lines.
   std::vector<SpilledJob> spilled;
+  int parked = 0;           // Jobs that waited with memory on disk, and then went on.
+  int64_t moved_bytes = 0;  // To disk, by parking and spilling.
 };
 
 class MemoryListener {
@@ -147,7 +150,7 @@ class MemoryListener {
   virtual ~MemoryListener() = default;
 
   virtual void OnMemoryStatus(const MemoryStatus& /*status*/) {}
-  // We ended the job to make room.
+  // We ended the job to make room, since it could not be parked.
   virtual void OnEvicted(const Setback& /*setback*/) {}
   // The job died, perhaps for lack of memory, or could not fit alone as it was.
   virtual void OnRetried(const Setback& /*setback*/) {}

@@ -2,7 +2,7 @@
 // long as one ends before the other has grown. The running jobs' curves are therefore added up to a
 // forecast of the free memory, and a job is admitted if its own curve fits into that. If the most
 // urgent job does not fit, room is kept for it from the first moment at which it would, and smaller
-// jobs may fill the gap. The forecast can be wrong; relief.cc then pauses and evicts.
+// jobs may fill the gap. The forecast can be wrong; relief.cc then pauses and parks.
 #include "governor/admission.h"
 
 #include <algorithm>
@@ -38,11 +38,11 @@ bool MustKeepClear(const Situation& now) {
                      [](const Job* job) { return job->alone && job->attempt->working; });
 }
 
-// Commands that may not bear a restart, and whose kind is still unknown, ramp up: beyond two, they
-// must fit beside each other, each with room to be much larger than expected. Compilers can always
-// be evicted in their favour.
+// Where nothing can be parked, commands that may not bear a restart, and whose kind is still unknown,
+// ramp up: beyond two, they must fit beside each other, each with room to be much larger than
+// expected. Compilers can always be evicted in their favour.
 bool IsSafeToStart(const Situation& now, const Job& job) {
-  if (job.restartable() || job.estimate.safe < now.room.reserve / 4) return true;
+  if (now.moves_work || job.restartable() || job.estimate.safe < now.room.reserve / 4) return true;
   int unknown = 0;
   Bytes allowed = job.estimate.safe;
   for (const Job* other : now.running) {

@@ -37,7 +37,8 @@ void Core::Add(JobId id, JobSpec spec) {
 void Core::Offer(JobId id) {
   Job& job = jobs_.at(id);
   job.state = State::kWaiting;
-  job.alone |= ShouldSpill(job);
+  job.too_large |= IsTooLarge(job);
+  job.alone |= job.too_large;
   queue_.Add(job);
 }
 
@@ -64,7 +65,7 @@ bool Core::WouldOverfill() {
   return std::accumulate(peaks.begin(), last, Bytes()) > now_.room.capacity;
 }
 
-// Compilers beyond the cores gain nothing, and are the first to be evicted if the guess was low. So
+// Compilers beyond the cores gain nothing, and are the first to be parked if the guess was low. So
 // they start only if the whole wave that -j allows would fit.
 bool Core::IsPlentifulFor(const Job& job) const {
   const CommandTraits& traits = job.spec.traits;
@@ -162,12 +163,11 @@ void Core::Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_
   job.state = State::kRunning;
   job.attempt = std::make_unique<Attempt>();
   Attempt& run = *job.attempt;
-  run.started = run.last_seen = now;
+  run.started = run.place = run.last_seen = now;
   run.waited = report_.TakeWait();
   run.kernel_kills_at_start = kernel_kills;
   run.began_crowded = StrangersAreInTheWay(now_, job);
   run.narrowed = launch.threads > 0;
-  run.spilled = job.spills;
   run.busy = job.estimate.cores;
   run.served = job.spec.traits.venue != Venue::kOwnTree || job.kind->served;
   run.had_company = now_.others.working > 0;
@@ -206,7 +206,9 @@ void Core::Observe(const Sample& sample, Seconds taken) {
   const Bytes outside =
       ShareOutServers(sample, room_.TrackStrangers(sample.now, sample.supply, in_jobs));
   now_.room = room_.Read(sample.now, sample.supply, in_jobs + outside);
-  now_.pressed_for = now_.room.margin < Bytes() ? now_.pressed_for + now_.since_last : 0s;
+  const bool is_pressed = now_.room.margin < Bytes() || wanted_ + now_.others.wanted > Bytes();
+  now_.pressed_for = is_pressed ? now_.pressed_for + now_.since_last : 0s;
+  now_.moves_work &= now_.room.may_move;
 
   const auto is_client = [](const Job* job) {
     return job->attempt->served && job->spec.traits.venue != Venue::kRemote;
@@ -218,14 +220,15 @@ void Core::Observe(const Sample& sample, Seconds taken) {
     const Seconds work_before = job.attempt->work;
     job.Update(now_, sample.jobs[i], is_client(&job) ? outside / clients : Bytes(), speed);
     now_.work_done += job.attempt->work - work_before;
+    FollowMoves(job);
     NoteUnfinished(tuning, job);
     NoteGrowth(job);
   }
-  now_.lost_to_pauses =
-      std::max<Seconds>(now_.lost_to_pauses + now_.since_last * (PausedInAll(now_) - 1), 0s);
   for (Job* job : now_.running) EstimateRunning(now_, *job);
 
-  for (const Measure& measure : Relieve(now_)) Apply(measure);
+  const Relief relief = Relieve(now_);
+  wanted_ = relief.wanted;
+  for (const Measure& measure : relief.measures) Apply(measure);
   for (Job* job : now_.running) {
     if (job->ending()) HurryEnding(*job);
     if (job->state == State::kRunning && job->attempt->narrowed) KeepNarrow(*job);
@@ -291,7 +294,7 @@ void Core::FindKernelsVictim(const Sample& sample) {
   for (size_t i = 0; i < now_.running.size(); ++i) {
     const std::vector<ProcessUsage>& left = sample.jobs[i].processes;
     Attempt& run = *now_.running[i]->attempt;
-    if (sample.supply.kernel_kills <= run.kernel_kills_at_start) continue;
+    if (sample.supply.kernel_kills <= run.kernel_kills_at_start || run.move) continue;
     for (const ProcessUsage& process : run.usage.processes) {
       const auto lives = [&](const ProcessUsage& other) {
         return other.pid == process.pid && other.size > process.size / 4;
@@ -307,33 +310,42 @@ void Core::Apply(const Measure& measure) {
   Job& job = *measure.job;
   Attempt& run = *job.attempt;
   binds_ = true;
-  run.paused_for = 0s;
   report_.Applied(measure);
-  if (measure.step == Step::kPause) {
-    job.state = State::kPaused;
-    run.was_paused = true;
-    signals_.push_back({job.id, SIGSTOP});
-  } else if (measure.step == Step::kResume || measure.step == Step::kGiveTurn) {
-    if (measure.step == Step::kGiveTurn) run.turn = now_.tuning.turn;
-    Resume(job);
-  } else {
-    run.verdict = {Blame::kEviction, "was ended to make room"};
-    if (measure.step == Step::kEnd) {
-      run.verdict = {Blame::kMemory, run.working ? "was ended at the memory limit"
-                                                 : "hung after losing a process (out of memory)"};
-    }
-    if (run.spilled && run.stuck_for > now_.tuning.hopeless_spill) {
-      run.verdict = {Blame::kMemory, "made almost no progress on disk, and was ended"};
-    }
-    run.ended_by_us = true;
-    now_.lost_to_pauses = 0s;
-    // Compilers remove their temporary files on SIGTERM. Ctrl-C is what scripts are written for.
-    End(now_.now, job, job.restartable() ? SIGTERM : SIGINT);
+  switch (measure.step) {
+    case Step::kPause:
+      job.state = State::kPaused;
+      run.was_paused = true;
+      return signals_.push_back({job.id, SIGSTOP});
+    case Step::kResume:
+      return Resume(job);
+    case Step::kPark:
+      return Order(job, Move::kPark, measure.amount);
+    case Step::kBringBack:
+      return Order(job, Move::kBringBack, run.usage.moves.parked);
+    case Step::kSpill:
+      return Order(job, Move::kSpill, measure.amount);
+    case Step::kYield:
+      run.place = now_.now;
+      run.still_for = 0s;
+      ++run.yields;
+      return;
+    case Step::kEvict:
+      run.verdict = {Blame::kEviction, "was ended to make room"};
+      report_.CannotPark(job);
+      break;
+    case Step::kEnd:
+      run.verdict = {Blame::kMemory, !run.working  ? "hung after losing a process (out of memory)"
+                                     : run.spilled && run.stuck_for > now_.tuning.hopeless_spill ? "made almost no progress on disk, and was ended"
+                                                   : "was ended at the memory limit"};
   }
+  run.ended_by_us = true;
+  // Compilers remove their temporary files on SIGTERM. Ctrl-C is what scripts are written for.
+  End(now_.now, job, job.restartable() ? SIGTERM : SIGINT);
 }
 
 void Core::Resume(Job& job) {
   job.state = State::kRunning;
+  job.attempt->paused_for = 0s;
   signals_.push_back({job.id, SIGCONT});
   for (ProcessUsage& process : job.attempt->usage.processes) process.stopped = false;
 }
@@ -360,6 +372,7 @@ void Core::End(Seconds now, Job& job, int signal) {
   job.state = State::kEnding;
   job.attempt->ending_since = now;
   job.attempt->last_signal = signal;
+  if (job.attempt->is_parked()) moves_.push_back({job.id, Move::kKillParked});
   signals_.push_back({job.id, signal});
   if (signal != SIGKILL) signals_.push_back({job.id, SIGCONT});  // Or it could not act on it.
 }
@@ -387,11 +400,7 @@ Seconds Core::NextSample() const {
   for (const Job* job : now_.running) {
     if (!job->paused()) fastest += job->attempt->growth;
     if (job->ending()) interval = std::min(interval, tuning.waiting_sample);
-    // What a script takes before it is paused cannot be had back, so its kind is ramped up finely.
-    const bool ramps_up = !job->restartable() && job->estimate.basis == Basis::kFirstGuess;
-    if (ramps_up && job->attempt->growing && !job->paused()) {
-      interval = std::min(interval, tuning.slowest_sample);
-    }
+    if (job->attempt->move) interval = std::min(interval, tuning.waiting_sample / 2);
   }
   interval = std::min<Seconds>(interval, 0.5s * (now_.room.margin / fastest));
   // While jobs wait, what a young job turns out to be decides whether they can start.
@@ -417,7 +426,11 @@ void Core::Stop(bool signalled) {
   signalled_ |= signalled;
   StopWaiting();
   for (Job* job : now_.running) {
-    if (signalled && !job->ending()) Resume(*job);
+    if (!signalled || job->ending()) continue;
+    // A parked script gets its memory back in its turn, to tidy up with. A compiler's driver does that.
+    if (job->attempt->is_parked() && !job->restartable()) continue;
+    if (job->attempt->is_parked()) moves_.push_back({job->id, Move::kKillParked});
+    Resume(*job);
   }
 }
 
@@ -438,15 +451,16 @@ Claim Core::OwnClaim() const {
     const Attempt& run = *job->attempt;
     if (run.usage.hosts_ninja) continue;
     claim.used += run.size;
-    claim.yet_to_grow += job->paused() ? Bytes() : job->YetToGrow();
-    claim.evicting |= job->ending() && run.usage.alive;
+    claim.yet_to_grow += job->paused() && run.move != Move::kBringBack ? Bytes() : job->YetToGrow();
+    claim.evicting |= (job->ending() && run.usage.alive) || run.move == Move::kPark;
     if (!run.working) continue;
     ++claim.working;
     claim.busy += job->paused() ? 0 : run.busy;
     claim.running_alone |= job->alone;
-    if (!claim.oldest_start) claim.oldest_start = run.started;
   }
-  if (const Job* victim = CheapestVictim(now_)) claim.victim_cost = EvictionCost(now_, *victim);
+  claim.oldest_start = FirstPlace(now_);
+  claim.victim_cost = CostOfRoom(now_);
+  claim.wanted = wanted_;
   return claim;
 }
 

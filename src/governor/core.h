@@ -38,6 +38,12 @@ struct SignalToSend {
   int pid = 0;  // Zero for all of the job's processes.
 };
 
+struct MoveToOrder {
+  JobId job;
+  Move move;
+  Bytes amount{};
+};
+
 class Core {
  public:
   Core(const GovernorSettings& settings, double cores);
@@ -54,9 +60,6 @@ class Core {
   void StopWaiting();
   // Fills in how the job that was chosen is to be run.
   void Prepare(JobId id, Launch& launch) const;
-  // Asks for the chosen job to be spilled, if it should be. NoteSpill takes the machine's answer.
-  std::optional<SpillOrder> PlanSpill(JobId id) const;
-  void NoteSpill(JobId id, const SpillOrder& order, const Result<std::string>& folder);
   void Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills);
   bool Spare(JobId id);
 
@@ -81,6 +84,7 @@ class Core {
   // What other instances need to know of us.
   Claim OwnClaim() const;
   std::vector<SignalToSend> TakeSignals() { return std::exchange(signals_, {}); }
+  std::vector<MoveToOrder> TakeMoves() { return std::exchange(moves_, {}); }
   Report& report() { return report_; }
   MemorySummary Summary() const;
 
@@ -103,12 +107,15 @@ class Core {
   void NoteGrowth(Job& job);
   void ConcludeFinished(Seconds now, Job& job, Outcome& outcome);
   void ConcludeDeath(Job& job, Outcome& outcome);
+  bool SetAllAside();
   bool ClimbLadder(Job& job, bool crowded, int& fewer_threads);
 
-  // In spilling.cc.
-  bool ShouldSpill(const Job& job) const;
-  void JudgeSpilled(Job& job, const Exit& exit);
-  void ConcludeSpilled(Job& job, bool succeeded);
+  // In moving.cc: parking and spilling.
+  bool IsTooLarge(const Job& job) const;
+  void Order(Job& job, Move move, Bytes amount);
+  void FollowMoves(Job& job);
+  void BlameDisk(Job& job, const MoveProgress& moves);
+  void ConcludeSpilled(Job& job);
 
   Situation now_;
   std::string budget_origin_;
@@ -118,6 +125,8 @@ class Core {
   std::unordered_map<std::string, Kind> kinds_;
   Queue queue_;
   std::vector<SignalToSend> signals_;
+  std::vector<MoveToOrder> moves_;
+  Bytes wanted_;  // As in Relief.
 
   // Once memory has bound, the client's order is given up and no more jobs run than keep the cores
   // busy. Unset until the first job is chosen.

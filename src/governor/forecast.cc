@@ -12,6 +12,9 @@ bool HasEndInSight(const Job& job) {
   return job.estimate.duration > 0s && (!job.attempt || job.attempt->working);
 }
 
+// It keeps what it holds, and takes no more until it is admitted again.
+bool IsSetAside(const Job& job) { return job.attempt && job.attempt->is_parked(); }
+
 }  // namespace
 
 template <class Visit>
@@ -19,6 +22,7 @@ bool Forecast::Follow(const Job& job, int first_step, const Visit& visit) const 
   const Tuning& tuning = now_.tuning;
   const Estimate& estimate = job.estimate;
   const Bytes most = job.attempt ? job.attempt->size + job.YetToGrow() : estimate.peak;
+  const Bytes taken = IsSetAside(job) ? job.attempt->size : Bytes();
   const double pace = HasEndInSight(job) ? 1s / estimate.duration : 0;
   // Counting on the low parts of a curve relies on pausing the job in time.
   const bool follows_curve =
@@ -32,7 +36,7 @@ bool Forecast::Follow(const Job& job, int first_step, const Visit& visit) const 
     if (place >= 1) break;
     const Bytes size =
         follows_curve && step < kHorizon ? peak * estimate.curve[Curve::SliceAt(place)] : most;
-    if (!visit(step, std::min(size, most))) return false;
+    if (!visit(step, std::min(size, most) - taken)) return false;
   }
   return true;
 }
@@ -41,6 +45,7 @@ Forecast::Forecast(const Situation& now, Bytes free, Seconds beyond) : now_(now)
   Seconds last_end = 1ms;
   Bytes held;
   for (const Job* job : now.running) {
+    if (IsSetAside(*job)) continue;
     held += job->attempt->size;
     if (HasEndInSight(*job)) last_end = std::max(last_end, job->estimate.time_left());
   }
@@ -53,7 +58,9 @@ Forecast::Forecast(const Situation& now, Bytes free, Seconds beyond) : now_(now)
   }
   times_.back() = Seconds::max();
   free_.fill(free + held);
-  for (const Job* job : now.running) Add(*job, 0);
+  for (const Job* job : now.running) {
+    if (!IsSetAside(*job)) Add(*job, 0);
+  }
   free_[0] = std::min(free_[0], free);  // Whatever the curves say.
 }
 

@@ -106,6 +106,9 @@ void Governor::Act() {
   for (const SignalToSend& next : core_.TakeSignals()) {
     machine_.Signal(next.job, next.signal, next.pid);
   }
+  for (const MoveToOrder& next : core_.TakeMoves()) {
+    machine_.MoveMemory(next.job, next.move, next.amount);
+  }
   machine_.Publish(core_.OwnClaim());
 }
 
@@ -154,12 +157,6 @@ Result<bool> Governor::Start(JobId id, Launch launch) {
   const Lock spawning(spawning_);
   std::unique_lock lock(mutex_);
   if (enabled_) core_.Prepare(id, launch);
-  if (const std::optional<SpillOrder> order = enabled_ ? core_.PlanSpill(id) : std::nullopt) {
-    lock.unlock();
-    const Result<std::string> folder = machine_.PrepareSpill(id, *order);
-    lock.lock();
-    core_.NoteSpill(id, *order, folder);
-  }
   lock.unlock();
   const uint64_t kernel_kills = enabled_ ? machine_.KernelKills() : 0;
   if (const int error = machine_.Spawn(id, launch); error != 0) {

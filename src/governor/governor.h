@@ -7,7 +7,7 @@
 //   if (const auto outcome = governor.Wait(wakers)) ...;
 //
 // All of this is called from one thread, which also takes in the jobs' output and is given the
-// listener's events. Sampling, pausing and evicting go on in a thread of the governor's own, the
+// listener's events. Sampling, pausing and parking go on in a thread of the governor's own, the
 // watcher, whatever the client is doing meanwhile. Without one, as on a simulated machine, Wait
 // takes the watcher's turns too.
 #pragma once

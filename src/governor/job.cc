@@ -38,10 +38,6 @@ void NoteEvidence(const Situation& now, Job& job, Seconds elapsed) {
   run.hosted_ninja |= run.usage.hosts_ninja;
   const std::vector<const ProcessUsage*> workers = job.Workers(now.tuning);
   run.most_at_once = std::max(run.most_at_once, static_cast<int>(workers.size()));
-  if (!workers.empty() && !job.spec.traits.is_toolchain()) {
-    const Role role = RoleOfProgram(workers.front()->name);
-    job.mostly_compiler = role == Role::kCompile || role == Role::kLink;
-  }
   if (!job.restartable() && run.size > std::max(now.tuning.small, run.peak / 2)) {
     run.holds_compilers |= IsMostlyCompilers(run.usage);
   }
@@ -64,10 +60,10 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   const Bytes gained = usage.size + shared - run.size;
   run.usage = usage;
   run.size += gained;
-  const Bytes whole = run.size + usage.on_disk;
+  // While pages are on their way, they may be counted on both sides.
+  const Bytes whole = run.move ? run.peak : run.size + usage.moves.parked + usage.moves.spilled;
   const bool rose = whole > run.peak + std::min(run.peak / 1024, 256_KiB);
   run.peak = usage.hosts_ninja ? Bytes() : std::max(run.peak, whole);
-  run.most_on_disk = std::max(run.most_on_disk, usage.on_disk);
   if (!usage.alive) {
     run.working = run.growing = false;
     run.growth = run.top_growth = Bytes();
@@ -98,7 +94,6 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   run.work += elapsed * speed;
   run.byte_seconds += static_cast<double>(whole.count()) * (elapsed * speed).count();
   run.tracer.Add(run.work, whole);
-  run.turn = std::max<Seconds>(run.turn - elapsed, 0s);
   run.still_for = rose ? 0s : run.still_for + elapsed;
   // A loop that polls for a file computes now and then, so effort only winds the clock back.
   const Seconds effort = usage.in_io > 0 || runnable > 0 ? 4 * elapsed : 10 * cpu;
@@ -111,9 +106,13 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   run.stuck_for = std::max<Seconds>(run.stuck_for + wasted, 0s);
 }
 
-bool Job::CanSpill(const Situation& now) const {
-  return now.room.can_spill && spill_trouble.empty() && spec.traits.venue == Venue::kOwnTree &&
-         !kind->served && (spec.traits.is_toolchain() || mostly_compiler);
+Bytes Attempt::YetToPark() const {
+  if (move != Move::kPark) return {};
+  return std::max(to_move - (usage.moves.moved - moved_before), 1_KiB);
+}
+
+bool Job::CanMove(const Situation& now) const {
+  return now.room.may_move && move_trouble.empty() && spec.traits.venue != Venue::kRemote;
 }
 
 JobRecord Job::Seen() const {
@@ -129,7 +128,8 @@ Bytes Job::YetToGrow() const {
   const bool expected_to =
       estimate.basis == Basis::kDeclared ? usage.alive && !usage.hosts_ninja : attempt->working;
   return expected_to && !ending()
-             ? std::max(estimate.peak * estimate.share_ahead - attempt->size, Bytes())
+             ? std::max(estimate.peak * estimate.share_ahead - attempt->size - usage.moves.spilled,
+ Bytes())
              : Bytes();
 }
 

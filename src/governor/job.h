@@ -1,6 +1,6 @@
 // The one record that holds a job from offer to verdict.
 //
-//   kPlanned -> kWaiting -> kRunning <-> kPaused
+//   kPlanned -> kWaiting -> kRunning <-> kPaused (and perhaps parked)
 //                  ^           |            |
 //                  +------- kEnding <-------+      and from kRunning or kEnding to kDone
 #pragma once
@@ -60,15 +60,22 @@ struct Estimate {
 struct Attempt {
   Seconds started{};
   Seconds waited{};  // For memory, before that.
+  Seconds place{};   // In the line for memory: when it started, or last yielded.
+  int yields = 0;
   uint64_t kernel_kills_at_start = 0;
   bool began_crowded = false;  // Strangers would not make room, and it was started all the same.
   bool narrowed = false;       // It is held to fewer threads than it would use.
+
+  std::optional<Move> move;  // That is under way.
+  Bytes moved_before;        // That order,
+  Bytes to_move;             // and what it asked for.
+  int fruitless_moves = 0;   // In a row. Its memory may be shared, or it may be inside vfork.
+  Seconds next_move_at{};
   bool spilled = false;
 
   Usage usage;
   Bytes size;  // With its share of what a server holds.
   Bytes peak;  // With what it has on disk.
-  Bytes most_on_disk;
   Bytes remembered;  // The lower bound that the client has been told of.
   Bytes growth;      // Per second, lately. A paused job keeps its last figure.
   Bytes top_growth;  // What that would be if it did not have to share the cores.
@@ -85,7 +92,6 @@ struct Attempt {
   double byte_seconds = 0;
   CurveTracer tracer;
   Seconds paused_for{};
-  Seconds turn{};  // How much longer it runs regardless, after a pause that hit its limit.
 
   // What is expected of a job that has got this far, before that is set against how it is doing.
   Estimate expected;
@@ -102,6 +108,7 @@ struct Attempt {
   Bytes largest_process;
   bool had_company = false;
   bool was_paused = false;
+  bool was_parked = false;
   bool ran_compiler = false;
   bool ran_nvcc = false;
   bool hosted_ninja = false;
@@ -111,6 +118,9 @@ struct Attempt {
   Seconds ending_since{};
   int last_signal = 0;
   Verdict verdict;
+
+  bool is_parked() const { return usage.moves.parked > Bytes() || (move && move != Move::kSpill); }
+  Bytes YetToPark() const;
 };
 
 struct Kind;
@@ -139,9 +149,8 @@ struct Job {
   bool guarded = false;           // The compilers inside it are governed one by one.
   bool never_paused = false;      // A pause may have made it fail.
   bool awaits_strangers = false;  // It had better not start until they have made room.
-  bool mostly_compiler = false;   // Its largest process was one, whatever its command says.
-  bool spills = false;
-  std::string spill_trouble;  // Why it cannot, once that is known.
+  bool too_large = false;         // For the memory, so it is spilled in good time.
+  std::string move_trouble;       // Why its memory cannot go to disk, once that is known.
 
   std::unique_ptr<Attempt> attempt;
 
@@ -152,7 +161,7 @@ struct Job {
   const JobRecord* learned() const {
     return spec.known && !spec.known->lower_bound ? &*spec.known : nullptr;
   }
-  bool CanSpill(const Situation& now) const;
+  bool CanMove(const Situation& now) const;
 
   // The rest need an attempt.
   // Takes in the sample that `now` is of. `shared` is memory used on its behalf outside it, and
@@ -197,8 +206,8 @@ struct Situation {
   Seconds head_start{};      // That job's urgency. It counts as having waited that much longer.
   Seconds work_done{};       // By all attempts so far.
   Seconds work_lost{};       // By those that did not count.
-  Seconds pressed_for{};     // How long the margin has been used up.
-  Seconds lost_to_pauses{};  // Summed over jobs, lately, and since the last eviction.
+  Seconds pressed_for{};     // How long the leader has lacked room.
+  bool moves_work = true;    // Parking is allowed, and did not fail when it was last tried.
 };
 
 }  // namespace headroom

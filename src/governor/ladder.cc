@@ -5,7 +5,7 @@
 //   2. If it is a build, it runs under `headroom run`. That step is taken at once, and after an
 //      eviction too, since a guarded build shares the memory with others.
 //   3. It is narrowed to half as many threads or processes, down to one.
-//   4. It is spilled to disk; see spilling.cc.
+//   4. If it grew too fast to be spilled at the limit, it is spilled sooner.
 //   5. It fails, and is said not to fit only if it filled the memory itself.
 #include <algorithm>
 #include <cmath>
@@ -15,6 +15,15 @@
 #include "governor/core.h"
 
 namespace headroom {
+namespace {
+
+std::string SpillTrouble(const Job& job) {
+  if (job.move_trouble.empty()) return "";
+  return Concat(job.attempt->spilled ? "spilling it failed: " : "it could not be spilled to disk: ",
+                job.move_trouble);
+}
+
+}  // namespace
 
 JobRecord Core::RecordOf(const Job& job, bool lower_bound) const {
   JobRecord record = lower_bound ? JobRecord{.peak = job.attempt->peak, .lower_bound = true}
@@ -51,8 +60,14 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
   Job& job = jobs_.at(id);
   Attempt& run = *job.attempt;
   if (!run.usage.hosts_ninja) run.peak = std::max(run.peak, exit.peak);
+  run.usage.moves.moved = exit.moves.moved;
   if (job.ending()) return;
   if (signalled_) return End(now, job, SIGTERM);
+  if (exit.moves.has_killed && !stopping_) {
+    BlameDisk(job, exit.moves);
+    if (job.may_rerun()) End(now, job, SIGTERM);
+    return;
+  }
   if (exit.succeeded() || exit.unseen || stopping_) return;
 
   const Seconds lately = run.last_seen - now_.tuning.shortage_echo;
@@ -76,7 +91,6 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
       .peak = run.peak,
       .duration = now - run.started};
   run.verdict = Judge(evidence, now_.tuning);
-  if (run.spilled) JudgeSpilled(job, exit);
   if (run.verdict.blame == Blame::kUnsure && job.alone && job.deaths > 0) run.verdict = {};
   if (run.verdict.stands()) return;
   // Only the job's own death for memory says where a limit lies, not a stranger's while it ran.
@@ -94,7 +108,8 @@ void Core::Conclude(Seconds now, Outcome& outcome) {
   queue_.Rerank(now_.tuning.reranked_per_lesson);
   outcome.memory.waited_seconds = run.waited.count();
   outcome.bus_error = run.verdict.blame == Blame::kDisk;
-  if (run.spilled) ConcludeSpilled(job, outcome.exit.succeeded() && !job.ending());
+  report_.Moved(job);
+  if (run.spilled && outcome.exit.succeeded() && !job.ending()) ConcludeSpilled(job);
   if (stopping_) {
     outcome.withdrawn = job.ending();
   } else if (run.verdict.stands()) {
@@ -199,7 +214,23 @@ void Core::ConcludeDeath(Job& job, Outcome& outcome) {
                        .ran_alone = job.may_rerun(),
                        .filled_it = !crowded && !refused,
                        .tmpfs_bytes = std::min(room_.supply().in_tmpfs, strangers).count(),
-                       .spill_trouble = job.spill_trouble});
+                       .spill_trouble = SpillTrouble(job)});
+}
+
+// Returns whether any running job could be parked or evicted.
+bool Core::SetAllAside() {
+  using Step = Measure::Step;
+  bool any = false;
+  for (Job* job : now_.running) {
+    const Bytes size = job->attempt->usage.size;
+    if (size < now_.tuning.smallest_victim || !job->CanSignal()) continue;
+    const bool parks = job->CanPause() && job->CanMove(now_);
+    if (!parks && !job->CanEvict()) continue;
+    if (parks && !job->paused()) Apply({Step::kPause, job});
+    Apply({parks ? Step::kPark : Step::kEvict, job, size});
+    any = true;
+  }
+  return any;
 }
 
 // Decides how the job runs next. False if no rerun can help.
@@ -232,11 +263,8 @@ bool Core::ClimbLadder(Job& job, bool crowded, int& fewer_threads) {
   job.never_paused |= blame == Blame::kPause;
   job.awaits_strangers = true;
   if (!run.verdict.is_memory()) return true;
-  // Idle jobs are not waited for, and a sprint can leave no time to evict them.
-  if (tried_alone && !had_room && blame == Blame::kMemory && CheapestVictim(now_) != nullptr) {
-    while (Job* const idle = CheapestVictim(now_)) Apply({Measure::Step::kEvict, idle});
-    return true;
-  }
+  // Idle jobs are not waited for, and a sprint can leave no time to park them.
+  if (tried_alone && !had_room && blame == Blame::kMemory && SetAllAside()) return true;
   // Strangers that come and go may leave it room yet.
   const bool unlucky =
       crowded && !run.began_crowded && room_.strangers_still_for() < tuning.stranger_patience;
@@ -256,10 +284,10 @@ bool Core::ClimbLadder(Job& job, bool crowded, int& fewer_threads) {
   }
   const bool filled_it = had_room && !crowded &&
                          run.peak > (now_.room.ceiling - now_.room.reserve) * tuning.filled_share;
-  if (!run.spilled && job.CanSpill(now_) && blame == Blame::kMemory && !unlucky &&
-      (tried_alone || filled_it)) {
+  if (!job.too_large && job.CanMove(now_) && !run.served && !run.ended_by_us &&
+      blame == Blame::kMemory && !unlucky && (tried_alone || filled_it)) {
     job.awaits_strangers = false;
-    return job.spills = true;
+    return job.too_large = true;
   }
   return !tried_alone || unlucky;
 }

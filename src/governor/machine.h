@@ -13,6 +13,7 @@
 #include "base/result.h"
 #include "engine/memory_events.h"
 #include "platform/ledger.h"
+#include "platform/mover.h"
 #include "platform/process_trees.h"
 
 namespace headroom {
@@ -30,7 +31,7 @@ struct Supply {
   Bytes outside_budget;  // What those of the other instances claim that have another budget.
   Bytes in_tmpfs;
   bool can_swap = false;
-  bool can_spill = false;   // The user has not forbidden it.
+  bool may_move = false;    // The user has not forbidden putting memory on disk.
   bool group_kill = false;  // One kernel kill would end the whole build.
   // Of our own cgroup. After a kill they reveal a limit that a namespace hides.
   std::optional<Bytes> own_use;
@@ -47,7 +48,7 @@ struct Supply {
 struct Usage : TreeUsage {
   bool alive = true;         // False from its last process's end until the client collects it.
   bool hosts_ninja = false;  // Another instance of us runs inside it, and governs that memory.
-  Bytes on_disk;             // What it has spilled.
+  MoveProgress moves;
 };
 
 struct Sample {
@@ -66,11 +67,7 @@ struct Launch {
   bool guarded = false;       // Run it under `headroom run`.
 };
 
-struct SpillOrder {
-  Bytes size;    // The least that the job needs.
-  Bytes kept;    // How much of that is to stay out of the file.
-  Bytes memory;  // All that it could have.
-};
+enum class Move : uint8_t { kPark, kBringBack, kSpill, kKillParked };
 
 struct Exit {
   int code = 0;
@@ -81,7 +78,7 @@ struct Exit {
   // After a failure: the limits that make a call fail, where a cgroup's would kill.
   std::optional<MemoryLimit> allocation_limit;
   std::optional<int64_t> process_limit;
-  std::string spill_trouble;  // Likewise, what went wrong with its file, as a clause.
+  MoveProgress moves;
 
   bool succeeded() const { return code == 0 && signal == 0; }
 };
@@ -97,6 +94,8 @@ class Machine {
   virtual uint64_t KernelKills() = 0;  // It has already risen when the victim is collected.
   // Reaches all of the job's processes, or only `pid` if that is not zero.
   virtual void Signal(JobId job, int signal, int pid) = 0;
+  // Only gives the order, in place of any before it. Usage::moves then shows how far it has got.
+  virtual void MoveMemory(JobId job, Move move, Bytes amount) = 0;
   // Tells the other instances.
   virtual void Publish(const Claim& /*claim*/) {}
   // Stops this process as Ctrl-Z would, until it is continued.
@@ -105,8 +104,6 @@ class Machine {
   // These are called only from the client's thread, and may block.
   // Runs `decide` while no other instance does, and tells it whether there are any.
   virtual void Exclusively(const std::function<void(bool)>& decide) { decide(false); }
-  // Has the job's next run spill. Returns the folder that it will use, or why there is none.
-  virtual Result<std::string> PrepareSpill(JobId job, const SpillOrder& order) = 0;
   // Zero, or the errno that prevented it. Lowers `launch.threads` if the tool had to be given
   // fewer.
   virtual int Spawn(JobId job, Launch& launch) = 0;

@@ -9,7 +9,6 @@
 #include "governor/room.h"
 #include "platform/clock.h"
 #include "platform/cpus.h"
-#include "platform/preload.h"
 #include "platform/program.h"
 #include "platform/resident.h"
 #include "platform/temporaries.h"
@@ -51,8 +50,8 @@ RealMachine::RealMachine(const Directory& directory, const MemorySettings& setti
       quota_{Bytes(settings.budget.bytes), settings.budget.share},
       child_settings_(VariablesForChildren(settings, AbsolutePathOf(directory))),
       guard_program_(settings.guard_program),
-      can_spill_(settings.spill),
-      spill_folder_(settings.spill_folder) {
+      may_move_(settings.spill),
+      disk_(ScratchFolders(AbsolutePathOf(directory), settings.spill_folder)) {
   if (!settings.enabled) return;
   ledger_ = Ledger::Join(sensor_.emplace().LimitIdentity());
   if (settings.isolate) Isolate(listener);
@@ -79,6 +78,12 @@ double RealMachine::Cores() { return UsableCpus(); }
 void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   const std::lock_guard lock(mutex_);
   sample.now = Now();
+  sample.jobs.resize(jobs.size());
+  // First, so that the sizes show all that an order has done once it is said to be over.
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const std::unique_ptr<Mover>& mover = children_.at(jobs[i])->mover;
+    sample.jobs[i].moves = mover ? mover->Progress() : MoveProgress();
+  }
   if (!jobs.empty()) trees_.Sample();
   const MemoryReading reading = sensor_->Read();
   // Locking reads the program from disk, which must not be left to the middle of a surge.
@@ -90,6 +95,7 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   }
 
   const bool is_machine = reading.limit_kind == LimitKind::kMachine;
+  limit_ = reading.limit;
   if (quota_ != Quota{}) budget_ = quota_.Of(reading.limit);
   sample.supply = {.headroom = reading.headroom,
                    .limit = reading.limit,
@@ -98,7 +104,7 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
                    .budget = budget_,
                    .in_tmpfs = reading.in_tmpfs,
                    .can_swap = reading.free_swap > 16_MiB,
-                   .can_spill = can_spill_,
+                   .may_move = may_move_,
                    .group_kill = reading.oom_group,
                    .own_use = reading.own_use,
                    .own_peak = reading.own_peak,
@@ -108,19 +114,12 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
                    .refaults = reading.refaults.value_or(0),
                    .major_faults = reading.major_faults.value_or(0),
                    .kernel_kills = reading.oom_kills.value_or(0)};
-  sample.jobs.resize(jobs.size());
   for (size_t i = 0; i < jobs.size(); ++i) {
     Child& child = *children_.at(jobs[i]);
     Usage& usage = sample.jobs[i];
     static_cast<TreeUsage&>(usage) = trees_.usage(child.tree);
     usage.alive = !usage.processes.empty() || !trees_.available();
     usage.hosts_ninja = false;
-    const auto spill = spills_.find(jobs[i]);
-    usage.on_disk = spill != spills_.end() ? spill->second->Measure() : Bytes();
-    if (const int runaway = spill != spills_.end() ? spill->second->runaway() : 0) {
-      // That process alone, as the kernel would: its driver then fails in its own words.
-      trees_.SignalProcess(child.tree, runaway, SIGKILL);
-    }
     for (const ProcessUsage& process : usage.processes) {
       if (process.name == "nvcc") child.nvcc_pids.insert(process.pid);
     }
@@ -159,6 +158,23 @@ void RealMachine::Signal(JobId job, int signal, int pid) {
   pid == 0 ? trees_.Signal(tree, signal) : trees_.SignalProcess(tree, pid, signal);
 }
 
+void RealMachine::MoveMemory(JobId job, Move move, Bytes amount) {
+  const std::lock_guard lock(mutex_);
+  Child& child = *children_.at(job);
+  if (!child.mover) child.mover = std::make_unique<Mover>(disk_, limit_);
+  const std::vector<ProcessUsage>& processes = trees_.usage(child.tree).processes;
+  switch (move) {
+    case Move::kPark:
+      return child.mover->Park(processes, amount);
+    case Move::kBringBack:
+      return child.mover->BringBack();
+    case Move::kSpill:
+      return child.mover->Spill(processes, amount);
+    case Move::kKillParked:
+      return child.mover->KillParked();
+  }
+}
+
 void RealMachine::Publish(const Claim& claim) {
   const std::lock_guard lock(mutex_);
   if (ledger_) ledger_->Publish(claim, quota_ != Quota{} ? budget_ : Bytes());
@@ -183,24 +199,6 @@ void RealMachine::Follow(JobId job, pid_t root, bool leads_group) {
   child->tree = trees_.WatchForeign(root, leads_group);
 }
 
-Result<std::string> RealMachine::PrepareSpill(JobId job, const SpillOrder& order) {
-  ASSIGN_OR_RETURN(std::string folder, ChooseSpillFolder(SpillFolders(FolderOf(job), spill_folder_),
-                                                         order.size - order.kept));
-  ASSIGN_OR_RETURN(std::unique_ptr<Spill> spill, Spill::Create(folder, order.kept, order.memory));
-  const std::lock_guard lock(mutex_);
-  spills_[job] = std::move(spill);
-  return folder;
-}
-
-std::vector<std::string> RealMachine::SpillVariables(JobId job, const Surroundings& around) const {
-  const auto spill = spills_.find(job);
-  if (spill == spills_.end()) return {};
-  std::vector<std::string> variables = PreloadVariables(
-      spill->second->library(), around.variable("LD_PRELOAD"), around.variable("ASAN_OPTIONS"));
-  variables.push_back(spill->second->Variable());
-  return variables;
-}
-
 int RealMachine::Spawn(JobId job, Launch& launch) {
   if (!handled_signals_) handled_signals_ = HandledSignals();
   SpawnOptions options{.directory = directory_.fd(),
@@ -216,9 +214,6 @@ int RealMachine::Spawn(JobId job, Launch& launch) {
   if (narrowing) {
     options.variables = narrowing->variables;
     launch.threads = narrowing->threads;
-  }
-  for (std::string& variable : SpillVariables(job, SurroundingsIn(directory_))) {
-    options.variables.push_back(std::move(variable));
   }
   options.variables.insert(options.variables.end(), child_settings_.begin(), child_settings_.end());
   // Under `headroom run`, our jobs are ours to govern, and must not be offered to it as well.
@@ -271,7 +266,7 @@ Exit RealMachine::Describe(JobId job, const ExitStatus& status, std::string outp
   }
   const std::lock_guard lock(mutex_);
   exit.peak = status.largest_process - trees_.usage(children_.at(job)->tree).largest_mapped;
-  if (spills_.contains(job)) exit.spill_trouble = spills_.at(job)->Trouble();
+  if (const auto& mover = children_.at(job)->mover) exit.moves = mover->Progress();
   return exit;
 }
 
@@ -289,7 +284,11 @@ void RealMachine::Forget(JobId job) {
   std::unique_lock lock(mutex_);
   const std::unique_ptr<Child> child = std::move(children_.extract(job).mapped());
   trees_.Forget(child->tree);
-  spills_.erase(job);
+  std::erase_if(retired_, [](const auto& mover) { return !mover->is_needed(); });
+  if (child->mover && child->mover->is_needed()) {
+    child->mover->BringBack();
+    retired_.push_back(std::move(child->mover));
+  }
   child->process.Release();
   lock.unlock();
   if (!child->was_ended || child->nvcc_pids.empty()) return;

@@ -16,7 +16,6 @@
 #include "platform/poller.h"
 #include "platform/process.h"
 #include "platform/sensor.h"
-#include "platform/spill.h"
 #include "toolchain/command.h"
 
 namespace headroom {
@@ -37,11 +36,11 @@ class RealMachine : public Machine {
   void Look(std::span<const JobId> jobs, Sample& sample) override;
   uint64_t KernelKills() override;
   void Signal(JobId job, int signal, int pid) override;
+  void MoveMemory(JobId job, Move move, Bytes amount) override;
   void Publish(const Claim& claim) override;
   void Suspend() override { SuspendSelf(); }
 
   void Exclusively(const std::function<void(bool)>& decide) override;
-  Result<std::string> PrepareSpill(JobId job, const SpillOrder& order) override;
   int Spawn(JobId job, Launch& launch) override;
   std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
   void CloseOutput(JobId job) override { children_.at(job)->process.CloseOutput(); }
@@ -56,9 +55,6 @@ class RealMachine : public Machine {
   // For a job that is not our child: from now on it is `root`, which may be zero, and all below.
   void Follow(JobId job, pid_t root, bool leads_group);
   Exit Describe(JobId job, const ExitStatus& status, std::string output);
-  // What the job's environment needs if it is to spill, given what it would have had.
-  std::vector<std::string> SpillVariables(JobId job, const Surroundings& around) const;
-  virtual std::string FolderOf(JobId /*job*/) const { return AbsolutePathOf(directory_); }
 
  private:
   struct Child {
@@ -68,6 +64,7 @@ class RealMachine : public Machine {
     OutputBuffer output;
     TreeId tree{};
     std::chrono::system_clock::time_point spawned_at = std::chrono::system_clock::now();
+    std::unique_ptr<Mover> mover;  // From its first order on.
     bool was_ended = false;
     std::set<int> nvcc_pids;  // It leaves files behind when it is ended.
   };
@@ -79,8 +76,8 @@ class RealMachine : public Machine {
   Quota quota_;
   std::vector<std::string> child_settings_;
   std::string guard_program_;
-  bool can_spill_;
-  std::string spill_folder_;  // As the user gave it.
+  bool may_move_;
+  ScratchDisk disk_;
   std::unique_ptr<Isolation> isolation_;
   std::optional<std::vector<int>> handled_signals_;  // As of the first command.
   const std::shared_ptr<Guardian> guardian_ = Guardian::Share();
@@ -93,7 +90,8 @@ class RealMachine : public Machine {
   std::vector<pid_t> peers_;
   ProcessTrees trees_;
   std::unordered_map<JobId, std::unique_ptr<Child>> children_;
-  std::unordered_map<JobId, std::unique_ptr<Spill>> spills_;
+  std::vector<std::unique_ptr<Mover>> retired_;  // For processes that have outlived their jobs.
+  Bytes limit_ = Bytes::Unlimited();
   Bytes budget_ = Bytes::Unlimited();
   std::vector<std::thread::id> resident_threads_;
 };

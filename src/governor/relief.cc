@@ -1,301 +1,331 @@
-// A pause loses no work, so it comes first. It follows the banker's rule: if the jobs finish one
-// after another, the least needy first, each must find room in what is free and what those before
-// it gave back. Jobs grow for as long as that holds, and with true estimates nothing more is
-// needed. When estimates are wrong, jobs are also paused before their growth can outrun the
-// sampling, and once half the reserve is gone one is evicted, before the kernel has to choose.
+// Jobs stand in line for memory, oldest first. Nothing is done to any of them until they would use
+// up the margin before the next sample could stop them. Then those at the back are paused, and as
+// much of their memory is parked as those in front need to go on. A parked job comes back when it is
+// expected to fit. The first in line always gets room: if all the rest is not enough, it is spilled.
+// Only a job that cannot be parked is evicted.
 #include "governor/relief.h"
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "governor/admission.h"
+#include "governor/forecast.h"
 
 namespace headroom {
 namespace {
 
 using Step = Measure::Step;
 
-Bytes Surge(const Situation& now, const Job& job) {
-  return job.attempt->growth * now.tuning.reaction_time.count();
+// What cannot be paused takes its memory whatever we do, and what only waits needs none.
+std::vector<Job*> Line(const Situation& now) {
+  std::vector<Job*> line = now.running;
+  std::erase_if(line, [](const Job* job) { return job->ending() || !job->attempt->usage.alive; });
+  std::ranges::stable_sort(line, {}, [](const Job* job) {
+    return std::tuple(job->CanPause(), !job->attempt->working, !job->alone, job->attempt->place);
+  });
+  return line;
 }
 
-bool MustRun(const Job& job, const Job* first) {
-  return &job == first || !job.CanPause() || job.attempt->turn > 0s;
+Job* FirstAtWork(const Situation& now, const std::vector<Job*>& line) {
+  const auto first = std::ranges::find_if(line, [&now](const Job* job) {
+    return job->CanPause() || (job->attempt->working && job->attempt->size > now.tuning.small);
+  });
+  return first != line.end() ? *first : nullptr;
 }
 
-bool HasLastChance(const Situation& now, const Job& job) {
-  return job.evictions + 1 >= now.tuning.evictions_before_alone;
+Job* LeaderOf(const Situation& now, const std::vector<Job*>& line) {
+  Job* const first = FirstAtWork(now, line);
+  const std::optional<Seconds> theirs = now.others.oldest_start;
+  if (first == nullptr || !theirs) return first;
+  const bool is_ahead = first->attempt->working && (first->alone != now.others.running_alone
+                                                        ? first->alone
+                                                        : first->attempt->place <= *theirs);
+  return is_ahead ? first : nullptr;
+}
+
+Bytes Parkable(const Situation& now, const Job& job) {
+  const Attempt& run = *job.attempt;
+  const bool may_ask = job.CanPause() && job.CanMove(now) && now.now >= run.next_move_at;
+  return may_ask && run.usage.size >= now.tuning.smallest_victim ? run.usage.size : Bytes();
 }
 
 bool IsWorthEvicting(const Situation& now, const Job& job) {
-  return job.CanEvict() && job.attempt->usage.size >= now.tuning.smallest_victim;
-}
-
-// The margin that is left once the jobs that we cannot or will not pause have grown a little more.
-Bytes MarginAhead(const Situation& now, const Job* first) {
-  Bytes margin = now.room.margin;
-  for (const Job* job : now.running) {
-    if (!job->ending() && MustRun(*job, first)) margin -= Surge(now, *job);
-  }
-  return margin;
-}
-
-// An eviction loses work, so a job that sprints towards a known peak is expected to stop there. If
-// it does not, it can still be paused while a victim ends. Where one kill would be the last, that
-// is too close a call.
-bool MustMakeRoom(const Situation& now, const Job* first) {
-  Bytes margin = MarginAhead(now, first);
-  if (first != nullptr && first->estimate.is_trusted() && first->CanPause() &&
-      !now.room.group_kill) {
-    const Bytes overshoot = first->attempt->growth * now.tuning.overshoot_time.count();
-    margin += std::max(Surge(now, *first) - first->YetToGrow() - overshoot, Bytes());
-  }
-  return margin < Bytes();
-}
-
-struct SafeOrder {
-  const Job* first = nullptr;                // Runs regardless.
-  Bytes greatest_need = Bytes::Unlimited();  // Jobs that have more than this to grow must wait.
-};
-
-SafeOrder BankersRule(const Situation& now) {
-  const Job* const leader = Leader(now);
-  Bytes free = now.room.free - (leader == nullptr ? now.others.yet_to_grow : Bytes());
-  const double horizon =
-      std::clamp<Seconds>(now.since_last * 1.5, now.tuning.reaction_time, 1s) / 1s;
-  Bytes needs;
-  std::vector<const Job*> by_need;
-  for (const Job* job : now.running) {
-    if (!job->CanPause() || job->alone) {
-      free -= job->YetToGrow();
-    } else if (job->attempt->working) {
-      by_need.push_back(job);
-      needs += job->YetToGrow();
-    }
-  }
-  if (needs <= free) return {leader};
-
-  std::sort(by_need.begin(), by_need.end(),
-            [](const Job* a, const Job* b) { return a->YetToGrow() < b->YetToGrow(); });
-  SafeOrder order{leader, Bytes()};
-  Bytes slack = Bytes::Unlimited();  // What later jobs may take until the next sample.
-  for (const Job* job : by_need) {
-    const Bytes need = job->YetToGrow();
-    slack -= job->attempt->growth * horizon;
-    // Sampling lets jobs overshoot a little, and the reserve is there to absorb that.
-    if (need > free + (now.room.margin - now.room.free) || slack < Bytes()) return order;
-    order.greatest_need = need;
-    // Among commands that may not bear a restart, a guess is no ground for changing the order.
-    const bool may_pass =
-        leader != nullptr && !leader->alone && (job->restartable() || job->estimate.is_trusted());
-    if (job == by_need.front() && may_pass) order.first = job;
-    slack = std::min(slack, free - need);
-    free += job->attempt->size;
-  }
-  return {leader};
-}
-
-// Whether a paused job may be waiting for one that in turn waits for it.
-bool MayBeDeadlocked(const Situation& now, const Job& paused, const Job* first) {
-  const Seconds longest = now.tuning.longest_pause;
-  if (first == nullptr) return paused.attempt->paused_for > 6 * longest;
-  return paused.attempt->paused_for > longest &&
-         first->attempt->still_for > longest + first->estimate.duration;
-}
-
-Bytes Harmless(const Situation& now) {
-  return std::max(now.tuning.too_early_to_tell, now.room.reserve / 16);
-}
-
-// Commands that may not bear a restart are paused while still small, so that together they are
-// never in the way of an older one whose size is only guessed.
-std::vector<const Job*> InTheWayOfElders(const Situation& now) {
-  std::vector<const Job*> jobs;
-  Bytes younger;
-  for (const Job* job : now.running) {
-    if (job->restartable() || job->ending() || !job->attempt->working) continue;
-    jobs.push_back(job);
-    younger += job->attempt->size;
-  }
-  const auto elder = std::find_if(jobs.begin(), jobs.end(), [&](const Job* job) {
-    younger -= job->attempt->size;
-    return job->estimate.is_guess() && job->estimate.safe + younger > now.room.capacity;
-  });
-  jobs.erase(jobs.begin(), elder == jobs.end() ? elder : elder + 1);
-  std::erase_if(jobs, [&](const Job* job) { return job->attempt->size <= Harmless(now); });
-  return jobs;
-}
-
-std::vector<Measure> PauseAndResume(const Situation& now, const SafeOrder& order) {
-  std::vector<Measure> measures;
-  const Bytes margin = MarginAhead(now, order.first);
-  const std::vector<const Job*> in_the_way = InTheWayOfElders(now);
-  Bytes unpromised = now.room.free;  // Compilers can be evicted in their favour.
-  for (const Job* job : now.running) {
-    unpromised += job->restartable() ? job->attempt->size : Bytes();
-  }
-  // The watcher shares the cores with the jobs, so the more of them run, the longer it takes.
-  const Seconds time_to_pause =
-      std::max(now.tuning.reaction_time, now.lag * now.tuning.lags_to_pause);
-  // Those that go on get the cores of those that are paused, and grow that much faster.
-  Bytes top_growth;
-  double busy = 0;
-  int elders = 0;
-  for (Job* job : now.running) {
-    if (job->ending()) continue;
-    const Attempt& run = *job->attempt;
-    bool crowds = std::count(in_the_way.begin(), in_the_way.end(), job) > 0;
-    // No eviction will clear a jam of such commands. So one goes on only if it has room to finish,
-    // and until their kind is known, only as many grow as have room to be much larger.
-    if (!job->restartable() && run.working && job->estimate.is_guess()) {
-      const bool unknown = job->estimate.basis == Basis::kFirstGuess && run.size > Harmless(now);
-      unpromised -= unknown ? std::max(job->estimate.safe - run.size, Bytes()) : job->YetToGrow();
-      const bool could_jam = elders++ >= 2;  // Two can always finish, one after the other.
-      crowds |=
-          could_jam && (unknown || job->paused()) && unpromised < Bytes() && now.tuning.ramp_up;
-    }
-    bool may_run = MustRun(*job, order.first);
-    if (!may_run && !crowds && job->YetToGrow() <= order.greatest_need) {
-      top_growth += run.top_growth;
-      busy += run.busy;
-      may_run =
-          top_growth * (time_to_pause.count() * now.cores / std::max(busy, now.cores)) <= margin;
-    }
-    if (may_run) {
-      if (job->paused()) measures.push_back({Step::kResume, job});
-    } else if (!job->paused()) {
-      if (run.growing) measures.push_back({Step::kPause, job});
-    } else if (MayBeDeadlocked(now, *job, order.first)) {
-      measures.push_back({Step::kGiveTurn, job});
-    }
-  }
-  return measures;
-}
-
-template <class Predicate>
-Job* Cheapest(const Situation& now, const Predicate& eligible) {
-  const Job* const leader = Leader(now);
-  Job* best = nullptr;
-  for (Job* job : now.running) {
-    if (job == leader || !IsWorthEvicting(now, *job) || !eligible(*job)) continue;
-    if (best == nullptr || EvictionCost(now, *job) <= EvictionCost(now, *best)) best = job;
-  }
-  return best;
-}
-
-// After a wrong guess, many half-grown jobs can sit paused while one runs. Such a jam is slow to
-// clear, so once it has cost a little of what redoing one of them would, that one makes way.
-Job* Obstacle(const Situation& now) {
-  bool guessed = false;
-  for (const Job* job : now.running) {
-    guessed |= job->estimate.is_guess() && job->attempt->size > now.room.reserve / 4;
-  }
-  if (PausedInAll(now) < 2 || !guessed) return nullptr;
-  Job* const victim = Cheapest(now, [&now](const Job& job) {
-    return job.paused() && job.restartable() && !HasLastChance(now, job);
-  });
-  const bool costly =
-      victim != nullptr && now.lost_to_pauses > victim->attempt->work * now.tuning.pause_patience;
-  return costly ? victim : nullptr;
-}
-
-// Whether a job that cannot be helped by evicting others should be ended.
-bool IsHopeless(const Situation& now, const Job& job) {
   const Attempt& run = *job.attempt;
-  if (!job.CanEnd()) return false;
-  if (run.lost_process && !run.working) return true;
-  if (run.size < now.room.reserve / 2) return false;
-  const Bytes ahead = now.room.headroom - Surge(now, job);
-  if (now.room.group_kill && run.growing && ahead < now.room.reserve / 8) return true;
-  // Interrupted, a build keeps what it has made. Guarded, it will need no second chance.
-  if (run.growing && ahead < now.room.reserve / 2 && job.CouldBeGuarded(now)) return true;
-  if (run.spilled) return run.stuck_for > now.tuning.hopeless_spill;
-  const bool can_narrow = job.threads > 1 || (!run.narrowed && run.most_at_once > 1);
-  return run.stuck_for > (can_narrow || job.CanSpill(now) ? now.tuning.stall_before_narrowing
-                                                          : now.tuning.hopeless_stall);
-}
-
-}  // namespace
-
-const Job* Leader(const Situation& now) {
-  const Job* oldest = nullptr;
-  const Job* unrestartable = nullptr;
-  bool has_other_victim = false;
-  for (const Job* job : now.running) {
-    if (job->ending()) continue;
-    const bool working = job->attempt->working;
-    if (working && job->alone) return job;
-    if (working && oldest == nullptr) {
-      oldest = job;
-    } else if (IsWorthEvicting(now, *job) || job->spec.runs_once) {
-      has_other_victim |= job->restartable();
-      if (working && !job->restartable() && unrestartable == nullptr) unrestartable = job;
-    }
-  }
-  if (oldest == nullptr) return nullptr;
-  const std::optional<Seconds> theirs = now.others.oldest_start;
-  if (theirs && (now.others.running_alone || *theirs < oldest->attempt->started)) return nullptr;
-  const bool yields = unrestartable != nullptr && !has_other_victim && oldest->restartable() &&
-                      IsWorthEvicting(now, *oldest) && !HasLastChance(now, *oldest);
-  return yields ? unrestartable : oldest;
+  const bool stays = !job.CanMove(now) || !job.CanPause() ||
+                     (run.fruitless_moves >= now.tuning.tries_to_move && run.size > now.tuning.small);
+  return stays && job.CanEvict() && run.usage.size >= now.tuning.smallest_victim;
 }
 
 double EvictionCost(const Situation& now, const Job& job) {
   constexpr double kLastResort = 1e9;
   // A job that keeps being evicted ends up running alone, which idles everything else.
-  const double risk = HasLastChance(now, job) ? 1000 : 1;
+  const double risk = job.evictions + 1 >= now.tuning.evictions_before_alone ? 1000 : 1;
   return risk * (job.attempt->work + 100ms).count() / (job.attempt->usage.size / 1_GiB) +
          (job.restartable() ? 0 : kLastResort);
 }
 
+class Reliever {
+ public:
+  explicit Reliever(const Situation& now)
+      : now_(now),
+        tuning_(now.tuning),
+        line_(Line(now)),
+        leader_(LeaderOf(now, line_)),
+        // The watcher shares the cores with the jobs, so the more of them run, the longer it takes.
+        time_to_pause_(std::max(tuning_.reaction_time, now.lag * tuning_.lags_to_pause)) {}
+
+  Relief Decide() {
+    PauseAndResume();
+    const bool is_coming = MakeRoom();
+    if (leader_ != nullptr) Lead(is_coming);
+    if (!is_coming) BringOneBack();
+    SpillOrEnd(is_coming);
+    return std::move(relief_);
+  }
+
+ private:
+  void Add(Step step, Job* job, Bytes amount = {}) { relief_.measures.push_back({step, job, amount}); }
+
+  bool IsPausing(const Job* job) const {
+    return job->paused() || std::ranges::any_of(relief_.measures, [job](const Measure& measure) {
+             return measure.job == job && measure.step == Step::kPause;
+           });
+  }
+
+  // What a job may take before it can be stopped. One that sprints towards a known peak is expected
+  // to stop there, but where one kill would be the last, that is too close a call.
+  Bytes Surge(const Job& job) const {
+    const Bytes growth = job.attempt->top_growth;
+    const Bytes surge = growth * time_to_pause_.count();
+    if (!job.estimate.is_trusted() || !job.CanPause() || now_.room.group_kill) return surge;
+    const Seconds unseen = std::max(tuning_.overshoot_time, now_.lag * tuning_.lags_to_pause);
+    return std::min(surge, job.YetToGrow() + growth * unseen.count());
+  }
+
+  bool IsAtTheWall() const {
+    Bytes surges;
+    double busy = 0;
+    for (const Job* job : line_) {
+      if (job->paused()) continue;
+      surges += Surge(*job);
+      busy += job->attempt->busy;
+    }
+    return surges * (now_.cores / std::max(busy, now_.cores)) > now_.room.margin;
+  }
+
+  bool HasCore(const Job& job) const {
+    return busy_ + 0.5 <= std::max(now_.cores, 1.0) || job.attempt->busy < tuning_.waiting_core_share;
+  }
+
+  void PauseAndResume() {
+    const bool at_the_wall = IsAtTheWall();
+    Bytes promised;  // Where memory cannot be had back, the expected growth of those in front.
+    for (Job* job : line_) {
+      const Attempt& run = *job->attempt;
+      needed_before_.push_back(needed_);
+      const bool must_run = job == leader_ || !job->CanPause();
+      if (!must_run && run.is_parked() && run.move != Move::kBringBack) continue;
+      // Jobs beyond the cores gain nothing by running, and would only fill the memory sooner.
+      const bool wants_room = must_run || HasCore(*job) || !(at_the_wall || job->paused());
+      if (wants_room) {
+        needed_ += (at_the_wall || job->paused() ? Surge(*job) : Bytes()) + run.usage.moves.parked;
+        busy_ += run.busy;
+      }
+      if (must_run) must_have_ = needed_;
+      const bool may_run = wants_room && needed_ + promised <= now_.room.margin;
+      if (!now_.moves_work) promised += job->YetToGrow();
+      if (must_run || run.is_parked()) continue;
+      if (may_run && job->paused()) Add(Step::kResume, job);
+      if (!may_run && !job->paused() && run.growing) Add(Step::kPause, job);
+    }
+  }
+
+  // Returns whether room is on its way.
+  bool MakeRoom() {
+    const Bytes margin = now_.room.margin;
+    if (leader_ != nullptr) relief_.wanted = std::max(must_have_ - margin, Bytes());
+    const bool is_short = must_have_ > margin || now_.others.wanted > Bytes();
+    const std::optional<double> ours = CostOfRoom(now_);
+    const std::optional<double> theirs = now_.others.victim_cost;
+    if (theirs && (!ours || *theirs < *ours) &&
+        (now_.others.evicting || now_.pressed_for < tuning_.others_turn_to_evict)) {
+      return is_short;
+    }
+    const auto is_leaving = [](const Job* job) { return job->ending() && job->attempt->usage.alive; };
+    if (Park() || now_.others.evicting || std::ranges::any_of(now_.running, is_leaving)) return true;
+    Job* const victim = is_short ? CheapestVictim(now_) : nullptr;
+    if (victim != nullptr) Add(Step::kEvict, victim);
+    return victim != nullptr;
+  }
+
+  bool Park() {
+    Bytes coming;
+    Bytes growth;
+    for (const Job* job : line_) {
+      coming += job->attempt->YetToPark();
+      growth += job->attempt->is_parked() ? Bytes() : job->attempt->growth;
+    }
+    // Each order stops a process and walks its pages, so it takes enough for a while.
+    const Bytes extra = std::min(now_.room.reserve / 2 + growth * tuning_.park_ahead.count(),
+                                 now_.room.reserve * 2);
+    for (size_t i = line_.size(); i-- > 0 && line_[i] != leader_;) {
+      Job* const job = line_[i];
+      const Bytes lacking =
+          std::max(needed_before_[i] - now_.room.margin, now_.others.wanted) - coming;
+      if (lacking <= Bytes()) break;
+      const Bytes amount = std::min(Parkable(now_, *job), lacking + extra);
+      if (amount == Bytes() || job->attempt->move == Move::kPark) continue;
+      std::erase_if(relief_.measures, [job](const Measure& other) { return other.job == job; });
+      if (!job->paused()) Add(Step::kPause, job);
+      Add(Step::kPark, job, amount);
+      coming += amount;
+    }
+    return coming > Bytes();
+  }
+
+  void Lead(bool room_is_coming) {
+    const Attempt& run = *leader_->attempt;
+    if (run.is_parked()) {
+      const bool fits = room_is_coming ? must_have_ <= now_.room.margin
+                                       : run.usage.moves.parked < now_.room.headroom ||
+                                             now_.room.strangers_still_for > tuning_.stranger_patience;
+      if (fits && !run.move) Add(Step::kBringBack, leader_);
+      return;
+    }
+    // Until that room is there, nobody may take the last of the memory.
+    const bool must_wait = (room_is_coming || run.move) && leader_->CanPause() &&
+                           now_.room.headroom - Surge(*leader_) < now_.room.reserve / 3;
+    if (must_wait != leader_->paused()) Add(must_wait ? Step::kPause : Step::kResume, leader_);
+    if (MaySpinOnAnother(*leader_)) Add(Step::kYield, leader_);
+  }
+
+  // A job that blocks is no longer at work, and loses its place by that. One that polls does not.
+  bool MaySpinOnAnother(const Job& job) const {
+    const Attempt& run = *job.attempt;
+    const Seconds patience = tuning_.longest_pause + 1s * (run.size / tuning_.slowest_swap);
+    if (job.restartable() || run.still_for < patience * std::exp2(run.yields) + job.estimate.duration) {
+      return false;
+    }
+    const auto has_waited = [patience](const Job* other) {
+      return other->attempt->paused_for > patience;
+    };
+    return std::ranges::any_of(line_, has_waited) ||
+           (IsContested(now_) && now_.others.working > std::lround(now_.others.busy));
+  }
+
+  void BringOneBack() {
+    if (now_.others.wanted > Bytes() || now_.room.thrashing) return;
+    std::optional<Forecast> forecast;
+    for (Job* job : line_) {
+      const Attempt& run = *job->attempt;
+      if (!run.is_parked()) continue;
+      if (run.move || job == leader_) return;
+      if (!HasCore(*job) || needed_ + run.usage.moves.parked + Surge(*job) > now_.room.free) continue;
+      if (!forecast) forecast.emplace(now_, now_.room.free - now_.others.yet_to_grow, 1s);
+      if (forecast->Fits(*job)) return Add(Step::kBringBack, job);
+    }
+  }
+
+  // How much of a job that nothing else can make room for is to go to its file now.
+  Bytes ToSpill(const Job& job, bool room_is_coming) const {
+    const Attempt& run = *job.attempt;
+    const Room& room = now_.room;
+    if (!job.CanMove(now_) || run.move || run.is_parked() || now_.now < run.next_move_at) return {};
+    const Bytes excess = run.usage.size - (room.ceiling - room.reserve) * tuning_.kept_share;
+    if (run.spilled && excess > room.reserve / 2) return excess;
+    if (room_is_coming || (job.may_rerun() && !run.narrowed && job.Workers(tuning_).size() > 1)) {
+      return {};
+    }
+    // A job that only just fits is left alone, unless it has been seen not to.
+    const Bytes left = job.too_large ? room.below_ceiling - room.reserve
+                                     : room.headroom - (room.group_kill ? room.reserve / 2
+                                                                        : tuning_.last_of_memory);
+    const bool is_out = (left < Surge(job) && run.growing) || left < Bytes() ||
+                        run.stuck_for > tuning_.stall_before_narrowing;
+    return is_out && run.usage.size > room.reserve / 2 ? std::max(excess, room.reserve) : Bytes();
+  }
+
+  // Whether a job that cannot be helped in any other way should be ended.
+  bool IsHopeless(const Job& job) const {
+    const Attempt& run = *job.attempt;
+    if (!job.CanEnd() || run.move) return false;
+    if (run.lost_process && !run.working) return true;
+    if (run.size < now_.room.reserve / 2 || job.paused()) return false;
+    const Bytes ahead = now_.room.headroom - Surge(job);
+    if (now_.room.group_kill && run.growing && ahead < now_.room.reserve / 8) return true;
+    // Interrupted, a build keeps what it has made. Guarded, it will need no second chance.
+    if (run.growing && ahead < now_.room.reserve / 2 && job.CouldBeGuarded(now_)) return true;
+    if (run.spilled) return run.stuck_for > tuning_.hopeless_spill;
+    const bool can_narrow = job.threads > 1 || (!run.narrowed && run.most_at_once > 1);
+    return run.stuck_for > (can_narrow ? tuning_.stall_before_narrowing : tuning_.hopeless_stall);
+  }
+
+  void SpillOrEnd(bool room_is_coming) {
+    Job* hopeless = nullptr;
+    for (Job* job : line_) {
+      const bool stays = (job == leader_ || !job->CanPause()) && job->HoldsItsMemory();
+      if (const Bytes amount = stays ? ToSpill(*job, room_is_coming) : Bytes(); amount > Bytes()) {
+        // The first time, the folder has yet to be tried, and a sprint would not wait for that.
+        if (!job->attempt->spilled && job->CanPause() && !IsPausing(job)) Add(Step::kPause, job);
+        return Add(Step::kSpill, job, amount);
+      }
+      if (IsHopeless(*job) && (hopeless == nullptr || job->attempt->size > hopeless->attempt->size)) {
+        hopeless = job;
+      }
+    }
+    if (hopeless != nullptr && !room_is_coming) Add(Step::kEnd, hopeless);
+  }
+
+  const Situation& now_;
+  const Tuning& tuning_;
+  const std::vector<Job*> line_;
+  Job* const leader_;
+  const Seconds time_to_pause_;
+
+  Bytes needed_;                      // By the jobs that should be running, until the next sample.
+  std::vector<Bytes> needed_before_;  // The same, of those in front of each in line.
+  Bytes must_have_;                   // The same, of those that run regardless.
+  double busy_ = 0;                   // The cores that they want.
+  Relief relief_;
+};
+
+}  // namespace
+
+const Job* Leader(const Situation& now) { return LeaderOf(now, Line(now)); }
+
+std::optional<Seconds> FirstPlace(const Situation& now) {
+  const Job* const first = FirstAtWork(now, Line(now));
+  if (first == nullptr || !first->attempt->working) return std::nullopt;
+  return first->attempt->place;
+}
+
 Job* CheapestVictim(const Situation& now) {
+  const Job* const leader = Leader(now);
   Bytes evictable;
   for (const Job* job : now.running) {
     if (job->CanEvict()) evictable += job->attempt->usage.size;
   }
   const bool would_help = evictable + now.room.margin / 2 > Bytes();
-  return Cheapest(now, [&](const Job& job) { return job.restartable() || would_help; });
-}
-
-int PausedInAll(const Situation& now) {
-  const auto ours = static_cast<int>(std::ranges::count_if(now.running, &Job::paused));
-  const int theirs = now.others.working - static_cast<int>(std::lround(now.others.busy));
-  return ours > 0 && IsContested(now) ? ours + std::max(theirs, 0) : ours;
-}
-
-std::vector<Measure> Relieve(const Situation& now) {
-  const SafeOrder order = BankersRule(now);
-  std::vector<Measure> measures = PauseAndResume(now, order);
-
-  const auto is_leaving = [](const Job* job) { return job->ending() && job->attempt->usage.alive; };
-  if (now.others.evicting || std::any_of(now.running.begin(), now.running.end(), is_leaving)) {
-    // Until the victim's memory is back, nobody may take the last of it.
-    for (Job* job : now.running) {
-      if (job != order.first || !job->CanPause()) continue;
-      if (now.room.headroom - Surge(now, *job) >= now.room.reserve / 3) continue;
-      std::erase_if(measures, [job](const Measure& other) { return other.job == job; });
-      if (!job->paused()) measures.push_back({Step::kPause, job});
-    }
-    return measures;
-  }
-
-  Job* victim = Obstacle(now);
-  if (MustMakeRoom(now, order.first)) {
-    victim = CheapestVictim(now);
-    const bool theirs_is_cheaper =
-        now.others.victim_cost &&
-        (victim == nullptr || *now.others.victim_cost < EvictionCost(now, *victim));
-    if (theirs_is_cheaper && now.pressed_for < now.tuning.others_turn_to_evict) return measures;
-  }
-  const Step step = victim != nullptr ? Step::kEvict : Step::kEnd;
+  Job* best = nullptr;
   for (Job* job : now.running) {
-    if (step == Step::kEnd && IsHopeless(now, *job) &&
-        (victim == nullptr || job->attempt->size > victim->attempt->size)) {
-      victim = job;
-    }
+    if (job == leader || !IsWorthEvicting(now, *job) || !(job->restartable() || would_help)) continue;
+    if (best == nullptr || EvictionCost(now, *job) <= EvictionCost(now, *best)) best = job;
   }
-  if (victim != nullptr) measures.push_back({step, victim});
-  return measures;
+  return best;
 }
+
+std::optional<double> CostOfRoom(const Situation& now) {
+  const std::vector<Job*> line = Line(now);
+  const Job* const leader = LeaderOf(now, line);
+  for (auto job = line.rbegin(); job != line.rend() && *job != leader; ++job) {
+    const Seconds age = now.now - (*job)->attempt->place;
+    if (Parkable(now, **job) > Bytes()) return -1 / (1 + age.count());
+  }
+  const Job* const victim = CheapestVictim(now);
+  return victim != nullptr ? std::optional(EvictionCost(now, *victim)) : std::nullopt;
+}
+
+Relief Relieve(const Situation& now) { return Reliever(now).Decide(); }
 
 }  // namespace headroom

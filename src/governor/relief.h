@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "governor/job.h"
@@ -12,27 +13,34 @@ struct Measure {
   enum class Step : uint8_t {
     kPause,
     kResume,
-    kGiveTurn,  // Resume for a while although it does not fit: others may be waiting for it.
+    kPark,
+    kBringBack,
+    kSpill,
+    kYield,  // It goes to the back of the line, since it may be waiting for a job that is paused.
     kEvict,
     kEnd,  // No room can be made for it, or it hangs since the kernel killed a part of it.
   };
 
   Step step;
   Job* job;
+  Bytes amount{};  // To park or to spill.
 };
 
-// The job that is never evicted, so that the build always advances; null if it is another
-// instance's. It is the oldest at work, unless that would put a command which may not bear a
-// restart next in line.
+struct Relief {
+  std::vector<Measure> measures;
+  Bytes wanted;  // What the leader still lacks, which other instances may be able to give.
+};
+
+// The job that always gets room, so that the build advances; null if it is another instance's.
 const Job* Leader(const Situation& now);
+// When the first of our jobs at work took its place in line.
+std::optional<Seconds> FirstPlace(const Situation& now);
 
-// The job whose eviction loses the least work for the memory it frees, if any would help.
+// Of the jobs that cannot be parked, the one whose eviction loses least for the memory it frees.
 Job* CheapestVictim(const Situation& now);
-double EvictionCost(const Situation& now, const Job& job);
+// What it would cost us to make room, if we can. Parking costs less than zero.
+std::optional<double> CostOfRoom(const Situation& now);
 
-// How many jobs are paused. If any of ours is, those of other instances count too.
-int PausedInAll(const Situation& now);
-
-std::vector<Measure> Relieve(const Situation& now);
+Relief Relieve(const Situation& now);
 
 }  // namespace headroom

@@ -42,10 +42,10 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
   reported_at_ = now_.now;
   std::vector<RunningJob> running;
   for (const Job* job : now_.running) {
+    const Usage& usage = job->attempt->usage;
     running.push_back({Index(job->id), job->spec.name, (now_.now - job->attempt->started).count(),
-                       job->attempt->size.count(), job->paused(),
-                       job->attempt->usage.on_disk.count(), job->attempt->usage.user_cpu.count(),
-                       job->attempt->usage.hosts_ninja});
+                       job->attempt->size.count(), job->paused(), usage.moves.spilled.count(),
+                       usage.user_cpu.count(), usage.hosts_ninja, usage.moves.parked.count()});
   }
   const bool limited = limit < Bytes::Unlimited();
   const Bytes budget = std::max(now_.room.capacity - now_.others.used, Bytes());
@@ -70,7 +70,6 @@ void Report::Started(const Job& job) {
     detail +=
         Concat(job.attempt->narrowed ? ", narrowed to " : ", ", Counted(job.threads, "thread"));
   }
-  if (job.attempt->spilled) detail += ", spilled";
   Explain("start", job, detail);
 }
 
@@ -88,10 +87,10 @@ void Report::Held(Hold hold, const Job& job) {
 
 void Report::Applied(const Measure& measure) {
   if (!explain_) return;
-  constexpr std::array kVerbs = {"pause", "resume", "resume", "evict", "end"};
+  constexpr std::array kVerbs = {"pause", "resume", "park", "bring back", "spill", "set back", "evict", "end"};
   const Attempt& run = *measure.job->attempt;
   Explain(kVerbs[static_cast<size_t>(measure.step)], *measure.job,
-          Concat(measure.step == Measure::Step::kGiveTurn ? "paused too long; " : "", "holds ",
+          Concat(measure.amount > Bytes() ? FormatBytes(measure.amount) + "; " : "", "holds ",
                  FormatBytes(run.size), " after ", Fixed(run.work.count(), 1), " s, grows ",
                  FormatBytes(run.growth), "/s, ", Expectation(*measure.job)));
 }
@@ -131,14 +130,34 @@ void Report::SetBack(const Job& job, int fewer_threads) {
   });
 }
 
-void Report::Spilling(const Job& job, Bytes size, MemoryLimit limit, std::string folder) {
+void Report::CannotPark(const Job& job) {
+  if (std::exchange(said_why_not_parked_, true)) return;
+  const std::string_view reason = !now_.room.may_move           ? "--memory-spill is off"
+                                  : !job.move_trouble.empty() ? std::string_view(job.move_trouble)
+                                  : !job.CanPause()           ? "it has failed after a pause"
+                                                              : "its memory is shared or locked";
+  notices_.emplace_back(
+      [text = Concat("ending ", job.spec.name, " to make room, since it cannot be parked: ", reason)](
+          const Audience& to) { to.listener.OnMemoryWarning(text); });
+}
+
+void Report::Moved(const Job& job) {
+  const Attempt& run = *job.attempt;
+  summary_.moved_bytes += run.usage.moves.moved.count();
+  summary_.parked += run.was_parked ? 1 : 0;
+  summary_.mattered |= run.was_parked;
+}
+
+void Report::Spilling(const Job& job, MemoryLimit limit) {
   summary_.mattered = true;
-  const headroom::Spilling spilling{.id = Index(job.id),
-                                    .output = job.spec.name,
-                                    .bytes = size.count(),
-                                    .lower_bound = job.learned() == nullptr || job.deaths > 0,
-                                    .limit = std::move(limit),
-                                    .folder = std::move(folder)};
+  const bool is_known = job.learned() != nullptr && job.learned()->peak >= job.attempt->peak;
+  const headroom::Spilling spilling{
+      .id = Index(job.id),
+      .output = job.spec.name,
+      .bytes = (is_known ? job.learned()->peak : job.attempt->peak).count(),
+      .lower_bound = !is_known,
+      .limit = std::move(limit),
+      .folder = job.attempt->usage.moves.folder};
   notices_.emplace_back([spilling](const Audience& to) { to.listener.OnSpilling(spilling); });
 }
 

@@ -36,7 +36,9 @@ class Report {
   void Finished(const Job& job);
   // The attempt did not count, and the job's record says how it runs next.
   void SetBack(const Job& job, int fewer_threads);
-  void Spilling(const Job& job, Bytes size, MemoryLimit limit, std::string folder);
+  void CannotPark(const Job& job);  // Says why, the first time.
+  void Moved(const Job& job);       // At the end of each attempt.
+  void Spilling(const Job& job, MemoryLimit limit);
   // It has finished that way, and would have fitted in a limit of `enough`.
   void Spilled(const Job& job, Bytes enough);
   void GaveUp(const Job& job, Shortfall shortfall);
@@ -56,6 +58,7 @@ class Report {
   Notice status_;  // Only the latest is kept.
 
   MemorySummary summary_;
+  bool said_why_not_parked_ = false;
   Seconds reported_at_{};
   Seconds held_back_{};
   Seconds unclaimed_wait_{};

@@ -54,12 +54,13 @@ Room RoomTracker::Read(Seconds now, const Supply& supply, Bytes used) {
             .reserve = ReserveUnder(tuning_, supply.limit, supply.group_kill),
             .limit = supply.limit,
             .ceiling = std::min(supply.limit - strangers_.value_or(Bytes()), hidden_limit_),
+            .below_ceiling = std::min(supply.headroom, hidden_limit_ - used),
             .crowd = std::max(tuning_.small, supply.limit * tuning_.crowding_share) +
                      (supply.is_machine ? tuning_.kernel_size : Bytes()),
             .strangers = strangers_.value_or(Bytes()),
             .strangers_still_for = now - strangers_moved_at_,
             .group_kill = supply.group_kill,
-            .can_spill = supply.can_spill,
+            .may_move = supply.may_move,
             .thrashing = thrashing_};
   room.is_low = room.is_short() || supply.headroom < supply.limit * tuning_.low_share;
   const auto heed = [&room](Bytes headroom, Bytes reserve) {

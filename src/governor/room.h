@@ -1,5 +1,5 @@
 // Turns what the system reports into the room that jobs may plan on. From the limit downwards:
-// the reserve is kept for page cache, a job is evicted once half of that is gone, and jobs are
+// the reserve is kept for page cache, jobs are parked once half of that is gone, and jobs are
 // admitted into what lies below it. A limit that cannot be read is learned from stalls and kills.
 #pragma once
 
@@ -13,16 +13,17 @@ namespace headroom {
 struct Room {
   Bytes capacity;  // What all jobs may hold together.
   Bytes free;      // What is left of that.
-  Bytes margin;    // How far they are from where one must be evicted. At least `free`.
+  Bytes margin;    // How far they are from where one must be parked. At least `free`.
   Bytes headroom;  // How far they are from where the kernel acts.
   Bytes reserve;
   Bytes limit;
   Bytes ceiling;    // What jobs could hold before the kernel acts, whatever the budget.
+  Bytes below_ceiling;  // What is left of that.
   Bytes crowd;      // Strangers that hold less than this are not to blame for a shortage.
   Bytes strangers;  // What is held under the limit by anything but an instance's jobs.
   Seconds strangers_still_for{};
   bool group_kill = false;
-  bool can_spill = false;
+  bool may_move = false;
   bool thrashing = false;
   bool is_low = false;  // A daemon such as earlyoom may act.
   // While thrashing at a real limit with no swap to help: the share of a core below which a job

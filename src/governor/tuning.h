@@ -93,16 +93,17 @@ struct Tuning {
   int most_reranked = 64;         // At one go, however many wait.
   double rank_drift = 0.25;       // A job whose estimate has moved this much is ranked anew.
 
-  // Pausing and evicting.
+  // Pausing, parking and evicting.
   Seconds reaction_time = 40ms;        // A few samples, and the time that a signal takes.
   double lags_to_pause = 3;            // For this sample to be taken, the next, and the signals.
   Seconds longest_lag = 300ms;         // More is a hiccup, and says nothing of the next sample.
   Seconds overshoot_time = 10ms;       // A job passes its known peak this long before it shows.
-  Seconds longest_pause = 10s;         // Then the job that runs may be waiting for the paused one,
-  Seconds turn = 2s;                   // which gets this long.
+  Seconds longest_pause = 10s;         // Then the job that runs may be waiting for the paused one.
+  Bytes slowest_swap = 25_MiB;         // A second. A large job keeps its turn for that much longer.
   Seconds longest_narrowed_wait = 3s;  // Likewise among the processes of one job.
-  bool ramp_up = true;                 // Of unknown commands that may not bear a restart.
-  double pause_patience = 0.15;  // Of a victim's work, that pauses may cost before it is evicted.
+  Seconds park_ahead = 250ms;          // Of growth, that each order makes room for.
+  Seconds between_tries_to_move = 50ms;  // It doubles with each that moves nothing.
+  int tries_to_move = 3;                 // Then the job is evicted, if room must be made.
   Bytes smallest_victim = 4_MiB;
   int evictions_before_alone = 3;
   Seconds others_turn_to_evict = 300ms;
@@ -112,6 +113,7 @@ struct Tuning {
   Seconds script_tidy_time = 3s;        // From SIGINT to SIGTERM, and again to SIGKILL.
 
   // Spilling.
+  Bytes last_of_memory = 12_MiB;   // With less left, a job is about to be killed.
   double kept_share = 0.5;         // Of the memory. The rest caches the file and the job's code.
   double spill_core_share = 0.01;  // A job that waits for the disk, and computes less than this
   Seconds hopeless_spill = 120s;   // for this long, would take days.

@@ -228,9 +228,6 @@ int ShimMachine::Spawn(JobId job, Launch& launch) {
       launch.threads = narrowing->threads;
     }
   }
-  for (std::string& variable : SpillVariables(job, SurroundingsOf(party.offer, directory_))) {
-    order.variables.push_back(std::move(variable));
-  }
   const std::optional<FileInfo> old_output = directory_.StatName(OutputPath(party));
   {
     const PartiesLock lock(parties_mutex_);

@@ -79,7 +79,6 @@ class ShimMachine final : public RealMachine {
     } attempt;
   };
 
-  std::string FolderOf(JobId job) const override { return offer(job).folder; }
   void Hear(JobId job, Party& party, std::vector<Call>& calls);
   std::string OutputPath(const Party& party) const;
 

@@ -127,6 +127,7 @@ void Claim::Add(const Claim& other) {
   busy += other.busy;
   running_alone |= other.running_alone;
   evicting |= other.evicting;
+  wanted += other.wanted;
   KeepLeast(oldest_start, other.oldest_start);
   KeepLeast(victim_cost, other.victim_cost);
   KeepLeast(waiting_since, other.waiting_since);
@@ -144,7 +145,8 @@ struct Ledger::Slot {
   double published, busy, oldest_start, waiting_since, victim_cost;
   int32_t pid, working;
   uint8_t wants_alone, running_alone, evicting;
-  std::array<uint8_t, 5> unused;
+  uint8_t unused;
+  uint32_t wanted_kib;
   uint64_t checksum;  // A read that overlaps a write can see part of each.
 
   uint64_t Checksum() const {
@@ -165,7 +167,8 @@ struct Ledger::Slot {
                       .wants_alone = wants_alone != 0,
                       .running_alone = running_alone != 0,
                       .victim_cost = UnlessAbsent<double>(victim_cost),
-                      .evicting = evicting != 0},
+                      .evicting = evicting != 0,
+ .wanted = 1_KiB * int64_t{wanted_kib}},
             .budget = Bytes(budget)};
   }
 };
@@ -219,7 +222,8 @@ void Ledger::Publish(const Claim& claim, Bytes budget) {
             .working = claim.working,
             .wants_alone = claim.wants_alone,
             .running_alone = claim.running_alone,
-            .evicting = claim.evicting};
+            .evicting = claim.evicting,
+ .wanted_kib = static_cast<uint32_t>(std::min<int64_t>(claim.wanted.count() >> 10, UINT32_MAX))};
   slot.checksum = slot.Checksum();
   // On a full disk the others do not see us, and go by what is free.
   std::ignore = ::pwrite(file_.get(), &slot, sizeof slot, static_cast<off_t>(slot_ * sizeof slot));

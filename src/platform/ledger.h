@@ -28,8 +28,9 @@ struct Claim {
   Bytes waiting_size;
   bool wants_alone = false;
   bool running_alone = false;
-  std::optional<double> victim_cost;  // Of the cheapest eviction.
-  bool evicting = false;
+  std::optional<double> victim_cost;  // Of the cheapest way to make room.
+  bool evicting = false;              // Or parking.
+  Bytes wanted;                       // By the job that is first in line among all instances.
 
   // Makes this the claim of both together.
   void Add(const Claim& other);

@@ -12,7 +12,6 @@ namespace headroom {
 // The bytes of each, named after its source file. preload/pack.sh defines them.
 namespace preload {
 extern const std::string_view hook;
-extern const std::string_view spill;
 }  // namespace preload
 
 // Puts a library where the loader can map it, and returns a path that is fit for LD_PRELOAD. The

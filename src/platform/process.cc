@@ -17,6 +17,7 @@
 
 #include "base/text.h"
 #include "platform/cgroups.h"
+#include "platform/children.h"
 #include "platform/kernel_file.h"
 
 namespace headroom {
@@ -197,7 +198,7 @@ void Process::ReadOutput(OutputBuffer& buffer) {
 
 std::optional<ExitStatus> Process::TryReap() {
   if (output_.valid()) return std::nullopt;
-  std::optional<ExitStatus> status = Wait(WNOHANG);
+  std::optional<ExitStatus> status = Collect(/*wait=*/false);
   if (!status && !exit_event_.valid()) {
     constexpr int kPidfdOpen = 434;  // On every architecture; older headers lack the name.
     exit_event_ = Fd(static_cast<int>(::syscall(kPidfdOpen, pid_, 0)));
@@ -208,22 +209,18 @@ std::optional<ExitStatus> Process::TryReap() {
 ExitStatus Process::Reap() {
   CloseOutput();
   while (true) {
-    if (const std::optional<ExitStatus> status = Wait(0)) return *status;
+    if (const std::optional<ExitStatus> status = Collect(/*wait=*/true)) return *status;
   }
 }
 
-std::optional<ExitStatus> Process::Wait(int flags) {
+std::optional<ExitStatus> Process::Collect(bool wait) {
   if (status_) return status_;
-  int word = 0;
-  rusage usage{};
-  const pid_t found = ::wait4(pid_, &word, flags, &usage);
-  if (found == 0 || (found < 0 && errno == EINTR)) return std::nullopt;
+  const std::optional<ChildEnd> end = CollectChild(pid_, wait);
+  if (!end) return std::nullopt;
   exit_event_ = Fd();
-  // A host that reaps every child leaves the status unknown, which must not pass for success.
-  if (found < 0) return status_ = ExitStatus{.code = 1};
-  return status_ = ExitStatus{.code = WIFEXITED(word) ? WEXITSTATUS(word) : 0,
-                              .signal = WIFSIGNALED(word) ? WTERMSIG(word) : 0,
-                              .largest_process = LargestProcess(usage)};
+  return status_ = ExitStatus{.code = WIFEXITED(end->status) ? WEXITSTATUS(end->status) : 0,
+                              .signal = WIFSIGNALED(end->status) ? WTERMSIG(end->status) : 0,
+                              .largest_process = LargestProcess(end->usage)};
 }
 
 void SuspendSelf() {

@@ -63,7 +63,7 @@ class Process {
 
  private:
   std::string_view ReadSome(std::span<char> buffer);
-  std::optional<ExitStatus> Wait(int flags);
+  std::optional<ExitStatus> Collect(bool wait);
 
   pid_t pid_ = 0;
   Fd output_;

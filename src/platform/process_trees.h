@@ -21,6 +21,7 @@ struct ProcessUsage {
   std::string name;  // Of its program, cut to 15 bytes.
   Bytes size;
   bool stopped = false;
+  int64_t start_ticks = 0;  // Tells it from another that gets its pid.
 };
 
 // What a job's processes add up to, as of the last sample.

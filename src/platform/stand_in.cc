@@ -14,6 +14,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "platform/children.h"
 #include "platform/file.h"
 
 namespace headroom {
@@ -171,9 +172,9 @@ void Child::Signal(int signal) const {
 }
 
 std::optional<ExitStatus> Child::TryReap() {
-  int word = 0;
-  rusage usage{};
-  if (status_ || ::wait4(pid_, &word, WNOHANG, &usage) <= 0) return status_;
+  const std::optional<ChildEnd> end = status_ ? std::nullopt : CollectChild(pid_, /*wait=*/false);
+  if (!end) return status_;
+  const auto& [pid, word, usage] = *end;
   return status_ = ExitStatus{.code = WIFEXITED(word) ? WEXITSTATUS(word) : 0,
                               .signal = WIFSIGNALED(word) ? WTERMSIG(word) : 0,
                               .largest_process = Bytes(usage.ru_maxrss * 1024)};

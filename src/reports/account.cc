@@ -99,6 +99,8 @@ Account AccountOf(const Timeline& timeline) {
   }
   summary.lost_seconds = AsStored(Seconds(summary.lost_seconds)).count();
   summary.mattered = heading.mattered;
+  summary.parked = heading.parked;
+  summary.moved_bytes = heading.moved.count();
   summary.peak_bytes = AsStored(peak).count();
   summary.limit = {limit.count(), heading.limit_source, heading.limit_is_machine};
   for (const Timeline::Attempt* heaviest : HeaviestOf(timeline, 1)) {
@@ -114,6 +116,7 @@ MemorySummary WithTotals(MemorySummary summary, const Account& account) {
   summary.peak_bytes = totals.peak_bytes;
   summary.evictions = totals.evictions;
   summary.reruns = totals.reruns;
+  summary.moved_bytes = totals.moved_bytes;
   summary.lost_seconds = totals.lost_seconds;
   summary.heaviest_output = totals.heaviest_output;
   summary.heaviest_bytes = totals.heaviest_bytes;
@@ -155,7 +158,7 @@ std::vector<Fact> FactsOf(const Account& account) {
   if (account.failed > 0) jobs += Concat(", ", account.failed, " failed");
   if (account.unfinished > 0) jobs += Concat(", ", account.unfinished, " unfinished");
   const int reruns = summary.evictions + summary.reruns;
-  return {
+  std::vector<Fact> facts = {
       {"Duration", FormatDuration(account.duration), jobs},
       {"Peak memory", size(summary.peak_bytes, "Not measured"),
        summary.heaviest_bytes > 0 ? "heaviest job " + size(summary.heaviest_bytes, "") : ""},
@@ -167,6 +170,11 @@ std::vector<Fact> FactsOf(const Account& account) {
                    : Concat(FormatDuration(Seconds(summary.lost_seconds)), " of work redone; ",
                             CausesOfReruns(summary))},
   };
+  if (summary.moved_bytes > 0) {
+    facts.push_back({"Moved to disk", size(summary.moved_bytes, ""),
+                     Concat(Counted(summary.parked, "job"), " parked")});
+  }
+  return facts;
 }
 
 JsonObject JsonOf(const Account& account) {
@@ -183,9 +191,16 @@ JsonObject JsonOf(const Account& account) {
       .Integer("evictions", summary.evictions)
       .Integer("deaths", summary.reruns)
       .Number("lost_seconds", summary.lost_seconds)
+      .Integer("parked", summary.parked)
+      .Integer("moved_bytes", summary.moved_bytes)
       .Number("short_seconds", account.short_of_memory.count())
       .Number("idle_core_seconds", account.idle_cores.count());
   return json;
+}
+
+std::string ParkingClause(const MemorySummary& summary) {
+  return Concat(Counted(summary.parked, "job"), summary.parked == 1 ? " was" : " were",
+                " parked, and ", FormatBytes(Bytes(summary.moved_bytes)), " went to disk");
 }
 
 std::string RerunsClause(const MemorySummary& summary) {

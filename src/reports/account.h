@@ -41,5 +41,7 @@ JsonObject JsonOf(const Account& account);
 
 // Such as "3 reruns (stopped to make room) cost 6.1s of work".
 std::string RerunsClause(const MemorySummary& summary);
+// Such as "2 jobs were parked, and 1.2 GiB went to disk".
+std::string ParkingClause(const MemorySummary& summary);
 
 }  // namespace headroom

@@ -47,13 +47,16 @@ std::string PageData(const Timeline& timeline, std::string_view folder) {
   std::vector<std::string> samples;
   for (const Timeline::Sample& s : timeline.samples()) {
     samples.push_back(Concat('[', seconds(s.time), ',', s.used.count(), ',', s.budget.count(), ',',
-                             s.limit.count(), ',', s.waiting, ',', s.paused, ']'));
+                             s.limit.count(), ',', s.waiting, ',', s.paused, ',', s.parked.count(), ']'));
   }
   std::vector<std::string> jobs;
   for (const auto [job, lane] : PlaceInLanes(timeline)) {
     std::string pauses;
     for (const auto& [start, end] : job->pauses) {
       pauses += Concat(",[", seconds(start), ',', seconds(end), ']');
+    }
+    for (const auto& [start, end] : job->parkings) {
+      pauses += Concat(",[", seconds(start), ',', seconds(end), ",1]");
     }
     jobs.push_back(Concat('[', JsonString(job->output), ',', seconds(job->start), ',',
                           seconds(job->end), ',', seconds(job->waited), ',', job->peak.count(), ',',
@@ -114,6 +117,7 @@ std::string TimelineTrace(const Timeline& timeline) {
     memory.Integer("used_bytes", sample.used.count());
     memory.Integer("budget_bytes", sample.budget.count());
     memory.Integer("limit_bytes", sample.limit.count());
+    memory.Integer("parked_bytes", sample.parked.count());
     JsonObject jobs;
     jobs.Integer("waiting", sample.waiting).Integer("paused", sample.paused);
     events.push_back(event("C", "memory", sample.time, 0, memory).Close());

@@ -4,12 +4,14 @@ R"css(
   --page: #f5f6f8; --card: #fff; --text: #1b2330; --faint: #626d7e; --rule: #e3e7ed;
   --used: #2b6cd4; --light: #c9dcf7; --heavy: #173f8f;
   --wait: #eab02b; --short: #fcf1d3; --evicted: #e8711a; --died: #cf2440; --paused: #8b94a3;
+  --parked: #7a5bc7;
 }
 @media (prefers-color-scheme: dark) {
   :root {
     --page: #0f131a; --card: #181e28; --text: #e5e9f0; --faint: #96a1b3; --rule: #2a3342;
     --used: #66a3ff; --light: #283c5e; --heavy: #9cc6ff;
     --wait: #e9bb45; --short: #2a2820; --evicted: #f58a3c; --died: #f2566e; --paused: #737e90;
+    --parked: #9d82e3;
   }
 }
 * { box-sizing: border-box; }
@@ -45,6 +47,7 @@ section { margin-top: 12px; padding: 16px; }
 .legend .ramp { width: 40px; background: linear-gradient(90deg, var(--light), var(--heavy)); }
 .legend .wait { width: 4px; background: var(--wait); }
 .legend .paused { background: var(--paused); }
+.legend .parked { background: var(--parked); }
 .legend .evicted { background: var(--evicted); }
 .legend .died { background: var(--died); }
 canvas { display: block; width: 100%; margin: 8px 0; cursor: crosshair; touch-action: pan-y; }

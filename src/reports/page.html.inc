@@ -22,6 +22,7 @@ R"html(
       <li><i class="ramp"></i>Light to heavy</li>
       <li><i class="wait"></i>Waited first</li>
       <li><i class="paused"></i>Paused</li>
+      <li><i class="parked"></i>Parked on disk</li>
       <li><i class="evicted"></i>Evicted</li>
       <li><i class="died"></i>Killed or failed</li>
     </ul>

@@ -42,10 +42,11 @@ function append(parent, tag, text = "") {
 
 // The build.
 
-const jobs = build.jobs.map(([output, start, end, waited, peak, ending, lane, ...pauses]) =>
-  ({output, start, end, waited, peak, ending, lane, pauses}));
-const samples = build.samples.map(([time, used, budget, limit, waiting, paused]) =>
-  ({time, used, budget, limit, waiting, paused}));
+const jobs = build.jobs.map(([output, start, end, waited, peak, ending, lane, ...spans]) =>
+  ({output, start, end, waited, peak, ending, lane,
+    pauses: spans.filter((span) => !span[2]), parkings: spans.filter((span) => span[2])}));
+const samples = build.samples.map(([time, used, budget, limit, waiting, paused, parked]) =>
+  ({time, used, budget, limit, waiting, paused, parked}));
 const setbacks = jobs.filter((job) => job.ending === "evicted" || job.ending === "died");
 const length = Math.max(most(jobs, (job) => job.end), 0.001);
 const heaviest = most(jobs, (job) => job.peak);
@@ -208,7 +209,7 @@ function drawJobs() {
   clip();
   const ramp = Array.from({length: 17}, (_, i) => blend(colour("light"), colour("heavy"), i / 16));
   const fills = {evicted: colour("evicted"), died: colour("died"), failed: colour("died")};
-  const [wait, text, card, paused] = ["wait", "text", "card", "paused"].map(colour);
+  const [wait, text, card, paused, parked] = ["wait", "text", "card", "paused", "parked"].map(colour);
   const barHeight = laneHeight - (laneHeight > 8 ? 2 : laneHeight > 3 ? 1 : 0);
   const box = (job) => {
     const left = Math.max(x(job.start), GUTTER - 5);
@@ -222,9 +223,9 @@ function drawJobs() {
     pen.globalAlpha = matches(job) ? 1 : 0.12;
     pen.fillStyle = fills[job.ending] ?? ramp[weight];
     pen.fillRect(left, top, span, barHeight);
-    pen.fillStyle = paused;
-    for (const [from, to] of job.pauses) {
-      pen.fillRect(x(from), top, Math.max(x(to) - x(from), 1), barHeight);
+    for (const [fill, spans] of [[paused, job.pauses], [parked, job.parkings]]) {
+      pen.fillStyle = fill;
+      for (const [from, to] of spans) pen.fillRect(x(from), top, Math.max(x(to) - x(from), 1), barHeight);
     }
     if (job.waited > 0 && span > 5) {
       pen.fillStyle = wait;
@@ -267,7 +268,9 @@ function describeJob(job) {
     OUTCOMES[job.ending] + (job.peak > 0 ? `, peak ${size(job.peak)}` : ""),
     `Started at ${duration(job.start)} and ran for ${duration(job.end - job.start)}`,
     job.waited > 0 && `Waited ${duration(job.waited)} for memory first`,
-    job.pauses.length > 0 && `Paused for ${duration(sum(job.pauses, ([from, to]) => to - from))}`];
+    job.pauses.length > 0 && `Paused for ${duration(sum(job.pauses, ([from, to]) => to - from))}`,
+    job.parkings.length > 0 &&
+      `Parked on disk for ${duration(sum(job.parkings, ([from, to]) => to - from))} of that`];
 }
 
 function describeMoment(time) {
@@ -277,7 +280,8 @@ function describeMoment(time) {
   return [`At ${duration(time)}`,
     `${size(sample.used)} used${sample.budget > 0 ? ` of ${size(sample.budget)} available` : ""}`,
     `${counted(running, "job")} running, ${sample.waiting} waiting for memory`,
-    sample.paused > 0 && `${sample.paused} paused`];
+    sample.paused > 0 && `${sample.paused} paused`,
+    sample.parked > 0 && `${size(sample.parked)} parked on disk`];
 }
 
 function showTip(lines, event) {

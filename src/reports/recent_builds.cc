@@ -62,11 +62,12 @@ void AddSamples(const std::vector<KeptRun*>& runs, Timeline& whole) {
     sum.used += sample.used - before.used;
     sum.waiting += sample.waiting - before.waiting;
     sum.paused += sample.paused - before.paused;
+    sum.parked += sample.parked - before.parked;
     // The others' figures are a little older, so the sum can pass what was ever true.
     const Bytes most = sample.limit > Bytes() ? sample.limit : Bytes::Unlimited();
     whole.Add({sample.time, std::min(sum.used, most),
                std::min(sample.budget + sum.used - sample.used, sample.limit), sample.limit,
-               sum.waiting, sum.paused});
+               sum.waiting, sum.paused, sum.parked});
   }
 }
 
@@ -86,6 +87,8 @@ Timeline Joined(const std::vector<KeptRun*>& runs) {
     all.peak = std::max(all.peak, part.peak);
     all.cores = std::max(all.cores, part.cores);
     all.mattered |= part.mattered;
+    all.parked += part.parked;
+    all.moved += part.moved;
     all.forgotten += part.forgotten;
 
     const Seconds offset = StartOf(*run) - StartOf(*runs.front());
@@ -98,7 +101,9 @@ Timeline Joined(const std::vector<KeptRun*>& runs) {
       }
       attempt.start += offset;
       attempt.end += offset;
-      for (Span& pause : attempt.pauses) pause = {pause.start + offset, pause.end + offset};
+      for (std::vector<Span>* spans : {&attempt.pauses, &attempt.parkings}) {
+        for (Span& span : *spans) span = {span.start + offset, span.end + offset};
+      }
       for (uint32_t& position : attempt.details.after) position += first;
       whole.attempts.push_back(std::move(attempt));
     }

@@ -40,6 +40,9 @@ void AppendAttempt(std::string& text, const Timeline::Attempt& attempt) {
   for (const auto& [start, end] : attempt.pauses) {
     text += Concat("pause ", WholeMilliseconds(start), ' ', WholeMilliseconds(end), '\n');
   }
+  for (const auto& [start, end] : attempt.parkings) {
+    text += Concat("park ", WholeMilliseconds(start), ' ', WholeMilliseconds(end), '\n');
+  }
   const auto& [name, record, outline, after] = attempt.details;
   if (!name.empty()) text += Concat("size ", name, ' ', FormatJobRecord(record), '\n');
   if (!outline.empty()) text += Concat("outline ", outline, '\n');
@@ -78,6 +81,7 @@ void ReadAddition(std::string_view type, std::string_view line, size_t position,
   } else if (const auto numbers = TakeNumbers<2>(line)) {
     const auto [first, second] = *numbers;
     if (type == "pause") attempt.pauses.push_back({OfMilliseconds(first), OfMilliseconds(second)});
+    if (type == "park") attempt.parkings.push_back({OfMilliseconds(first), OfMilliseconds(second)});
     if (type == "lost") attempt.lost = OfMilliseconds(first);
     if (type == "lost") attempt.blameless = second == 0;
   }
@@ -86,7 +90,9 @@ void ReadAddition(std::string_view type, std::string_view line, size_t position,
 void MergeSample(Timeline::Sample& kept, const Timeline::Sample& other) {
   const int waiting = std::max(kept.waiting, other.waiting);
   const int paused = std::max(kept.paused, other.paused);
+  const Bytes parked = std::max(kept.parked, other.parked);
   if (other.used > kept.used) kept = other;
+  kept.parked = parked;
   kept.waiting = waiting;
   kept.paused = paused;
 }
@@ -126,6 +132,11 @@ void Timeline::ReadLine(std::string_view line) {
     const auto [at, used, budget, limit, waiting, paused] = *numbers;
     samples_.push_back(
         {time(at), size(used), size(budget), size(limit), count(waiting), count(paused)});
+  } else if (type == "parked") {
+    if (!samples_.empty()) samples_.back().parked = size(ParseInteger<uint32_t>(line).value_or(0));
+  } else if (type == "moved") {
+    heading.parked = count(ParseInteger<uint32_t>(TakeUntil(line, ' ')).value_or(0));
+    heading.moved = 1_MiB * int64_t{ParseInteger<uint32_t>(line).value_or(0)};
   } else if (type == "whole") {
     const auto numbers = TakeNumbers<5>(line);
     if (!numbers) return;
@@ -152,10 +163,14 @@ std::string Timeline::Format(const std::vector<Attempt>& running) const {
                    heading.limit_is_machine ? " 1 " : " 0 ", heading.cores,
                    heading.mattered ? " 1\n" : " 0\n");
   }
+  if (heading.moved > Bytes()) {
+    text += Concat("moved ", heading.parked, ' ', heading.moved.count() >> 20, '\n');
+  }
   for (const Sample& sample : samples_) {
     text += Concat("sample ", WholeMilliseconds(sample.time), ' ', WholeKibibytes(sample.used), ' ',
                    WholeKibibytes(sample.budget), ' ', WholeKibibytes(sample.limit), ' ',
                    sample.waiting, ' ', sample.paused, '\n');
+    if (sample.parked > Bytes()) text += Concat("parked ", WholeKibibytes(sample.parked), '\n');
   }
   for (const Attempt& attempt : attempts) AppendAttempt(text, attempt);
   for (const Attempt& attempt : running) AppendAttempt(text, attempt);

@@ -52,6 +52,7 @@ class Timeline {
     std::optional<Seconds> lost{};
     bool blameless = false;  // It died, but not surely of memory.
     std::vector<Span> pauses{};
+    std::vector<Span> parkings{};  // Within those.
     uint32_t job = 0;  // The client's id for it. This is not stored.
     Details details{};
 
@@ -65,6 +66,7 @@ class Timeline {
     Bytes limit;
     int waiting = 0;
     int paused = 0;
+    Bytes parked{};
   };
 
   // What holds for the whole build.
@@ -75,6 +77,8 @@ class Timeline {
     Bytes peak;  // It may have come between the samples that were kept.
     int cores = 0;
     bool mattered = false;
+    int parked = 0;  // Jobs.
+    Bytes moved;
     size_t forgotten = 0;  // Attempts, all short and successful, for which there was no room.
   };
 

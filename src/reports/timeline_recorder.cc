@@ -14,6 +14,13 @@ constexpr Bytes kSmallestWorthKeeping = 16_MiB;  // Less than any compiler takes
 constexpr size_t kMostPauses = 32;               // Of one attempt. Later ones run together.
 constexpr size_t kMostDetailBytes = 8 << 20;
 
+// Notes whether a job is in some state `now`. `was` is whether it was at the last call.
+void Mark(std::vector<Span>& spans, bool& was, bool is, Seconds now) {
+  if (is && !was && spans.size() < kMostPauses) spans.push_back({.start = now});
+  if (is || was) spans.back().end = now;
+  was = is;
+}
+
 }  // namespace
 
 void TimelineRecorder::Started(uint32_t id, std::string_view output) {
@@ -40,16 +47,14 @@ void TimelineRecorder::OnMemoryStatus(const MemoryStatus& status) {
                           .waiting = status.waiting};
   for (const RunningJob& job : status.running) {
     if (job.paused) ++sample.paused;
+    sample.parked += Bytes(job.parked_bytes);
     const auto found = running_.find(job.id);
     if (found == running_.end()) continue;
-    auto& [attempt, was_paused] = found->second;
+    auto& [attempt, was_paused, was_parked] = found->second;
     if (job.hosts_build) sample.used -= Bytes(job.bytes);
     attempt.peak = job.hosts_build ? Bytes() : std::max(attempt.peak, Bytes(job.bytes));
-    if (job.paused && !was_paused && attempt.pauses.size() < kMostPauses) {
-      attempt.pauses.push_back({.start = sample.time});
-    }
-    if (job.paused || was_paused) attempt.pauses.back().end = sample.time;
-    was_paused = job.paused;
+    Mark(attempt.pauses, was_paused, job.paused, sample.time);
+    Mark(attempt.parkings, was_parked, job.parked_bytes > 0, sample.time);
   }
   timeline_.Add(sample);
   timeline_.heading.cores = static_cast<int>(std::ceil(status.cores));
@@ -76,6 +81,8 @@ MemorySummary TimelineRecorder::Close(const MemorySummary& summary) {
   heading.limit_is_machine = summary.limit.is_machine;
   heading.peak = Bytes(summary.peak_bytes);
   heading.mattered = summary.mattered;
+  heading.parked = summary.parked;
+  heading.moved = 1_MiB * std::ceil(Bytes(summary.moved_bytes) / 1_MiB);
   while (!running_.empty()) End(running_.begin()->first, Timeline::Ending::kUnfinished, Bytes());
   Save(/*last=*/true);
   return WithTotals(summary, AccountOf(timeline_));
@@ -92,11 +99,12 @@ void TimelineRecorder::SetBack(const Setback& setback, Timeline::Ending ending) 
 void TimelineRecorder::End(uint32_t id, Timeline::Ending ending, Bytes peak) {
   auto job = running_.extract(id);
   if (job.empty()) return;
-  auto& [attempt, paused] = job.mapped();
+  auto& [attempt, paused, parked] = job.mapped();
   attempt.end = Now();
   attempt.ending = ending;
   attempt.peak = AsStored(std::max(peak, attempt.peak));
-  if (paused) attempt.pauses.back().end = attempt.end;
+  Mark(attempt.pauses, paused, /*is=*/false, attempt.end);
+  Mark(attempt.parkings, parked, /*is=*/false, attempt.end);
   worth_keeping_ |= attempt.peak >= kSmallestWorthKeeping;
   timeline_.Add(std::move(attempt));
 }

@@ -55,6 +55,7 @@ class TimelineRecorder final : public MemoryListener {
   struct Running {
     Timeline::Attempt attempt;
     bool paused = false;
+    bool parked = false;
   };
 
   Seconds Now() const { return std::chrono::steady_clock::now() - began_; }

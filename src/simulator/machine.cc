@@ -63,7 +63,7 @@ void SimulatedMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   sample.supply = {.headroom = std::max(limit - used, Bytes()),
                    .limit = limit,
                    .limit_source = "the simulated machine",
-                   .can_spill = computer_.spill_speed > 0,
+                   .may_move = computer_.disk > Bytes(),
                    .group_kill = computer_.group_kill,
                    .own_use = used,
                    .own_peak = most_used_,
@@ -74,10 +74,10 @@ void SimulatedMachine::Look(std::span<const JobId> jobs, Sample& sample) {
     const Task& task = TaskOf(jobs[i]);
     Usage& usage = sample.jobs[i];
     usage.size = task.Size();
-    usage.on_disk = task.Whole() - usage.size;
+    usage.moves = task.moves;
     usage.cpu = usage.user_cpu = task.cpu;
     usage.runnable = cold ? 0 : task.Runnable();
-    usage.in_io = cold || usage.on_disk > Bytes() ? 1 : 0;
+    usage.in_io = cold || task.moves.spilled > Bytes() ? 1 : 0;
     usage.alive = !task.exit;
     usage.processes.clear();
     for (int pid = 1; usage.alive && pid <= std::ssize(task.workers); ++pid) {
@@ -94,7 +94,7 @@ void SimulatedMachine::Look(std::span<const JobId> jobs, Sample& sample) {
 
 void SimulatedMachine::Signal(JobId job, int signal, int pid) {
   Task& task = TaskOf(job);
-  if (!task.runs()) return;
+  if (!task.lives()) return;
   if (signal != SIGSTOP && signal != SIGCONT) {
     task.dies_at = Now() + kTimeToDie;
     task.dies_of = signal;
@@ -106,9 +106,34 @@ void SimulatedMachine::Signal(JobId job, int signal, int pid) {
   tally_.jobs[Index(job)].was_paused |= signal == SIGSTOP;
 }
 
-Result<std::string> SimulatedMachine::PrepareSpill(JobId /*job*/, const SpillOrder& order) {
-  spill_ = order;
-  return std::string("the simulated disk");
+void SimulatedMachine::MoveMemory(JobId job, Move move, Bytes amount) {
+  Task& task = TaskOf(job);
+  std::erase(at_disk_, job);
+  task.moves.busy = move != Move::kKillParked;
+  task.moves.folder = "the simulated disk";
+  task.move = move;
+  task.left_to_move = move == Move::kBringBack ? task.moves.parked : std::min(amount, task.Size());
+  if (task.moves.busy) at_disk_.push_back(job);
+}
+
+void SimulatedMachine::UseDisk(Seconds time) {
+  for (Bytes left = computer_.disk * time.count(); !at_disk_.empty();) {
+    Task& task = TaskOf(at_disk_.front());
+    JobTally& record = tally_.jobs[Index(at_disk_.front())];
+    const Bytes part = std::min(left, task.left_to_move);
+    left -= part;
+    if (task.move == Move::kBringBack) {
+      task.moves.parked -= part;
+    } else {
+      (task.move == Move::kPark ? task.moves.parked : task.moves.spilled) += part;
+      (task.move == Move::kPark ? record.was_parked : record.spilled) = true;
+      task.moves.moved += part;
+      tally_.moved += part;
+    }
+    if ((task.left_to_move -= part) > Bytes()) return;
+    task.moves.busy = false;
+    at_disk_.erase(at_disk_.begin());
+  }
 }
 
 int SimulatedMachine::Spawn(JobId job, Launch& launch) {
@@ -128,8 +153,7 @@ int SimulatedMachine::Spawn(JobId job, Launch& launch) {
             .started = Now(),
             .threads = threads,
             .was_paused = record.was_paused,
-            .spilled = spill_.has_value()};
-  if (const auto spill = std::exchange(spill_, std::nullopt)) TaskOf(job).kept = spill->kept;
+            .was_parked = record.was_parked};
   const auto running = std::ranges::count_if(live_, [this](JobId id) { return !TaskOf(id).exit; });
   tally_.most_running = std::max(tally_.most_running, static_cast<int>(running));
   for (const JobId other : live_) tally_.jobs[Index(other)].had_company |= running > 1;
@@ -154,7 +178,8 @@ void SimulatedMachine::Advance(Seconds until) {
   for (const JobId job : live_) runnable += TaskOf(job).Runnable();
   const double speed = computer_.cores / std::max<double>(runnable, computer_.cores);
   const auto speed_of = [&](const Task& task) {
-    return task.Whole() > computer_.memory ? speed * computer_.spill_speed : speed;
+    if (task.Whole() <= computer_.memory || computer_.disk == Bytes()) return speed;
+    return speed / (1 + (1 / computer_.spill_speed - 1) * (Computer().disk / computer_.disk));
   };
   const auto length = [&](const Task& task) {
     return task.duration / (task.job->waits ? 1 : speed_of(task));
@@ -177,6 +202,7 @@ void SimulatedMachine::Advance(Seconds until) {
       worker.share = ShareAt(*task.job, worker.progress);
     }
   }
+  UseDisk(step);
 }
 
 // Returns whether any has ended, by itself, by a signal or by the kernel's hand.
@@ -188,7 +214,7 @@ bool SimulatedMachine::EndTasks() {
     if (task.exit) continue;
     if (task.dies_at && *task.dies_at <= Now()) {
       End(job, {.signal = task.dies_of});
-    } else if (task.runs() && std::ranges::all_of(task.workers, is_done)) {
+    } else if (task.lives() && std::ranges::all_of(task.workers, is_done)) {
       const Seconds took = Now() - tally_.jobs[Index(job)].started;
       End(job, {.code = task.job->timer > 0s && took > task.job->timer ? 1 : 0, .peak = task.peak});
     }
@@ -214,6 +240,8 @@ void SimulatedMachine::End(JobId job, Exit exit) {
       tally_.redone += task.job->duration * task.job->measured_cores * worker.progress;
     }
   }
+  std::erase(at_disk_, job);
+  exit.moves = task.moves = {.moved = task.moves.moved};
   task.exit = std::move(exit);
 }
 

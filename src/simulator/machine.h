@@ -1,5 +1,5 @@
-// A Machine made of arithmetic: cores, a memory limit and a kernel that kills at it, on simulated
-// time. It has no page cache. The governor that runs on it is the real one.
+// A Machine made of arithmetic: cores, a disk, a memory limit and a kernel that kills at it, on
+// simulated time. It has no page cache. The governor that runs on it is the real one.
 #pragma once
 
 #include <optional>
@@ -54,7 +54,8 @@ struct Computer {
   Seconds look_per_job{};
   Bytes seeming_memory{};   // If set, a namespace hides the limit and this is all that shows.
   bool group_kill = false;  // The kernel's first kill takes everything.
-  double spill_speed = 0;   // Of a job that is larger than the memory. Zero forbids spilling.
+  Bytes disk = 500_MiB;     // A second. With zero, nothing can be parked or spilled.
+  double spill_speed = 0.4;  // Of a job that is larger than the memory, with that default disk.
   Tuning tuning{};
   std::vector<int> pool_depths{};  // By PoolId; zero for no limit.
 };
@@ -65,6 +66,7 @@ struct JobTally {
   Seconds finished{};
   int threads = 1;
   bool was_paused = false;
+  bool was_parked = false;
   bool had_company = false;  // In the last attempt.
   bool spilled = false;      // Likewise.
 };
@@ -75,6 +77,7 @@ struct Tally {
   int evictions = 0;
   int kernel_kills = 0;
   Seconds redone{};  // Work thrown away.
+  Bytes moved;       // To disk.
   int most_running = 0;
   std::vector<JobTally> jobs;
   std::vector<Shortfall> shortfalls;
@@ -90,8 +93,8 @@ class SimulatedMachine : public Machine {
   void Look(std::span<const JobId> jobs, Sample& sample) override;
   uint64_t KernelKills() override { return tally_.kernel_kills; }
   void Signal(JobId job, int signal, int pid) override;
+  void MoveMemory(JobId job, Move move, Bytes amount) override;
 
-  Result<std::string> PrepareSpill(JobId job, const SpillOrder& order) override;
   int Spawn(JobId job, Launch& launch) override;
   std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
   std::optional<Exit> Collect(JobId job) override;
@@ -117,21 +120,25 @@ class SimulatedMachine : public Machine {
     int cores = 1;
     std::vector<Worker> workers;
     Seconds cpu{};
-    Bytes kept = Bytes::Unlimited();  // The rest is on disk.
+    MoveProgress moves;
+    Move move = Move::kPark;  // While it is busy with one.
+    Bytes left_to_move;
     std::optional<Seconds> dies_at;
     int dies_of = 0;
     std::optional<Exit> exit;
 
-    bool runs() const { return !dies_at && !exit; }
+    bool lives() const { return !dies_at && !exit; }
+    bool runs() const { return lives() && !moves.busy && moves.parked == Bytes(); }
     Bytes SizeOf(const Worker& worker) const;
     Bytes Whole() const;
-    Bytes Size() const { return std::min(Whole(), kept); }
+    Bytes Size() const { return std::max(Whole() - moves.parked - moves.spilled, Bytes()); }
     int Runnable() const;
   };
 
   Task& TaskOf(JobId job) { return tasks_[Index(job)]; }
   Bytes Used();
   void Advance(Seconds until);
+  void UseDisk(Seconds time);
   bool EndTasks();
   void End(JobId job, Exit exit);
 
@@ -139,7 +146,7 @@ class SimulatedMachine : public Machine {
   std::span<const Job> jobs_;
   std::vector<Task> tasks_;
   std::vector<JobId> live_;          // Oldest first.
-  std::optional<SpillOrder> spill_;  // For the next job to start.
+  std::vector<JobId> at_disk_;       // It serves one at a time, in this order.
   Bytes most_used_;
   Tally tally_;
 };

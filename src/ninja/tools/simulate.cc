@@ -23,12 +23,13 @@ Says how long this build would take from clean on another machine, and how much 
 options:
   --cores N         the machine's cores [default: this one's]
   --memory SIZE     its memory, such as 32G [default: the limit here]
+  --disk RATE       what its disk moves in a second, such as 150M, or 0 for none [default: 500M]
   --recording FILE  a file from 'ninja -t record', instead of the build in this folder
   --json            print the figures of a first build as JSON
   --learned         with --json, those of the build after it
 )";
 
-enum SimulateOption : char { kCores = 1, kMemory, kRecording, kAsJson, kLearned };
+enum SimulateOption : char { kCores = 1, kMemory, kDisk, kRecording, kAsJson, kLearned };
 
 constexpr int kMostCores = 4096;
 constexpr Seconds kLongestSimulated = 100h;  // The governor's every sample is simulated.
@@ -41,13 +42,22 @@ Result<sim::Computer> ComputerAsked(const ToolArguments& arguments,
   if (!cores || *cores < 1 || *cores > kMostCores) {
     return Error{Concat("--cores: '", text, "' is not a whole number from 1 to ", kMostCores)};
   }
-  if (!arguments.Has(kMemory)) {
-    if (here.limit == Bytes()) return Error{"no memory limit can be found here; give --memory"};
-    return sim::ComputerWith(*cores, here.limit);
+  sim::Computer computer = sim::ComputerWith(*cores, here.limit);
+  if (arguments.Has(kMemory)) {
+    const Result<Bytes> memory = ParseBytes(arguments.ValueOr(kMemory, ""));
+    if (!memory.ok()) return Error{Concat("--memory: ", memory.error().message)};
+    computer.memory = *memory;
+  } else if (here.limit == Bytes()) {
+    return Error{"no memory limit can be found here; give --memory"};
   }
-  const Result<Bytes> memory = ParseBytes(arguments.ValueOr(kMemory, ""));
-  if (!memory.ok()) return Error{Concat("--memory: ", memory.error().message)};
-  return sim::ComputerWith(*cores, *memory);
+  if (arguments.Has(kDisk)) {
+    std::string rate(Trim(arguments.ValueOr(kDisk, "")));
+    if (rate.ends_with("/s")) rate.resize(rate.size() - 2);
+    const Result<Bytes> disk = rate == "0" ? Bytes() : ParseBytes(rate);
+    if (!disk.ok()) return Error{Concat("--disk: ", disk.error().message)};
+    computer.disk = *disk;
+  }
+  return computer;
 }
 
 Result<sim::Recording> ReadRecording(const std::string& path) {
@@ -93,6 +103,7 @@ std::string SimulationAsJson(const sim::Recording& recording, const sim::Compute
              .Number("seconds", tally.time / 1s)
              .Json("cpu_redone", Fixed(ShareRedone(recording, tally), 4))
              .Integer("kernel_kills", tally.kernel_kills)
+.Integer("moved_bytes", tally.moved.count())
              .Json("best_fixed_j", fixed ? Concat(fixed->jobs) : "null")
              .Json("best_fixed_seconds", fixed ? Fixed(fixed->time / 1s, 3) : "null")
              .Number("lower_bound_seconds",
@@ -113,6 +124,7 @@ Result<int> RunSimulate(const ToolRequest& request) {
   const auto arguments = ParseToolArguments("simulate", request.arguments,
                                             {{kCores, "cores", true},
                                              {kMemory, "memory", true},
+{kDisk, "disk", true},
                                              {kRecording, "recording", true},
                                              {kAsJson, "json"},
                                              {kLearned, "learned"}},
@@ -145,7 +157,7 @@ Result<int> RunSimulate(const ToolRequest& request) {
       Counted(recording.jobs.size(), "job"), " on ", Counted(computer.cores, "core"), " with ",
       FormatBytes(computer.memory), ":\n",
       TimeRow("The first build", first.time,
-              redone >= 0.5 ? Concat(", redoing ", Fixed(redone, 0), "% of the work") : ""),
+              Concat(first.moved > Bytes() ? Concat(", moving ", FormatBytes(first.moved), " to disk") : "", redone >= 0.5 ? Concat(", redoing ", Fixed(redone, 0), "% of the work") : "")),
       TimeRow("Once sizes are known", learned.time),
       fixed ? TimeRow("Stock Ninja at its best -j", fixed->time, Concat(", at -j", fixed->jobs))
             : "  Stock Ninja runs out of memory at any -j\n",

@@ -1,0 +1,183 @@
+#include "platform/spilled_heap.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+#include "platform/file.h"
+
+namespace headroom {
+namespace {
+
+// Half of the kernel's usual limit. The rest is the process's to use.
+constexpr size_t kMostMappings = 32000;
+constexpr Bytes kSmallestSpilled = 16_KiB;
+
+// What a process has had longest is likeliest to be cold: the bottom of the brk heap, and then the
+// top of the other mappings, which the kernel hands out downwards.
+std::vector<Range> OldestFirst(const Visit& visit,
+                               const std::function<bool(const Mapping&)>& is_ours) {
+  std::vector<Range> heap;
+  std::vector<Range> others;
+  for (const Mapping& mapping : visit.mappings()) {
+    if (!mapping.IsWorthMoving() || mapping.is_stack || mapping.anonymous < kSmallestSpilled ||
+        (mapping.has_file && !is_ours(mapping))) {
+      continue;
+    }
+    for (Range rest : visit.Undisturbed(mapping.range)) {
+      while (!rest.empty()) {
+        const uint64_t end = (rest.start | (ScratchDisk::kBatchSize - 1)) + 1;
+        (mapping.is_heap ? heap : others).push_back(rest.Within({0, end}));
+        rest.start = end;
+      }
+    }
+  }
+  heap.insert(heap.end(), others.rbegin(), others.rend());
+  return heap;
+}
+
+}  // namespace
+
+Result<> MapFile(Visit& visit, Range range, int protection, int sharing, int descriptor,
+                 uint64_t offset) {
+  const int64_t mapped = visit.Call(SYS_mmap, range.start, range.size(), protection,
+                                    sharing | MAP_FIXED | MAP_NORESERVE, descriptor, offset);
+  // What was there may be gone all the same.
+  if (mapped < 0) {
+    return Error{mapped == -ESRCH ? "" : ErrnoText(static_cast<int>(-mapped)), /*fatal=*/true};
+  }
+  if (descriptor >= 0 && !getenv("X_AROUND")) visit.Call(SYS_madvise, range.start, range.size(), MADV_RANDOM);
+  return {};
+}
+
+Result<> SpilledHeap::Spill(Visit& visit, ScratchDisk& disk,
+                            const std::function<bool(Bytes)>& progress) {
+  if (visit.mappings().size() > kMostMappings) return Error{"it has too many mappings"};
+  if (!file_) {
+    ASSIGN_OR_RETURN(Fd file, disk.NewFile());
+    file_ = std::make_shared<const Fd>(std::move(file));
+  }
+  ASSIGN_OR_RETURN(const int descriptor, visit.Share(*file_));
+  break_ = visit.Call(SYS_brk, 0);
+  const ScratchDisk::Turn turn(disk);
+  if (!turn.has_buffers()) return Error{};
+  const auto is_ours = [this](const Mapping& mapping) { return !PiecesIn(mapping.range).empty(); };
+  for (const Range range : OldestFirst(visit, is_ours)) {
+    ASSIGN_OR_RETURN(const Bytes freed, SpillBatch(visit, descriptor, range, turn.buffer(0)));
+    if (freed > Bytes() && !progress(freed)) break;
+  }
+  return {};
+}
+
+// Returns how much memory that has freed.
+Result<Bytes> SpilledHeap::SpillBatch(Visit& visit, int descriptor, Range range, char* buffer) {
+  std::vector<PageState> states = visit.memory().States(range);
+  const auto own = static_cast<int64_t>(std::ranges::count(states, PageState::kOwn));
+  if (own == 0) return Bytes();
+  // What is absent from a frozen piece is in that file, and does not read as zeros.
+  if (!PiecesIn(range).empty()) std::ranges::fill(states, PageState::kOther);
+  std::vector<Range> runs;
+  for (size_t i = 0; i < states.size(); ++i) {
+    if (states[i] == PageState::kAbsent) continue;
+    const uint64_t page = range.start + i * PageSize();
+    if (runs.empty() || runs.back().end != page) runs.push_back({page, page});
+    runs.back().end += PageSize();
+  }
+  RETURN_IF_ERROR(CheckRoomOnDisk(*file_, range.bytes()));
+  if (!visit.memory().Read(runs, buffer)) return Error{};
+
+  const uint64_t offset = std::exchange(file_size_, file_size_ + range.size());
+  const int file = file_->get();
+  if (::ftruncate(file, static_cast<off_t>(file_size_)) != 0) return Error{ErrnoText()};
+  const uint64_t unit = getenv("X_UNIT") ? atoi(getenv("X_UNIT")) << 10 : PageSize();
+  for (const Range run : runs) {
+    for (uint64_t at = run.start; at < run.end;) {
+      const uint64_t size = std::min(unit, run.end - at);
+      RETURN_IF_ERROR(WriteAt(*file_, buffer, size, offset + (at - range.start)));
+      at += size;
+      buffer += size;
+    }
+  }
+  // The pages stay in the cache, but are free for the taking only once they are clean. An error that
+  // came to light later would also be too late.
+  constexpr int kWriteAndWait =
+      SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+  if (::sync_file_range(file, static_cast<off_t>(offset), range.bytes().count(), kWriteAndWait) != 0) {
+    return Error{ErrnoText()};
+  }
+  RETURN_IF_ERROR(MapFile(visit, range, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset));
+  Forget(range);
+  pieces_[range.start] = {range.end, file_, offset};
+  return Bytes(own * static_cast<int64_t>(PageSize()));
+}
+
+SpilledHeap SpilledHeap::ForChild() const {
+  SpilledHeap child;
+  child.pieces_ = pieces_;
+  child.file_size_ = file_size_;
+  child.break_ = break_;
+  return child;
+}
+
+std::vector<std::shared_ptr<const Fd>> SpilledHeap::Files() const {
+  std::vector<std::shared_ptr<const Fd>> files;
+  for (const auto& [start, piece] : pieces_) {
+    if (std::ranges::count(files, piece.file) == 0) files.push_back(piece.file);
+  }
+  return files;
+}
+
+// Cut to fit the range.
+std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::PiecesIn(Range range) const {
+  std::vector<std::pair<uint64_t, Piece>> found;
+  auto next = pieces_.upper_bound(range.start);
+  if (next != pieces_.begin()) --next;
+  for (; next != pieces_.end() && next->first < range.end; ++next) {
+    const auto& [start, piece] = *next;
+    const Range part = range.Within({start, piece.end});
+    if (part.empty()) continue;
+    found.emplace_back(part.start, Piece{part.end, piece.file, piece.offset + (part.start - start)});
+  }
+  return found;
+}
+
+std::vector<SpilledHeap::Part> SpilledHeap::PartsIn(const Visit& visit, Range range) const {
+  std::vector<Part> parts;
+  for (const Mapping& mapping : visit.mappings()) {
+    if (!mapping.has_file) continue;
+    for (const auto& [start, piece] : PiecesIn(mapping.range.Within(range))) {
+      parts.push_back({{start, piece.end}, mapping.protection, piece});
+    }
+  }
+  return parts;
+}
+
+// Takes the range out of the table, and returns what was there.
+std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::Cut(Range range) {
+  std::vector<std::pair<uint64_t, Piece>> cut = PiecesIn(range);
+  for (const auto& [start, part] : cut) {
+    const auto whole = std::prev(pieces_.upper_bound(start));
+    if (whole->second.end > part.end) {
+      pieces_[part.end] = {whole->second.end, part.file, part.offset + (part.end - start)};
+    }
+    whole->second.end = start;
+    if (whole->first == start) pieces_.erase(whole);
+  }
+  return cut;
+}
+
+bool SpilledHeap::Zero(Range range) const {
+  return std::ranges::all_of(PiecesIn(range), [this](const auto& entry) {
+    const auto& [start, piece] = entry;
+    return piece.file != file_ || PunchHole(*file_, piece.offset, piece.end - start);
+  });
+}
+
+void SpilledHeap::Forget(Range range) {
+  Zero(range);
+  Cut(range);
+}
+
+}  // namespace headroom
