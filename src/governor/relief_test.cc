@@ -21,7 +21,7 @@ class Pressure : public testing::Test {
   Pressure() { Leave(4_GiB); }
 
   void Leave(Bytes headroom, bool group_kill = false) {
-    const Supply supply{.headroom = headroom, .limit = 8_GiB, .group_kill = group_kill};
+    const Supply supply{.headroom = headroom, .limit = 8_GiB, .may_move = now_.moves_work, .group_kill = group_kill};
     now_.room = RoomTracker(now_.tuning).Read(0s, supply, 8_GiB - headroom);
   }
 
@@ -46,7 +46,7 @@ class Pressure : public testing::Test {
 
   std::vector<uint32_t> Those(Step step) const {
     std::vector<uint32_t> ids;
-    for (const Measure& measure : Relieve(now_)) {
+    for (const Measure& measure : Relieve(now_).measures) {
       if (measure.step == step) ids.push_back(Index(measure.job->id));
     }
     return ids;
@@ -62,7 +62,63 @@ class Pressure : public testing::Test {
   Situation now_{.cores = 8, .now = 100s};
 };
 
-TEST_F(Pressure, PausesAllButTheLeaderAndEvictsTheCheapest) {
+class PressureWithoutDisk : public Pressure {
+ protected:
+  PressureWithoutDisk() {
+    now_.moves_work = false;
+    Leave(4_GiB);
+  }
+};
+
+TEST_F(Pressure, NothingIsDoneOnAGuess) {
+  for (int i = 0; i < 4; ++i) Add("./test", 1_GiB).estimate.peak = 6_GiB;
+  EXPECT_THAT(Relieve(now_).measures, IsEmpty());
+}
+
+TEST_F(Pressure, TheYoungestIsParkedAndOnlyAsMuchAsIsNeeded) {
+  Add("g++ -c a.cc", 4_GiB);
+  Add("g++ -c b.cc", 1_GiB);
+  Add("./script", 2_GiB, {.never_evicted = true});
+  Leave(100_MiB);
+  EXPECT_THAT(Those(Step::kPark), ElementsAre(2));
+  EXPECT_THAT(Those(Step::kEvict), IsEmpty());
+  EXPECT_LT(Relieve(now_).measures.back().amount, 500_MiB);
+}
+
+TEST_F(Pressure, OnlyAJobThatCannotBeParkedIsEvicted) {
+  Add("g++ -c a.cc", 4_GiB);
+  Job& other = Add("g++ -c b.cc", 1_GiB);
+  Add("g++ -c c.cc", 2_GiB).move_trouble = "another program is tracing it";
+  Leave(100_MiB);
+  EXPECT_THAT(Those(Step::kPark), ElementsAre(1));
+  EXPECT_THAT(Those(Step::kEvict), IsEmpty());
+  other.attempt->usage.size = {};
+  EXPECT_THAT(Those(Step::kEvict), ElementsAre(2));
+}
+
+TEST_F(Pressure, AParkedJobComesBackWhenItIsExpectedToFitOrIsFirstInLine) {
+  Job& leader = Add("g++ -c a.cc", 4_GiB);
+  Job& parked = Add("g++ -c b.cc", Bytes());
+  parked.state = Job::State::kPaused;
+  parked.estimate.peak = parked.attempt->usage.moves.parked = 2_GiB;
+  EXPECT_THAT(Those(Step::kBringBack), ElementsAre(1));
+  leader.estimate.peak = 7_GiB;
+  EXPECT_THAT(Those(Step::kBringBack), IsEmpty());
+  leader.attempt->working = false;  // It may be waiting for a lock that the other holds.
+  EXPECT_THAT(Those(Step::kBringBack), ElementsAre(1));
+  Leave(1_GiB);
+  EXPECT_THAT(Those(Step::kPark), ElementsAre(0));
+}
+
+TEST_F(Pressure, ALoneJobIsSpilledOnlyAtTheVeryLimit) {
+  Add("./generator", 8_GiB);
+  Leave(50_MiB);
+  EXPECT_THAT(Those(Step::kSpill), IsEmpty());
+  Leave(10_MiB);
+  EXPECT_THAT(Those(Step::kSpill), ElementsAre(0));
+}
+
+TEST_F(PressureWithoutDisk, PausesAllButTheLeaderAndEvictsTheCheapest) {
   Add("g++ -c a.cc", 4_GiB);
   Add("g++ -c b.cc", 1_GiB);
   Job& cheapest = Add("g++ -c c.cc", 2_GiB);
@@ -74,7 +130,7 @@ TEST_F(Pressure, PausesAllButTheLeaderAndEvictsTheCheapest) {
   EXPECT_THAT(Those(Step::kEvict), IsEmpty());  // Not before that memory is back.
 }
 
-TEST_F(Pressure, ASprintTowardsAKnownPeakEvictsNobody) {
+TEST_F(PressureWithoutDisk, ASprintTowardsAKnownPeakEvictsNobody) {
   Job& leader = Add("g++ -c a.cc", 4_GiB);
   Add("g++ -c b.cc", 3_GiB).estimate.peak = 5_GiB;
   leader.attempt->growth = 4_GiB;
@@ -97,7 +153,7 @@ TEST_F(Pressure, ASprintTowardsAKnownPeakEvictsNobody) {
   EXPECT_THAT(evicted_when(nearly_there), ElementsAre(1));
 }
 
-TEST_F(Pressure, NeverEvictsWhatMustNotRunTwiceOrWouldFreeNothing) {
+TEST_F(PressureWithoutDisk, NeverEvictsWhatMustNotRunTwiceOrWouldFreeNothing) {
   Add("g++ -c a.cc", 4_GiB);
   Add("g++ -c b.cc", 1_GiB, {.pinned = true});
   Add("g++ -c c.cc", 1_GiB, {.never_evicted = true});
@@ -121,18 +177,20 @@ TEST_F(Pressure, AnIdleJobDoesNotLeadAndIsNotWaitedForLong) {
   EXPECT_EQ(HoldOf({.alone = true}), Hold::kAlone);
 }
 
-TEST_F(Pressure, APauseEndsWhenTheLeaderMayBeWaitingForIt) {
-  Add("g++ -c a.cc", 4_GiB).attempt->still_for = 11s;
-  Job& paused = Add("g++ -c holds-the-lock.cc", 3_GiB);
+TEST_F(Pressure, ALeaderThatMayBePollingForAPausedJobYields) {
+  Attempt& leader = *Add("./polls", 100_MiB).attempt;
+  leader.still_for = 15s;
+  Job& paused = Add("./holds-the-lock", 3_GiB);
   paused.state = Job::State::kPaused;
-  paused.estimate.peak = 8_GiB;
-  Leave(500_MiB);
-  EXPECT_THAT(Those(Step::kGiveTurn), IsEmpty());
-  paused.attempt->paused_for = 11s;
-  EXPECT_THAT(Those(Step::kGiveTurn), ElementsAre(1));
+  Leave(145_MiB);
+  EXPECT_THAT(Those(Step::kYield), IsEmpty());
+  paused.attempt->paused_for = 15s;
+  EXPECT_THAT(Those(Step::kYield), ElementsAre(0));
+  leader.yields = 1;  // It may as well be at work, so it keeps its next turn for longer.
+  EXPECT_THAT(Those(Step::kYield), IsEmpty());
 }
 
-TEST_F(Pressure, ALoneJobIsEndedOnlyAfterALongStallOrJustShortOfAGroupKill) {
+TEST_F(PressureWithoutDisk, ALoneJobIsEndedOnlyAfterALongStallOrJustShortOfAGroupKill) {
   Attempt& run = *Add("g++ -c a.cc", 8_GiB).attempt;
   Leave(10_MiB);
   run.stuck_for = 5s;
@@ -155,9 +213,10 @@ TEST_F(Pressure, AJobThatLostAProcessToTheKernelIsEndedOnceItOnlyWaits) {
 TEST_F(Pressure, InstancesShareOneLeaderAndTakeTurns) {
   now_.others = {.working = 1, .oldest_start = 1s};
   EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kMemory);
-  Add("g++ -c a.cc", 1_GiB).attempt->started = 2s;
-  Leave(50_MiB);
-  EXPECT_THAT(Those(Step::kEvict), ElementsAre(0));
+  Add("g++ -c a.cc", 1_GiB).attempt->place = 2s;
+  EXPECT_THAT(Those(Step::kPark), IsEmpty());
+  now_.others.wanted = 100_MiB;
+  EXPECT_THAT(Those(Step::kPark), ElementsAre(0));
   now_.running.clear();
   now_.others = {.waiting_since = 99s};
   EXPECT_EQ(HoldOf({}), Hold::kOthers);

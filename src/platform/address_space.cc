@@ -47,6 +47,11 @@ Range PagesOf(uint64_t start, uint64_t size) {
   return {start & -PageSize(), (start + size + PageSize() - 1) & -PageSize()};
 }
 
+void AddPage(uint64_t start, std::vector<Range>& runs) {
+  if (runs.empty() || runs.back().end != start) runs.push_back({start, start});
+  runs.back().end += PageSize();
+}
+
 bool Mapping::IsWorthMoving() const {
   return protection == (PROT_READ | PROT_WRITE) && !is_shared && is_plain && anonymous > Bytes() &&
          range.bytes() < 1_GiB + anonymous * 1000;

@@ -24,6 +24,7 @@ struct Range {
   uint64_t size() const { return end - start; }
   Bytes bytes() const { return Bytes(static_cast<int64_t>(size())); }
   bool empty() const { return start >= end; }
+  bool operator==(const Range&) const = default;
   Range Within(Range other) const {
     return {std::max(start, other.start), std::min(end, other.end)};
   }
@@ -34,6 +35,7 @@ inline constexpr Range kEverywhere{0, UINT64_MAX};
 uint64_t PageSize();
 // The whole pages that hold `size` bytes from `start`.
 Range PagesOf(uint64_t start, uint64_t size);
+void AddPage(uint64_t start, std::vector<Range>& runs);  // To the last run, if it follows on.
 
 struct Mapping {
   Range range;

@@ -19,6 +19,7 @@ namespace {
 // Only a signal ends a wait for tracees. This one is ignored by default, so nobody misses it.
 constexpr int kNudge = SIGURG;
 constexpr Bytes kSmallestMoved = 2_MiB;  // A shell or a driver is left alone.
+constexpr double kRewritesBeforeRecall = 1.5;  // Times what is kept in memory.
 
 void AcceptNudges() {
   struct sigaction action {};
@@ -76,6 +77,8 @@ class Mover::Worker : Tracer::Listener {
       mover_.progress_.parked = {};
       for (const auto& [process, pages] : parked_) mover_.progress_.parked += pages->size();
       mover_.spill_files_ = SpillFiles();
+      mover_.spilled_processes_.clear();
+      for (const auto& [process, heap] : heaps_) mover_.spilled_processes_.push_back(process);
     }
     mover_.progress_.busy = mover_.order_.has_value();
     mover_.is_tracing_ = !tracer_.is_idle();
@@ -97,6 +100,10 @@ class Mover::Worker : Tracer::Listener {
     using Kind = Order::Kind;
     changed_ = true;
     if (order.kind == Kind::kPark || order.kind == Kind::kSpill) return MoveOut(order);
+    if (order.kind == Kind::kRecall) {
+      for (const auto& [process, heap] : heaps_) heap->AskToRecall(order.amount / std::ssize(heaps_));
+      return;
+    }
     if (order.kind == Kind::kKillSpilled) {
       for (const auto& [process, heap] : heaps_) tracer_.Kill(process);
       return;
@@ -294,7 +301,22 @@ void Mover::Park(std::vector<ProcessUsage> processes, Bytes amount) {
 void Mover::BringBack() { Give({Order::Kind::kBringBack}); }
 
 void Mover::Spill(std::vector<ProcessUsage> processes, Bytes amount) {
+  kept_ = Bytes() - amount;
+  for (const ProcessUsage& process : processes) kept_ += process.size;
   Give({Order::Kind::kSpill, std::move(processes), amount});
+}
+
+// Pages that are changed again and again are written again and again, and reads wait behind that.
+bool Mover::IsRewritingItsFile() {
+  Bytes dirtied;
+  for (const pid_t process : spilled_processes_) {
+    const std::string counts = KernelFile(Concat("/proc/", process, "/io")).ReadAll();
+    dirtied += Bytes(FindNumber(counts, "write_bytes:").value_or(0));
+  }
+  dirtied_ = std::min(dirtied_, dirtied);
+  if (kept_ <= Bytes() || dirtied - dirtied_ < kept_ * kRewritesBeforeRecall) return false;
+  dirtied_ = dirtied;
+  return true;
 }
 
 void Mover::KillParked() { Give({Order::Kind::kKillParked}); }
@@ -328,6 +350,7 @@ MoveProgress Mover::Progress() {
     progress_.has_killed = true;
     order_ = {Order::Kind::kKillSpilled};
   }
+  if (!progress_.busy && !order_ && IsRewritingItsFile()) order_ = {Order::Kind::kRecall, {}, kept_};
   if (order_) Nudge();
   return progress_;
 }

@@ -48,7 +48,7 @@ class Mover {
 
  private:
   struct Order {
-    enum class Kind : uint8_t { kPark, kBringBack, kSpill, kKillParked, kKillSpilled, kEnd };
+    enum class Kind : uint8_t { kPark, kBringBack, kSpill, kKillParked, kRecall, kKillSpilled, kEnd };
 
     Kind kind;
     std::vector<ProcessUsage> processes{};
@@ -58,6 +58,7 @@ class Mover {
 
   void Give(Order order);
   void Nudge();
+  bool IsRewritingItsFile();
 
   ScratchDisk& disk_;
   const Bytes memory_;
@@ -67,6 +68,9 @@ class Mover {
   std::optional<Order> order_;
   MoveProgress progress_;
   std::vector<std::shared_ptr<const Fd>> spill_files_;
+  std::vector<pid_t> spilled_processes_;
+  Bytes kept_;        // In memory, by the last order to spill.
+  Bytes dirtied_;     // By those processes, as of the last recall.
   bool is_tracing_ = false;
   bool has_ended_ = false;
   pid_t worker_id_ = 0;

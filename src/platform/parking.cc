@@ -63,8 +63,8 @@ class ParkedPages::Finder {
  private:
   void Add(Range page, Batch& batch) {
     if (!std::exchange(joins_, true)) batch.spans.push_back(page);
-    if (batch.runs.empty() || batch.runs.back().end != page.start) batch.runs.push_back(page);
-    batch.spans.back().end = batch.runs.back().end = page.end;
+    AddPage(page.start, batch.runs);
+    batch.spans.back().end = page.end;
     batch.size += page.size();
   }
 

@@ -181,6 +181,14 @@ Result<> ReadAt(const Fd& file, char* bytes, size_t size, uint64_t offset) {
   return {};
 }
 
+void ReadSoon(const Fd& file, uint64_t offset, uint64_t size) {
+  constexpr uint64_t kMostAtOneAsking = 128 << 10;  // The kernel's usual window.
+  for (uint64_t done = 0; done < size; done += kMostAtOneAsking) {
+    ::posix_fadvise(file.get(), static_cast<off_t>(offset + done),
+                    static_cast<off_t>(std::min(size - done, kMostAtOneAsking)), POSIX_FADV_WILLNEED);
+  }
+}
+
 bool PunchHole(const Fd& file, uint64_t offset, uint64_t size) {
   return ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                      static_cast<off_t>(offset), static_cast<off_t>(size)) == 0;

@@ -59,6 +59,7 @@ Bytes SizeOnDisk(const Fd& file);
 // Errors are the system's reason alone.
 Result<> WriteAt(const Fd& file, const char* bytes, size_t size, uint64_t offset);
 Result<> ReadAt(const Fd& file, char* bytes, size_t size, uint64_t offset);
+void ReadSoon(const Fd& file, uint64_t offset, uint64_t size);  // Into the cache, in the background.
 // Frees that part of the disk. It then reads as zeros.
 bool PunchHole(const Fd& file, uint64_t offset, uint64_t size);
 

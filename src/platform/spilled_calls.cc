@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include <cerrno>
+#include <cstring>
 
 #include "platform/file.h"
 #include "platform/spilled_heap.h"
@@ -42,6 +43,20 @@ bool IsWellFormed(const SystemCall& remap) {
   return from % PageSize() == 0 && old_size > 0 && new_size > 0 && flags < 8 &&
          ((flags & MREMAP_MAYMOVE) != 0 || flags == 0) && (!keeps_old || old_size == new_size) &&
          (!is_fixed || (to % PageSize() == 0 && PagesOf(to, new_size).Within(RangeOf(remap)).empty()));
+}
+
+// Moves the other pages of `contents` together, and returns where they belong.
+std::vector<Range> DropZeroPages(Range range, std::string& contents) {
+  const std::string zeros(PageSize(), '\0');
+  std::vector<Range> runs;
+  size_t kept = 0;
+  for (size_t at = 0; at < range.size(); at += PageSize()) {
+    if (contents.compare(at, PageSize(), zeros) == 0) continue;
+    std::memmove(&contents[kept], &contents[at], PageSize());
+    kept += PageSize();
+    AddPage(range.start + at, runs);
+  }
+  return runs;
 }
 
 }  // namespace
@@ -127,6 +142,7 @@ Result<> SpilledHeap::MendNext(Visit& visit) {
   const Chore chore = chores_.front();
   chores_.erase(chores_.begin());
   if (chore.kind == Chore::Kind::kFreeze) return Freeze(visit);
+  if (chore.kind == Chore::Kind::kRecall) return Recall(visit);
   if (chore.kind != Chore::Kind::kRemap) {
     return MakeAnonymous(visit, chore.range, chore.kind == Chore::Kind::kBringBack);
   }
@@ -155,9 +171,11 @@ Result<> SpilledHeap::MakeAnonymous(Visit& visit, Range range, bool with_content
     }
     contents.resize(part.size());  // No piece is larger than a batch.
     visit.Call(SYS_mprotect, part.start, part.size(), PROT_READ);
+    ReadSoon(*piece.file, piece.offset, part.size());
     if (!visit.memory().Read(part, contents.data())) return Error{ErrnoText()};
     RETURN_IF_ERROR(MapFile(visit, part, PROT_READ | PROT_WRITE, kAnonymous, -1, 0));
-    if (!visit.memory().Write(part, contents.data()) ||
+    const std::vector<Range> runs = DropZeroPages(part, contents);
+    if (!visit.memory().Write(runs, contents.data()) ||
         visit.Call(SYS_mprotect, part.start, part.size(), protection) != 0) {
       return Error{ErrnoText()};
     }

@@ -48,7 +48,7 @@ Result<> MapFile(Visit& visit, Range range, int protection, int sharing, int des
   if (mapped < 0) {
     return Error{mapped == -ESRCH ? "" : ErrnoText(static_cast<int>(-mapped)), /*fatal=*/true};
   }
-  if (descriptor >= 0 && !getenv("X_AROUND")) visit.Call(SYS_madvise, range.start, range.size(), MADV_RANDOM);
+  if (descriptor >= 0) visit.Call(SYS_madvise, range.start, range.size(), MADV_RANDOM);
   return {};
 }
 
@@ -64,7 +64,11 @@ Result<> SpilledHeap::Spill(Visit& visit, ScratchDisk& disk,
   const ScratchDisk::Turn turn(disk);
   if (!turn.has_buffers()) return Error{};
   const auto is_ours = [this](const Mapping& mapping) { return !PiecesIn(mapping.range).empty(); };
-  for (const Range range : OldestFirst(visit, is_ours)) {
+  std::vector<Range> ranges = OldestFirst(visit, is_ours);
+  std::ranges::stable_partition(ranges, [this](Range range) {
+    return std::ranges::all_of(recalled_, [range](Range hot) { return hot.Within(range).empty(); });
+  });
+  for (const Range range : ranges) {
     ASSIGN_OR_RETURN(const Bytes freed, SpillBatch(visit, descriptor, range, turn.buffer(0)));
     if (freed > Bytes() && !progress(freed)) break;
   }
@@ -80,10 +84,7 @@ Result<Bytes> SpilledHeap::SpillBatch(Visit& visit, int descriptor, Range range,
   if (!PiecesIn(range).empty()) std::ranges::fill(states, PageState::kOther);
   std::vector<Range> runs;
   for (size_t i = 0; i < states.size(); ++i) {
-    if (states[i] == PageState::kAbsent) continue;
-    const uint64_t page = range.start + i * PageSize();
-    if (runs.empty() || runs.back().end != page) runs.push_back({page, page});
-    runs.back().end += PageSize();
+    if (states[i] != PageState::kAbsent) AddPage(range.start + i * PageSize(), runs);
   }
   RETURN_IF_ERROR(CheckRoomOnDisk(*file_, range.bytes()));
   if (!visit.memory().Read(runs, buffer)) return Error{};
@@ -91,13 +92,10 @@ Result<Bytes> SpilledHeap::SpillBatch(Visit& visit, int descriptor, Range range,
   const uint64_t offset = std::exchange(file_size_, file_size_ + range.size());
   const int file = file_->get();
   if (::ftruncate(file, static_cast<off_t>(file_size_)) != 0) return Error{ErrnoText()};
-  const uint64_t unit = getenv("X_UNIT") ? atoi(getenv("X_UNIT")) << 10 : PageSize();
+  // A page at a time, or the cache would make large folios, which one changed byte writes again.
   for (const Range run : runs) {
-    for (uint64_t at = run.start; at < run.end;) {
-      const uint64_t size = std::min(unit, run.end - at);
-      RETURN_IF_ERROR(WriteAt(*file_, buffer, size, offset + (at - range.start)));
-      at += size;
-      buffer += size;
+    for (uint64_t at = run.start; at < run.end; at += PageSize(), buffer += PageSize()) {
+      RETURN_IF_ERROR(WriteAt(*file_, buffer, PageSize(), offset + (at - range.start)));
     }
   }
   // The pages stay in the cache, but are free for the taking only once they are clean. An error that
@@ -111,6 +109,32 @@ Result<Bytes> SpilledHeap::SpillBatch(Visit& visit, int descriptor, Range range,
   Forget(range);
   pieces_[range.start] = {range.end, file_, offset};
   return Bytes(own * static_cast<int64_t>(PageSize()));
+}
+
+void SpilledHeap::AskToRecall(Bytes kept) {
+  kept_ = kept;
+  chores_.push_back({Chore::Kind::kRecall});
+}
+
+// The kernel keeps mapped what is used most, so that is the measure.
+Result<> SpilledHeap::Recall(Visit& visit) {
+  constexpr double kShareAtOnce = 0.25, kShareInAll = 0.85, kLeastInUse = 0.4;
+  std::multimap<double, Range, std::greater<>> by_use;
+  for (const auto& [start, piece] : PiecesIn(kEverywhere)) {
+    const std::vector<PageState> states = visit.memory().States({start, piece.end});
+    const auto absent = static_cast<double>(std::ranges::count(states, PageState::kAbsent));
+    if (!states.empty()) by_use.emplace(1 - absent / static_cast<double>(states.size()), Range{start, piece.end});
+  }
+  Bytes left = kept_ * kShareAtOnce;
+  for (const auto& [use, range] : by_use) {
+    if (use < kLeastInUse || (left -= range.bytes()) < Bytes()) break;
+    if (visit.Undisturbed(range) != std::vector{range}) continue;
+    RETURN_IF_ERROR(MakeAnonymous(visit, range, /*with_contents=*/true));
+    recalled_.push_front(range);
+  }
+  left = kept_ * kShareInAll;
+  std::erase_if(recalled_, [&left](Range range) { return (left -= range.bytes()) < Bytes(); });
+  return {};
 }
 
 SpilledHeap SpilledHeap::ForChild() const {

@@ -10,6 +10,7 @@
 //   anything unusual         The range is brought back into memory first.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -28,6 +29,9 @@ class SpilledHeap {
   // Moves memory to the file until none is left, or `progress` returns false. After an error that is
   // `fatal`, the process must not run.
   Result<> Spill(Visit& visit, ScratchDisk& disk, const std::function<bool(Bytes)>& progress);
+  // MendNext then brings the pieces that are most in use back into memory, a part of `kept` at a
+  // time. They are the last to be spilled again, until later ones have taken their place.
+  void AskToRecall(Bytes kept);
   SpilledHeap ForChild() const;
   // Those that it uses, to measure. Each is listed once.
   std::vector<std::shared_ptr<const Fd>> Files() const;
@@ -53,7 +57,7 @@ class SpilledHeap {
     Piece piece;
   };
   struct Chore {
-    enum class Kind : uint8_t { kFreeze, kBringBack, kDiscard, kRemap };
+    enum class Kind : uint8_t { kFreeze, kBringBack, kDiscard, kRemap, kRecall };
 
     Kind kind;
     Range range = kEverywhere;
@@ -62,6 +66,7 @@ class SpilledHeap {
   };
 
   Result<Bytes> SpillBatch(Visit& visit, int descriptor, Range range, char* buffer);
+  Result<> Recall(Visit& visit);
   std::vector<std::pair<uint64_t, Piece>> PiecesIn(Range range) const;
   std::vector<Part> PartsIn(const Visit& visit, Range range) const;
   std::vector<std::pair<uint64_t, Piece>> Cut(Range range);
@@ -79,6 +84,8 @@ class SpilledHeap {
   uint64_t file_size_ = 0;  // No offset is used twice.
   uint64_t break_ = 0;      // Where brk last left the heap's end.
   std::vector<Chore> chores_;
+  Bytes kept_;
+  std::deque<Range> recalled_;  // The latest first.
 };
 
 // Maps `range` of a visited process to a file, in place of what was there.

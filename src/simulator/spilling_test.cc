@@ -22,7 +22,7 @@ class Spill : public testing::Test {
 TEST_F(Spill, IsLearnedOnceAndGivenUpWhenThereIsRoom) {
   const Tally first = Build();
   EXPECT_TRUE(first.finished && first.jobs[0].spilled);
-  EXPECT_EQ(first.jobs[0].attempts, 2);
+  EXPECT_EQ(first.jobs[0].attempts, 1);
   EXPECT_NEAR(log_[0]->peak / 1_GiB, 7, 0.01);
 
   const Tally second = Build();
@@ -37,9 +37,9 @@ TEST_F(Spill, IsLearnedOnceAndGivenUpWhenThereIsRoom) {
 }
 
 TEST_F(Spill, ABuildThatFailedWithoutItTeachesTheNext) {
-  computer_.spill_speed = 0;
+  computer_.disk = {};
   EXPECT_FALSE(Build().finished);
-  computer_.spill_speed = 0.5;
+  computer_.disk = 500_MiB;
   EXPECT_EQ(Build().jobs[0].attempts, 1);
 }
 
@@ -100,10 +100,11 @@ TEST_F(Spill, ComesAfterNarrowing) {
   }
 }
 
-TEST_F(Spill, IsOnlyForCompilersAndLinkers) {
+TEST_F(Spill, IsForAnyProgram) {
   jobs_[0].traits = ReadCommand("python3 generate.py");
-  EXPECT_FALSE(Build().finished);
-  EXPECT_FALSE(Build().jobs[0].spilled);
+  const Tally tally = Build();
+  EXPECT_TRUE(tally.finished && tally.jobs[0].spilled);
+  EXPECT_EQ(tally.jobs[0].attempts, 1);
 }
 
 TEST_F(Spill, ASlowJobGoesOnButOneThatCrawlsIsEnded) {
