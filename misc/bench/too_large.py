@@ -11,6 +11,7 @@ import argparse
 import hashlib
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,52 +25,10 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 from extensions import fetch  # noqa: E402
 from support.cgroups import MIB, Cgroup, why_no_cgroups  # noqa: E402
+from support.real_jobs import REAL_JOBS, shell  # noqa: E402
 
-LOPSIDED = ROOT / "tests" / "workloads" / "lopsided"
 ROOMY_MIB = 8192
 PARTS = 8
-
-
-def shell(command: str, folder: Path) -> None:
-    subprocess.run(command, shell=True, cwd=folder, check=True)
-
-
-def cxx(compiler: str, name: str) -> Callable[[Path], str]:
-    flags = "-std=c++17 -O0 -g -I/usr/include/eigen3"
-    return lambda _: f"{compiler} {flags} -c {LOPSIDED}/heavy/{name}.cpp -o out"
-
-
-def cuda(name: str) -> Callable[[Path], str]:
-    return lambda _: f"nvcc -std=c++17 -arch=sm_80 -c {LOPSIDED}/cuda/{name}.cu -o out"
-
-
-def link(linker: str) -> Callable[[Path], str]:
-    """320,000 functions with long names, each in a section of its own."""
-
-    def prepare(folder: Path) -> str:
-        (folder / "main.c").write_text("int main(void) { return 0; }\n")
-        for part in range(16):
-            names = [f"a_name_as_long_as_a_template_gives_{part}_{i}" for i in range(20_000)]
-            (folder / f"part{part}.s").write_text(
-                "".join(
-                    f'.section .text.{name},"ax"\n.globl {name}\n{name}: .quad {names[i // 2]}\n'
-                    for i, name in enumerate(names)
-                )
-                + '.section .note.GNU-stack,""\n'
-            )
-        shell("gcc -c main.c part*.s", folder)
-        return f"gcc -no-pie -fuse-ld={linker} *.o -o out"
-
-    return prepare
-
-
-def rust(folder: Path) -> str:
-    derive = "#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]"
-    fields = "a: String, b: Vec<u32>, c: Option<u64>, d: (u8, i16)"
-    (folder / "lib.rs").write_text(
-        "".join(f"{derive}\npub struct S{i} {{ {fields} }}\n" for i in range(900))
-    )
-    return "rustc --crate-type=lib -g lib.rs -o out"
 
 
 def lto(compile_with: str, link_with: str, steps: int) -> Callable[[Path], str]:
@@ -104,27 +63,20 @@ def flash_attention(folder: Path) -> str:
     return (
         "nvcc -O3 -std=c++20 --expt-relaxed-constexpr --expt-extended-lambda --use_fast_math "
         f"-gencode arch=compute_80,code=sm_80 {' '.join(flags)} "
-        f"-c {source}/flash_attn/src/flash_fwd_hdim32_fp16_causal_sm80.cu -o out"
+        f"-c {source}/flash_attn/src/flash_fwd_hdim32_fp16_causal_sm80.cu -o out && strip out"
     )
 
 
 @dataclass(frozen=True)
 class Job:
     prepare: Callable[[Path], str]  # Writes the inputs, and returns the command.
-    shares: Sequence[float] = (0.7, 0.5)  # Of its peak.
+    shares: Sequence[float] = (0.7,)  # Of its peak.
     limit_mib: int | None = None  # In place of those.
 
 
 # "{threads}" is 1 in the roomy run, so that the peak is that of one partition.
 JOBS = {
-    "g++-typetree": Job(cxx("g++", "typetree")),
-    "g++-svd": Job(cxx("g++", "svd")),
-    "clang++-typetree": Job(cxx("clang++", "typetree")),
-    "clang++-svd": Job(cxx("clang++", "svd")),
-    "nvcc-radix": Job(cuda("radix")),
-    "bfd": Job(link("bfd"), [0.7]),
-    "lld": Job(link("lld"), [0.7]),
-    "rustc": Job(rust, [0.7]),
+    **{name: Job(prepare) for name, (_, prepare) in REAL_JOBS.items()},
     "gcc-lto": Job(lto("gcc -flto", "gcc -flto={threads} -flto-partition=1to1", 6000), [1.5]),
     "thin-lto": Job(
         lto("clang -flto=thin", "clang -O0 -flto=thin -fuse-ld=lld -flto-jobs={threads}", 6000),
@@ -162,37 +114,35 @@ def build(ninja: Path, folder: Path, command: str, limit_mib: int, learned: bool
     if done.returncode != 0:
         print(done.stdout, file=sys.stderr)
         return None
-    if command.startswith("nvcc"):
-        shell("strip out", folder)  # A symbol holds the name of a temporary file.
     peak = int(re.findall(r" peak=(\d+)", (folder / ".ninja_log").read_text())[-1])
     digest = hashlib.sha256((folder / "out").read_bytes()).hexdigest()
     return Run(seconds, peak / MIB, digest, done.stdout)
 
 
-def measure(ninja: Path, name: str, folder: Path, first_too: bool) -> bool:
+def measure(ninja: Path, name: str, folder: Path) -> list[float] | None:
+    """Prints its rows, and returns the ratios of those that were spilled. None if any went wrong."""
     job = JOBS[name]
     command = job.prepare(folder)
     # Otherwise the roomy run alone would pay for reading the compiler.
     shell(f"timeout 3 {command.format(threads=1)} || true", folder)
     roomy = build(ninja, folder, command.format(threads=1), ROOMY_MIB, learned=False)
     if roomy is None:
-        return False
+        return None
     command = command.format(threads=PARTS)
-    limits = [job.limit_mib] if job.limit_mib else [int(roomy.peak_mib * s) for s in job.shares]
-    all_same = True
-    for limit in limits:
-        first = build(ninja, folder, command, limit, learned=False) if first_too else None
-        again = build(ninja, folder, command, limit, learned=True)
-        all_same &= (same := all(r and r.digest == roomy.digest for r in [first or again, again]))
-        all_same &= first is not None or not first_too
+    ratios = []
+    for limit in [job.limit_mib] if job.limit_mib else [int(roomy.peak_mib * s) for s in job.shares]:
         cells = [name, f"{roomy.peak_mib:.0f} MiB", f"{limit} MiB", f"{roomy.seconds:.1f} s"]
-        cells.append(f"{first.seconds:.1f} s" if first else "failed" if first_too else "")
-        if again:
-            steps = [step for step in ("narrowed", "spilled") if f", {step}" in again.text]
-            cells += [f"{again.seconds:.1f} s", f"{again.seconds / roomy.seconds:.1f}"]
-            cells += [" and ".join(steps), "same" if same else "DIFFERENT"]
-        print("|", " | ".join(cells if again else [*cells, "failed"]), "|", flush=True)
-    return all_same
+        for learned in (False, True):
+            run = build(ninja, folder, command, limit, learned)
+            if run is None or run.digest != roomy.digest:
+                print("|", " | ".join(cells), "| failed, or wrote another output |")
+                return None
+            attempts = run.text.count("memory: start out")
+            cells.append(f"{run.seconds / roomy.seconds:.1f}" + f" ({attempts} runs)" * (attempts > 1))
+            if not learned and limit < roomy.peak_mib:
+                ratios.append(run.seconds / roomy.seconds)
+        print("|", " | ".join(cells), "|", flush=True)
+    return ratios
 
 
 def main() -> int:
@@ -200,21 +150,21 @@ def main() -> int:
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}")
     parser.add_argument("--ninja", type=Path, default=ROOT / "build" / "ninja")
     parser.add_argument("--work", default="/var/tmp", help="a folder on the disk to be measured")
-    parser.add_argument(
-        "--learned-only", action="store_true", help="learn from the roomy run, to save time"
-    )
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(JOBS):
         parser.error(f"no such job: {', '.join(sorted(unknown))}")
     if reason := why_no_cgroups():
         sys.exit(reason)
-    print("| Job | Peak | Limit | With room | First | Learned | Ratio | How | Output |")
-    print("|---|---|---|---|---|---|---|---|---|")
-    good = True
+    print("| Job | Peak | Limit | With room | First build, over that | Learned |")
+    print("|---|---|---|---|---|---|")
+    results = []
     for name in options.jobs or [name for name in JOBS if name != "flash-attn"]:
         with tempfile.TemporaryDirectory(dir=options.work) as folder:
-            good &= measure(options.ninja.resolve(), name, Path(folder), not options.learned_only)
-    return 0 if good else 1
+            results.append(measure(options.ninja.resolve(), name, Path(folder)))
+    if ratios := [ratio for result in results for ratio in result or []]:
+        mean = statistics.geometric_mean(ratios)
+        print(f"| Geometric mean, in less than the peak | | | | {mean:.2f} | |")
+    return 1 if None in results else 0
 
 
 if __name__ == "__main__":

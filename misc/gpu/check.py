@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks on a GPU that evicting nvcc and cutting its threads leaves the right code.
+"""Checks on a GPU that parking nvcc leaves the right code.
 
 `build` needs torch, nvcc and memory cgroups; `verify` needs the same torch and a GPU. They can run
 on different machines, with the folder copied between them.
@@ -27,13 +27,13 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support.cgroups import Cgroup, why_no_cgroups  # noqa: E402
 
 NAME = "headroom_check"
-# Enough for any one job with one thread, but neither for two jobs nor for nvcc's four threads.
+# Enough for any one job, but not for two.
 LIMIT_MIB = 700
 TRIES = 10  # About half of the builds get by with pauses alone.
 ARCHITECTURES = "7.5;8.0;8.9;9.0+PTX"
 SETBACKS = {
-    "an eviction of nvcc": r"evict \w+\.cuda\.o: ",
-    "a thread cut": r"start \w+\.cuda\.o: .* narrowed to \d thread",
+    "a parking of nvcc": r"park \w+\.cuda\.o: ",
+    "its return": r"bring back \w+\.cuda\.o: ",
 }
 
 
@@ -68,7 +68,6 @@ def build_cold(folder: Path, ninja: Path) -> None:
             cpp_extension.load(
                 NAME,
                 [str(HERE / source) for source in ("operators.cpp", "scan.cu", "sort.cu")],
-                extra_cuda_cflags=["--threads=4"],
                 build_directory=str(folder),
                 is_python_module=False,
             )

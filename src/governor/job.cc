@@ -76,7 +76,8 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
 
   // Growth is believed at once and forgotten slowly, since a surprise costs more than caution.
   const Bytes rate =
-      std::max(gained, Bytes()) * (1s / std::max(elapsed, 2 * tuning.fastest_sample));
+      std::min(std::max(gained, Bytes()) * (1s / std::max(elapsed, 2 * tuning.fastest_sample)),
+               tuning.sprint_per_core * (2 * std::max(usage.runnable, 1)));
   const auto follow = [&](Bytes before, Bytes seen) {
     return std::max(seen, before + (seen - before) * Freshness(elapsed, tuning.growth_memory));
   };

@@ -155,8 +155,13 @@ class Reliever {
     const auto is_leaving = [](const Job* job) { return job->ending() && job->attempt->usage.alive; };
     if (Park() || now_.others.evicting || std::ranges::any_of(now_.running, is_leaving)) return true;
     Job* const victim = is_short ? CheapestVictim(now_) : nullptr;
-    if (victim != nullptr) Add(Step::kEvict, victim);
-    return victim != nullptr;
+    if (victim == nullptr) return false;
+    // A script may not bear a restart, so even the first in line makes way for one.
+    const bool makes_way = !victim->restartable() && victim->attempt->working && leader_ != nullptr &&
+                           leader_->restartable() && IsWorthEvicting(now_, *leader_) &&
+                           leader_->evictions + 1 < tuning_.evictions_before_alone;
+    Add(Step::kEvict, makes_way ? std::exchange(leader_, nullptr) : victim);
+    return true;
   }
 
   bool Park() {
@@ -242,7 +247,7 @@ class Reliever {
                                      : room.headroom - (room.group_kill ? room.reserve / 2
                                                                         : tuning_.last_of_memory);
     const bool is_out = (left < Surge(job) && run.growing) || left < Bytes() ||
-                        run.stuck_for > tuning_.stall_before_narrowing;
+(!run.spilled && run.stuck_for > tuning_.stall_before_narrowing);
     return is_out && run.usage.size > room.reserve / 2 ? std::max(excess, room.reserve) : Bytes();
   }
 
@@ -256,6 +261,8 @@ class Reliever {
     if (now_.room.group_kill && run.growing && ahead < now_.room.reserve / 8) return true;
     // Interrupted, a build keeps what it has made. Guarded, it will need no second chance.
     if (run.growing && ahead < now_.room.reserve / 2 && job.CouldBeGuarded(now_)) return true;
+    // With fewer threads it would need no disk, which soon makes up for starting again.
+    if (run.spilled && job.threads > 1 && run.peak > now_.room.ceiling * tuning_.spill_before_narrowing) return true;
     if (run.spilled) return run.stuck_for > tuning_.hopeless_spill;
     const bool can_narrow = job.threads > 1 || (!run.narrowed && run.most_at_once > 1);
     return run.stuck_for > (can_narrow ? tuning_.stall_before_narrowing : tuning_.hopeless_stall);
@@ -280,7 +287,7 @@ class Reliever {
   const Situation& now_;
   const Tuning& tuning_;
   const std::vector<Job*> line_;
-  Job* const leader_;
+  Job* leader_;
   const Seconds time_to_pause_;
 
   Bytes needed_;                      // By the jobs that should be running, until the next sample.
@@ -309,7 +316,8 @@ Job* CheapestVictim(const Situation& now) {
   const bool would_help = evictable + now.room.margin / 2 > Bytes();
   Job* best = nullptr;
   for (Job* job : now.running) {
-    if (job == leader || !IsWorthEvicting(now, *job) || !(job->restartable() || would_help)) continue;
+    if (job == leader || (leader != nullptr && job->attempt->working && job->attempt->place < leader->attempt->place && !leader->alone)) continue;
+    if (!IsWorthEvicting(now, *job) || !(job->restartable() || would_help)) continue;
     if (best == nullptr || EvictionCost(now, *job) <= EvictionCost(now, *best)) best = job;
   }
   return best;

@@ -32,7 +32,7 @@ class Pressure : public testing::Test {
            .spec = spec,
            .state = Job::State::kRunning,
            .estimate = {.peak = size},
-           .attempt = std::make_unique<Attempt>(Attempt{.size = size,
+           .attempt = std::make_unique<Attempt>(Attempt{.place = 1s * now_.running.size(), .size = size,
                                                         .peak = size,
                                                         .growth = 100_MiB,
                                                         .top_growth = 100_MiB,
@@ -118,13 +118,13 @@ TEST_F(Pressure, ALoneJobIsSpilledOnlyAtTheVeryLimit) {
   EXPECT_THAT(Those(Step::kSpill), ElementsAre(0));
 }
 
-TEST_F(PressureWithoutDisk, PausesAllButTheLeaderAndEvictsTheCheapest) {
+TEST_F(PressureWithoutDisk, PausesAllAndEvictsTheCheapest) {
   Add("g++ -c a.cc", 4_GiB);
   Add("g++ -c b.cc", 1_GiB);
   Job& cheapest = Add("g++ -c c.cc", 2_GiB);
   EXPECT_THAT(Those(Step::kPause), IsEmpty());
   Leave(50_MiB);
-  EXPECT_THAT(Those(Step::kPause), ElementsAre(1, 2));
+  EXPECT_THAT(Those(Step::kPause), ElementsAre(1, 2, 0));  // The leader, until that room is there.
   EXPECT_THAT(Those(Step::kEvict), ElementsAre(2));
   cheapest.state = Job::State::kEnding;
   EXPECT_THAT(Those(Step::kEvict), IsEmpty());  // Not before that memory is back.
@@ -133,7 +133,7 @@ TEST_F(PressureWithoutDisk, PausesAllButTheLeaderAndEvictsTheCheapest) {
 TEST_F(PressureWithoutDisk, ASprintTowardsAKnownPeakEvictsNobody) {
   Job& leader = Add("g++ -c a.cc", 4_GiB);
   Add("g++ -c b.cc", 3_GiB).estimate.peak = 5_GiB;
-  leader.attempt->growth = 4_GiB;
+  leader.attempt->growth = leader.attempt->top_growth = 4_GiB;
   const auto evicted_when = [&](Estimate estimate) {
     leader.estimate = estimate;
     return Those(Step::kEvict);
@@ -141,7 +141,6 @@ TEST_F(PressureWithoutDisk, ASprintTowardsAKnownPeakEvictsNobody) {
   const Estimate nearly_there{.peak = 4_GiB + 10_MiB, .basis = Basis::kLearned};
   Leave(240_MiB);
   EXPECT_THAT(evicted_when(nearly_there), IsEmpty());
-  EXPECT_THAT(Those(Step::kPause), ElementsAre(1));
   EXPECT_THAT(evicted_when({.peak = 5_GiB, .basis = Basis::kLearned}), ElementsAre(1));
   EXPECT_THAT(evicted_when({.peak = nearly_there.peak, .basis = Basis::kSiblings}), ElementsAre(1));
   EXPECT_THAT(

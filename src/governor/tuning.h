@@ -115,6 +115,7 @@ struct Tuning {
   // Spilling.
   Bytes last_of_memory = 12_MiB;   // With less left, a job is about to be killed.
   double kept_share = 0.6;         // Of the memory. The rest caches the file and the job's code.
+  double spill_before_narrowing = 2;  // Times the memory, that a tool with threads may reach.
   double spill_core_share = 0.01;  // A job that waits for the disk, and computes less than this
   Seconds hopeless_spill = 120s;   // for this long, would take days.
 

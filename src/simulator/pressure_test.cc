@@ -36,8 +36,18 @@ int MostAttempts(const Tally& tally) {
   return std::ranges::max(tally.jobs, {}, &JobTally::attempts).attempts;
 }
 
-TEST(Sprints, EvictionsOfOneJobAreBoundedAndTheKernelKillsNothing) {
-  const Tally tally = FirstBuild({.memory = 400_MiB, .max_jobs = 64},
+TEST(Sprints, ThoseThatDoNotFitTogetherAreParkedAndLoseNoWork) {
+  for (const Bytes disk : {50_MiB, 500_MiB}) {
+    const Tally tally = FirstBuild({.memory = 400_MiB, .max_jobs = 64, .disk = disk},
+                                   {5, Understated(Sprinter(300_MiB, 1500_MiB, 100ms))});
+    EXPECT_TRUE(tally.finished);
+    EXPECT_GT(tally.moved, Bytes());
+    EXPECT_EQ(MostAttempts(tally), 1);
+  }
+}
+
+TEST(Sprints, WithoutADiskEvictionsOfOneJobAreBoundedAndTheKernelKillsNothing) {
+  const Tally tally = FirstBuild({.memory = 400_MiB, .max_jobs = 64, .disk = {}},
                                  {5, Understated(Sprinter(300_MiB, 1500_MiB, 100ms))});
   EXPECT_TRUE(tally.finished);
   EXPECT_GT(tally.evictions, 0);
@@ -48,13 +58,14 @@ TEST(Sprints, EvictionsOfOneJobAreBoundedAndTheKernelKillsNothing) {
 TEST(Sprints, AJobThatDiesAloneBesideAnIdleOneIsNotGivenUp) {
   const Job sleeper{.peak = 100_MiB, .duration = 60s, .curve = {1, 1}, .waits = true};
   const Job sudden{.peak = 425_MiB, .duration = 100ms, .curve = {1, 1}};
-  const auto attempts_of = [&](const Job& idle) {
-    const Tally tally = FirstBuild({.memory = 512_MiB}, {idle, sudden});
+  const auto attempts_of = [&](const Job& idle, Bytes disk = {}) {
+    const Tally tally = FirstBuild({.memory = 512_MiB, .disk = disk}, {idle, sudden});
     EXPECT_TRUE(tally.finished);
     return tally.jobs[0].attempts;
   };
   EXPECT_EQ(attempts_of(sleeper), 2);
   EXPECT_EQ(attempts_of(Script(sleeper)), 2);
+  EXPECT_EQ(attempts_of(sleeper, /*disk=*/500_MiB), 1);
   Job napper = sleeper;
   napper.duration = 20s;
   EXPECT_EQ(attempts_of(napper), 1);
@@ -65,7 +76,7 @@ TEST(Sprints, AJobThatIsJoinedWhileIdleHasNotBeenTriedAlone) {
   const Job sudden{.peak = 200_MiB, .duration = 1s, .curve = {1, 1}};
   Job later = Script(sudden);
   later.inputs = {1};
-  const Tally tally = FirstBuild({.memory = 512_MiB}, {sleeper, sudden, later});
+  const Tally tally = FirstBuild({.memory = 512_MiB, .disk = {}}, {sleeper, sudden, later});
   EXPECT_TRUE(tally.finished);
   EXPECT_EQ(tally.jobs[0].attempts, 3);
 }
@@ -171,7 +182,7 @@ TEST(Strangers, ThoseThatComeAndGoDoNotUseUpAJobsReruns) {
 
 TEST(Strangers, ThoseThatStayAreNamedAndTheJobIsNotSaidToBeTooLarge) {
   const Tally tally =
-      FirstBuild({.memory = 512_MiB, .intrusions = {{260_MiB}}}, {Sprinter(300_MiB, 300_MiB, 1s)});
+      FirstBuild({.memory = 512_MiB, .intrusions = {{260_MiB}}, .disk = {}}, {Sprinter(300_MiB, 300_MiB, 1s)});
   ASSERT_EQ(tally.shortfalls.size(), 1);
   EXPECT_FALSE(tally.shortfalls[0].filled_it);
   EXPECT_NEAR(Bytes(tally.shortfalls[0].others_bytes) / 1_MiB, 260, 1);
@@ -180,7 +191,7 @@ TEST(Strangers, ThoseThatStayAreNamedAndTheJobIsNotSaidToBeTooLarge) {
 
 TEST(Strangers, AJobThatFilledTheMemoryItselfIsSaidNotToFit) {
   const Tally tally =
-      FirstBuild({.memory = 512_MiB, .intrusions = {{20_MiB}}}, {Sprinter(600_MiB, 300_MiB, 1s)});
+      FirstBuild({.memory = 512_MiB, .intrusions = {{20_MiB}}, .disk = {}}, {Sprinter(600_MiB, 300_MiB, 1s)});
   ASSERT_EQ(tally.shortfalls.size(), 1);
   EXPECT_TRUE(tally.shortfalls[0].filled_it);
 }

@@ -39,19 +39,20 @@ TEST(Scheduling, WithMemoryToSpareIsJustNinja) {
   }
 }
 
-TEST(Scheduling, SecondBuildOfHeavyLinksEvictsNothing) {
+TEST(Scheduling, SecondBuildOfHeavyLinksParksNothing) {
   const Computer computer{.memory = 8_GiB};
   const auto jobs =
       Copies(2, {.traits = ReadCommand("g++ a.o -o app"), .peak = 6_GiB, .duration = 10s});
   Log log;
-  EXPECT_EQ(BuildGoverned(computer, jobs, log).evictions, 1);  // Nothing is known, so both start.
+  EXPECT_GT(BuildGoverned(computer, jobs, log).moved, Bytes());  // Nothing is known, so both start.
   const Tally learned = BuildGoverned(computer, jobs, log);
   EXPECT_TRUE(learned.finished);
+  EXPECT_EQ(learned.moved, Bytes());
   EXPECT_EQ(learned.evictions + learned.kernel_kills, 0);
 }
 
 TEST(Scheduling, TheOldestJobIsNeverEvicted) {
-  const Tally tally = BuildCold({.cores = 8, .memory = 4_GiB, .max_jobs = 64},
+  const Tally tally = BuildCold({.cores = 8, .memory = 4_GiB, .max_jobs = 64, .disk = {}},
                                 Copies(20, {.peak = 3_GiB, .duration = 10s}));
   EXPECT_TRUE(tally.finished);
   EXPECT_GT(tally.evictions, 0);
@@ -62,7 +63,7 @@ TEST(Scheduling, TheOldestJobIsNeverEvicted) {
 TEST(Scheduling, CompilersAreEvictedBeforeUnknownCommands) {
   std::vector<Job> jobs = Copies(3, {.peak = 1500_MiB, .duration = 10s});
   jobs[2].traits = ReadCommand("./deploy");
-  const Tally tally = BuildCold({.cores = 4, .memory = 4_GiB, .max_jobs = 4}, jobs);
+  const Tally tally = BuildCold({.cores = 4, .memory = 4_GiB, .max_jobs = 4, .disk = {}}, jobs);
   EXPECT_EQ(tally.jobs[2].attempts, 1);
   EXPECT_EQ(tally.kernel_kills, 0);
 }
@@ -142,7 +143,7 @@ TEST(Scheduling, ALargeJobStartsEarlyAndSmallOnesFillTheGap) {
 }
 
 TEST(Scheduling, NvccIsNarrowedToTheThreadsThatFitAndThatIsRemembered) {
-  const Computer computer{.cores = 4, .memory = 4_GiB, .max_jobs = 1};
+  const Computer computer{.cores = 4, .memory = 4_GiB, .max_jobs = 1, .disk = {}};
   const auto jobs =
       Copies(3, {.traits = ReadCommand("nvcc --threads 4 -gencode arch=compute_80,code=sm_80 "
                                        "-gencode arch=compute_90,code=sm_90 -c a.cu"),
@@ -157,8 +158,8 @@ TEST(Scheduling, NvccIsNarrowedToTheThreadsThatFitAndThatIsRemembered) {
   EXPECT_EQ(BuildGoverned(computer, jobs, log).kernel_kills, 0);
 }
 
-TEST(Scheduling, AJobThatCannotFitFailsAfterOneRerun) {
-  const Tally tally = BuildCold({.memory = 1_GiB}, {{.peak = 2_GiB, .duration = 10s}});
+TEST(Scheduling, WithoutADiskAJobThatCannotFitFailsAfterOneRerun) {
+  const Tally tally = BuildCold({.memory = 1_GiB, .disk = {}}, {{.peak = 2_GiB, .duration = 10s}});
   EXPECT_FALSE(tally.finished);
   EXPECT_EQ(tally.jobs[0].attempts, 2);
 }
@@ -195,7 +196,7 @@ TEST(Scheduling, RecordedCurvesBuildFasterThanAtTheWidestSurvivingWidth) {
 int Draw(int low, int high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
 
 Computer AnyComputer() {
-  return {.cores = Draw(1, 16), .memory = 256_MiB * Draw(1, 32), .max_jobs = Draw(1, 64)};
+  return {.cores = Draw(1, 16), .memory = 256_MiB * Draw(1, 32), .max_jobs = Draw(1, 64), .disk = 200_MiB * Draw(0, 3)};
 }
 
 // Any build in which each job fits by itself.
@@ -236,6 +237,7 @@ TEST(SchedulingProperty, EveryBuildThatFitsEndsWithBoundedRetriesAndWithinItsWid
       const Tally tally = BuildGoverned(computer, jobs, log);
       RC_LOG() << Describe(computer, jobs, tally);
       RC_ASSERT(tally.finished);
+      RC_ASSERT(tally.evictions == 0 || computer.disk == Bytes());
       RC_ASSERT(tally.most_running <= computer.max_jobs);
       // Three evictions, the run alone, and one more if the kernel ends that.
       for (const JobTally& job : tally.jobs) {

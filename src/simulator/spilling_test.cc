@@ -87,12 +87,13 @@ TEST_F(Spill, GetsAJobPastAStrangerThatStays) {
   EXPECT_TRUE(tally.finished && tally.jobs[0].spilled);
 }
 
-TEST_F(Spill, ComesAfterNarrowing) {
+TEST_F(Spill, GivesWayToNarrowingOnceTheSizeIsKnown) {
   jobs_[0].traits = ReadCommand(
       "nvcc -t2 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -c a.cu");
   for (const Bytes peak : {5_GiB, 7_GiB}) {
     jobs_[0].peak = peak;
     log_.clear();
+    EXPECT_EQ(Build().jobs[0].attempts, 1);
     const Tally tally = Build();
     EXPECT_TRUE(tally.finished);
     EXPECT_EQ(tally.jobs[0].threads, 1);

@@ -1,9 +1,9 @@
 """Builds random projects with stock Ninja at ease, and with ours in a small memory budget.
 
 Both run the same commands. While ours builds, a file for each command gives it a load: memory to
-hold, often more than its edge declares, and for some one death by SIGKILL. However many attempts
-that costs, ours must finish the same commands, each once and in a valid order, leave the same
-folder, and then have no work.
+hold, often more than its edge declares, and for some one death by SIGKILL. Ours must start no command
+twice but those, finish the same commands in a valid order, leave the same folder, and then have no
+work.
 
 To run any seeds: python3 test_random_pressure.py OURS STOCK HOG FIRST [COUNT]
 """
@@ -92,8 +92,6 @@ def check_order(project, events, where):
         if event.startswith("/"):
             ended.add(event[1:])
         else:
-            # An attempt may have been evicted after its last word, and then it does not count.
-            ended.discard(event)
             assert needs[event].intersection(starts(events)) <= ended, where
     assert ended == set(starts(events)), where
 
@@ -128,8 +126,10 @@ def press(seed, ninja, stock, hog):
             attempts = Counter(line.split()[0] for line in lines)
             assert attempts["done"] == len(set(ends(events))), where
             tally["commands"] += attempts["done"]
-            tally["evictions"] += attempts["evicted"]
-            tally["kills"] += len(list(load.glob("*.died")))
+            killed = [mark.stem for mark in load.glob("*.died")]
+            assert sorted(starts(events)) == sorted(ends(events) + killed), where
+            tally["builds that parked"] += attempts["moved"]
+            tally["kills"] += len(killed)
             shutil.rmtree(load)
             assert ours.run([]) == NO_WORK, where
         if comparable:
@@ -141,7 +141,7 @@ def press(seed, ninja, stock, hog):
 def check_seeds(first, count, *programs):
     tally = sum((press(seed, *programs) for seed in range(first, first + count)), Counter())
     assert tally["alike"] >= count * 0.8, tally
-    assert tally["evictions"] >= count / 8, tally
+    assert tally["builds that parked"] >= count / 8, tally
     assert tally["kills"] >= count / 2, tally
 
 

@@ -1,7 +1,7 @@
 import pytest
 from guarded import Guarded
 
-from memory.conftest import cgroup, cleanup, need, new_project, sabotage  # noqa: F401
+from memory.conftest import cgroup, cleanup, need, new_project, sabotage, without_disk  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -43,6 +43,7 @@ def crowd(project, feed="{}"):
     project.rules["begin"] = "until [ -e young.o ]; do sleep .01; done; echo complete > begin"
 
 
+@pytest.mark.usefixtures("without_disk")
 def test_a_job_is_evicted_and_run_again_unnoticed(guarded):
     project = guarded(300)
     crowd(project)
@@ -52,6 +53,7 @@ def test_a_job_is_evicted_and_run_again_unnoticed(guarded):
 
 
 @pytest.mark.parametrize("feed", ["echo source | {} -", "echo source | {}", "{} < Makefile"])
+@pytest.mark.usefixtures("without_disk")
 def test_a_job_that_reads_stdin_is_never_evicted(guarded, feed):
     project = guarded(300)
     crowd(project, feed)

@@ -70,7 +70,27 @@ def sabotage(tmp_path_factory, need):
 
 
 @pytest.fixture
-def cold_text(tmp_path):
-    if subprocess.check_output(["stat", "-fc%T", tmp_path], text=True).strip() == "tmpfs":
-        pytest.skip("files under a tmpfs cannot be evicted; give --basetemp a place on a disk")
+def cold_text(tmp_path, real_disk):
     return lambda mib: write_uncached(tmp_path / "text", mib)
+
+
+@pytest.fixture
+def real_disk(tmp_path):
+    if subprocess.check_output(["stat", "-fc%T", tmp_path], text=True).strip() == "tmpfs":
+        pytest.skip("a tmpfs is no disk; give --basetemp a place on a disk")
+
+
+@pytest.fixture(scope="session")
+def confine(tmp_path_factory, need):
+    """support/confine.c."""
+    need("gcc")
+    program = tmp_path_factory.mktemp("confine") / "confine"
+    source = Path(__file__).parents[1] / "support" / "confine.c"
+    subprocess.run(["gcc", source, "-o", program], check=True)
+    return program
+
+
+@pytest.fixture
+def without_disk(monkeypatch, private_environment):
+    """For what happens where nothing can be parked or spilled: evictions, kills and verdicts."""
+    monkeypatch.setenv("NINJA_MEMORY_SPILL", "off")

@@ -31,6 +31,7 @@ def test_a_kill_from_before_the_build_is_nobodys(new_project, hog):
     assert "memory" not in project.build("-j4").text
 
 
+@pytest.mark.usefixtures("without_disk")
 def test_a_wrappers_error_does_not_hide_a_kill(new_project):
     project = new_project(256)
     (project / "wrapper.py").write_text(WRAPPER)

@@ -21,7 +21,7 @@ def test_twenty_fast_growers_at_five_times_the_limit(new_project, stock, underst
     assert most_at_once(project.attempts()) > 1
 
 
-def test_the_log_alone_prevents_evictions_even_after_commands_change(new_project, tmp_path):
+def test_the_log_alone_prevents_parking_even_after_commands_change(new_project, tmp_path):
     def describe(project, **options):
         for i, size in enumerate([250, 20, 250, 20, 20, 250, 150, 150]):
             command = hog_command(f"{i}.o", size=size, rate=1000, hold=0.3, **options)
@@ -36,7 +36,7 @@ def test_the_log_alone_prevents_evictions_even_after_commands_change(new_project
     second = describe(new_project(400), partial=True)
     shutil.copy(first / ".ninja_log", second.directory)
     outcome = second.build_unharmed(env={"XDG_CACHE_HOME": str(tmp_path / "empty")})
-    assert outcome.decided("evict") == [], outcome
+    assert outcome.decided("park") == [], outcome
     assert len(second.attempts()) == 8
 
 
@@ -144,20 +144,20 @@ def test_jobs_that_would_thrash_their_own_code_finish(new_project, cold_text, st
     # Their memory alone would just fit, so the kernel kills nothing and no limit is reached.
     project = new_project(300).jobs(4, True, delay=0.1, size=70, hold=1, text=cold_text(60))
     project.assert_stock_fails(stock)
-    project.build_unharmed()  # By a pause or by an eviction, as the samples happen to fall.
+    project.build_unharmed()  # By a pause or by parking, as the samples happen to fall.
 
 
-def test_thrashing_alone_gets_a_job_evicted(new_project, cold_text):
+def test_thrashing_alone_gets_a_job_parked(new_project, cold_text):
     # They leave the reserve untouched, but their code is larger than that. None ends unasked.
     project = new_project(400).jobs(4, True, size=70, rate=100, until="go", text=cold_text(180))
     build = project.start()
-    eviction = wait_for(
-        lambda: re.search(r"(?m)^ninja memory: evict .*\n", build.so_far().log), "an eviction"
+    parking = wait_for(
+        lambda: re.search(r"(?m)^ninja memory: park .*\n", build.so_far().log), "a parking"
     )
     (project / "go").touch()
     outcome = build.finish()
     outcome.assert_succeeded()
-    assert "thrashing" in eviction[0], outcome
+    assert "thrashing" in parking[0], outcome
     assert project.limit.oom_kills() == 0, outcome
 
 

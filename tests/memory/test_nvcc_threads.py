@@ -7,7 +7,7 @@ import pytest
 
 TARGETS = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (80, 90))
 NVCC = f"nvcc {TARGETS} -c a.cu -o a.o"
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_disk")]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Ending and pausing other people's commands must lose nothing, and must lead somewhere."""
+"""Without a disk, ending and pausing other people's commands must lose nothing, and lead somewhere."""
 
 import os
 import signal
@@ -17,6 +17,7 @@ from support.projects import (
 )
 
 LIMIT = 400
+pytestmark = pytest.mark.usefixtures("without_disk")
 
 
 def add_leader(project, size=280, **options):

@@ -1,7 +1,6 @@
 """Jobs that are larger than the memory, and finish with part of their heap on disk."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -12,15 +11,9 @@ import pytest
 from support.projects import hog_command, process_state, wait_for
 
 SUPPORT = Path(__file__).parents[1] / "support"
-LOPSIDED = Path(__file__).parents[1] / "workloads" / "lopsided"
 LIMIT = 96
 SPILLING = r"ninja: a\.o needs .* MiB and the limit is 96 MiB \(.*\); spilling it to "
-
-
-@pytest.fixture(autouse=True)
-def real_disk(tmp_path):
-    if subprocess.check_output(["stat", "-fc%T", tmp_path], text=True).strip() == "tmpfs":
-        pytest.skip("nothing can be spilled to a tmpfs; give --basetemp a place on a disk")
+pytestmark = pytest.mark.usefixtures("real_disk")
 
 
 @pytest.fixture(scope="session")
@@ -59,18 +52,14 @@ def under_mount(options, folder, then="true"):
 
 def test_it_is_learned_once_and_unlearned_when_there_is_room(too_large):
     project = too_large()
-    first = project.build()
-    assert len(first.reruns("a.o")) == 1, first
+    first = project.build_unharmed()
+    assert not first.reruns("a.o"), first
     assert re.search(SPILLING + re.escape(f"{project.directory}\n"), first.text), first
     size, enough = re.search(
         r"a\.o \((\d+) MiB\) was spilled to disk; a limit of (\d+) MiB would", first.text
     ).groups()
     assert 105 <= int(size) <= 140, first
-    described = re.fullmatch(
-        r"mode=600 links=0 mib=(\d+) folder=(.*)\n", (project / "a.o").read_text()
-    )
-    assert int(described[1]) <= int(size) - 20
-    assert described[2] == str(project.directory)
+    assert (project / "a.o").read_text() == f"spilled to {project.directory}\n"
 
     project.clean()
     second = project.build_unharmed()
@@ -79,7 +68,7 @@ def test_it_is_learned_once_and_unlearned_when_there_is_room(too_large):
     project.clean()
     project.limit.set_limit(int(enough))
     assert "spill" not in project.build_unharmed().text
-    assert (project / "a.o").read_text() == "not loaded\n"
+    assert (project / "a.o").read_text() == "not spilled\n"
 
 
 def test_a_job_that_has_shrunk_is_not_said_to_have_been_spilled(too_large):
@@ -87,7 +76,7 @@ def test_a_job_that_has_shrunk_is_not_said_to_have_been_spilled(too_large):
     assert "was spilled" not in project.build_unharmed(known(project)).text
 
 
-def test_a_build_that_fits_never_loads_the_library(new_project, heaps):
+def test_a_build_that_fits_is_never_spilled(new_project, heaps):
     project = new_project(160)
     for i in range(4):
         # Together they do not fit, and what is declared or budgeted proves nothing.
@@ -97,33 +86,34 @@ def test_a_build_that_fits_never_loads_the_library(new_project, heaps):
     for arguments in [(), (), ("--memory=32M",)]:
         project.clean()
         project.build(*arguments)
-        assert {(project / name).read_text() for name in project.outputs} == {"not loaded\n"}
-    assert not list(Path(os.environ["XDG_CACHE_HOME"]).rglob("*.so"))
+        assert {(project / name).read_text() for name in project.outputs} == {"not spilled\n"}
 
 
 @pytest.mark.parametrize("way", ["maps", "threads", "forks"])
 def test_no_byte_is_lost(too_large, way):
     project = too_large(way)
     project.build_unharmed(known(project))
-    assert (project / "a.o").read_text().startswith("mode=600 links=0")
+    assert (project / "a.o").read_text().startswith("spilled")
 
 
 def test_other_jobs_are_not_spilled_and_go_parallel_again(too_large):
     project = too_large()
     for i in range(2):
         meet = {"mark": f"here{i}", "until": f"here{1 - i}"}
-        project.edge(f"{i}.o", 'test -z "$LD_PRELOAD" && ' + hog_command(f"{i}.o", **meet), "a.o")
+        project.edge(f"{i}.o", hog_command(f"{i}.o", **meet), "a.o")
     project.build_unharmed(known(project))
 
 
-def test_a_compiler_in_a_script_is_spilled_but_no_other_program(new_project, heaps):
+@pytest.mark.parametrize("variables", [{}, {"pool": "console"}], ids=["plain", "console"])
+def test_any_program_is_spilled_even_a_static_one_in_a_script(new_project, need, variables):
+    need("gcc")
     project = new_project(LIMIT)
-    (project / "wrapper").write_text(f"{heaps} blocks 110 a.o\n")
-    project.edge("a.o", "sh wrapper")
-    project.edge("b", hog_command("b", tool="hog", size=110, rate=200))
-    outcome = project.run("-k0")
-    assert (project / "a.o").exists(), outcome
-    assert "b does not fit in memory" in outcome.text and "b needs" not in outcome.text, outcome
+    static = ["gcc", "-static", "-pthread", SUPPORT / "heaps.c", "-o", project / "generator"]
+    subprocess.run(static, check=True)
+    (project / "wrapper").write_text("env -i ./generator blocks 110 a\n")
+    project.edge("a", "sh wrapper", **variables)
+    project.build_unharmed()
+    assert (project / "a").read_text().startswith("spilled")
 
 
 @pytest.mark.parametrize(
@@ -139,7 +129,7 @@ def test_the_folder_can_be_chosen(too_large):
     project = too_large()
     (project / "my disk").mkdir()
     project.build(known(project), "--memory-spill=my disk/")
-    assert (project / "a.o").read_text().endswith(f"folder={project / 'my disk'}\n")
+    assert (project / "a.o").read_text() == f"spilled to {project / 'my disk'}\n"
     assert not list((project / "my disk").iterdir())
 
 
@@ -156,20 +146,20 @@ def test_a_tmpfs_is_no_disk(too_large):
 
 
 @pytest.mark.parametrize(
-    ("way", "believed", "message"),
+    ("way", "disk", "message"),
     [
-        ("blocks", 400, r"could not be spilled to disk: .*small has \d+ MiB free, and \d+ MiB is"),
-        ("blocks", 100, r"spilling it to .*small failed: the disk is full"),
-        ("threads", 100, r"spilling it to .*small failed: the disk is full"),
+        ("blocks", "40M", r"could not be spilled to disk: .*small has \d+ MiB free, and \d+ MiB is"),
+        ("blocks", "160M", "spilling it failed: the disk is full"),
+        ("threads", "160M", "spilling it failed: the disk is full"),
     ],
     ids=["beforehand", "on the way", "with threads"],
 )
-def test_a_full_disk_is_named(too_large, need, way, believed, message):
+def test_a_full_disk_is_named(too_large, need, way, disk, message):
     need("mkfs.ext4")
     project = too_large(way, 400)
-    subprocess.run(["mkfs.ext4", "-q", "-m0", project / "image", "160M"], check=True)
+    subprocess.run(["mkfs.ext4", "-q", "-m0", project / "image", disk], check=True)
     under = under_mount(f"-o loop {project / 'image'}", project / "small")
-    outcome = project.run(known(project, believed), "--memory-spill=small", under=under)
+    outcome = project.run("--memory-spill=small", under=under)
     assert outcome.status != 0 and not (project / "a.o").exists()
     assert re.search(message, "\n".join(outcome.text.splitlines()[-4:])), outcome
 
@@ -203,43 +193,19 @@ def test_an_overlay_on_a_tmpfs_is_no_disk(too_large):
     assert "top is in memory, not on a disk" in outcome.text, outcome
 
 
-def test_a_static_program_is_said_to_be_out_of_reach(new_project, need):
-    need("gcc")
-    project = new_project(LIMIT)
-    static = ["gcc", "-static", "-pthread", SUPPORT / "heaps.c", "-o", project / "clang"]
-    subprocess.run(static, check=True)
-    project.edge("a.o", "./clang blocks 110 a.o -c a.c -o a.o")
-    outcome = project.run()
-    assert "a.o does not fit in memory" in outcome.text and "statically" in outcome.text, outcome
-
-
 def test_nothing_is_left_after_kill_9(new_project):
     project = new_project(LIMIT)
     project.edge("a.o", hog_command("a.o", size=110, mark="grown", until="never"))
     build = project.start(known(project))
     wait_for((project / "grown").exists, "the job to grow")
     pid = project.attempts()[-1].pid
-    files = [os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir()]
-    assert [f for f in files if f.startswith(str(project.directory)) and f.endswith("(deleted)")]
+    ours = [path for path in Path(f"/proc/{build.process.pid}/fd").iterdir() if path.is_file()]
+    (file,) = [path.stat() for path in ours if path.stat().st_size > 16 << 20]
+    assert (file.st_mode & 0o777, file.st_nlink) == (0o600, 0)
+    assert not [path for path in Path(f"/proc/{pid}/fd").iterdir() if path.stat() == file]
     build.process.send_signal(signal.SIGKILL)
     wait_for(lambda: process_state(pid) is None, "the job to end")
     assert not list(project.directory.glob("*spill*"))
-
-
-@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=pytest.mark.slow)])
-def test_a_real_compiler_writes_the_same_object(new_project, need, compiler):
-    need(compiler)
-    project = new_project()
-    project.edge(
-        "a.o", f"{compiler} -std=c++17 -g -DDEPTH=14 -c {LOPSIDED}/heavy/typetree.cpp -o a.o"
-    )
-    project.build()
-    roomy = (project / "a.o").read_bytes()
-    peak = int(re.search(r"peak=(\d+)", (project / ".ninja_log").read_text())[1])
-    project.clean()
-    project.limit.set_limit(int(peak * 0.8) >> 20)
-    assert "spilling" in project.build_unharmed().text
-    assert (project / "a.o").read_bytes() == roomy
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from support.projects import hog_command
 NVCC_TARGETS = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (80, 90))
 GERMAN = "LC_ALL=C.UTF-8 LANGUAGE=de"
 slow = pytest.mark.slow
+pytestmark = pytest.mark.usefixtures("without_disk")
 
 
 def with_sources(project):

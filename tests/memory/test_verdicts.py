@@ -37,6 +37,7 @@ def test_with_memory_to_spare_a_test_that_fails_once_fails_the_build(new_project
     assert outcome.reruns("test") == []
 
 
+@pytest.mark.usefixtures("without_disk")
 def test_a_job_that_fails_after_a_pause_runs_again_without_one(new_project):
     project = new_project(400)
     elder = hog_command("elder", tool="hog", size=20, until="go", burn=True)
@@ -54,6 +55,7 @@ def test_a_job_that_fails_after_a_pause_runs_again_without_one(new_project):
     assert "paused" in line and "memory" not in line
 
 
+@pytest.mark.usefixtures("without_disk")
 def test_a_rerun_waits_for_the_neighbour_that_killed_it_to_go(new_project):
     project = new_project(400)
     project.edge("a.o", hog_command("a.o", size=250, mark="grown", until="gone"))
@@ -153,6 +155,7 @@ def test_jobs_that_cannot_fork_run_again_fewer_at_a_time(ninja, stock, need):
     assert build(stock)[0].returncode != 0
 
 
+@pytest.mark.usefixtures("without_disk")
 def test_files_in_a_tmpfs_are_named_when_they_hold_the_memory(new_project, cleanup):
     if not os.access("/dev/shm", os.W_OK) or shutil.disk_usage("/dev/shm").free < 300 << 20:
         pytest.skip("/dev/shm has no room")

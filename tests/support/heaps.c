@@ -2,9 +2,8 @@
 //
 //   heaps WAY MIB OUTPUT
 //
-// On success OUTPUT describes the file that the heap went to, or says that there was none.
+// On success OUTPUT names the folder of the file that the heap went to, or says that there was none.
 #define _GNU_SOURCE
-#include <dirent.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -13,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -141,7 +139,7 @@ static void Forks(void) {
     Expect(blocks[i], kBlock, 88);
     Fill(blocks[i], kBlock, 1 + i);
   }
-  // This one the C library knows nothing of. It may die, but must do its parent no harm.
+  // This one the C library knows nothing of. It must do its parent no harm.
   void* const old = blocks[30];
   child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
   if (child == 0) _exit(Fill(old, kBlock, 99) == NULL);
@@ -152,18 +150,14 @@ static void Forks(void) {
 }
 
 static void Describe(FILE* output) {
-  DIR* const descriptors = opendir("/proc/self/fd");
-  for (const struct dirent* entry; (entry = readdir(descriptors)) != NULL;) {
-    struct stat file;
-    char name[4096] = "";
-    if (fstat(atoi(entry->d_name), &file) != 0 || file.st_size < 1L << 36) continue;
-    CHECK(readlinkat(dirfd(descriptors), entry->d_name, name, sizeof name - 1) > 0);
-    *strrchr(name, '/') = '\0';
-    fprintf(output, "mode=%o links=%d mib=%d folder=%s\n", file.st_mode & 0777, (int)file.st_nlink,
-            (int)(file.st_blocks / 2048), name);
+  FILE* const maps = fopen("/proc/self/maps", "r");
+  for (char line[4096]; fgets(line, sizeof line, maps) != NULL;) {
+    if (strstr(line, " (deleted)") == NULL || strstr(line, " /dev/zero") != NULL) continue;
+    *strrchr(line, '/') = '\0';
+    fprintf(output, "spilled to %s\n", strchr(line, '/'));
     return;
   }
-  fprintf(output, getenv("LD_PRELOAD") != NULL ? "loaded\n" : "not loaded\n");
+  fprintf(output, "not spilled\n");
 }
 
 int main(int count, char** arguments) {

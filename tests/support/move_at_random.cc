@@ -6,7 +6,6 @@
 // prints its count on the last line. `time` waits until the command holds MIB, parks all of it and
 // brings it back, and prints the seconds for each and our own peak in MiB.
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include <csignal>
 #include <cstdio>
@@ -15,6 +14,7 @@
 
 #include "base/text.h"
 #include "platform/clock.h"
+#include "platform/kernel_file.h"
 #include "platform/mover.h"
 #include "platform/process.h"
 
@@ -63,10 +63,9 @@ class Trial {
     const Seconds middle = MonotonicNow();
     mover_.BringBack();
     Finish();
-    rusage own{};
-    ::getrusage(RUSAGE_SELF, &own);
+    const std::string own = KernelFile("/proc/self/status").ReadAll();
     std::printf("%.0f %.3f %.3f %.1f\n", parked / 1_MiB, (middle - start).count(),
-                (MonotonicNow() - middle).count(), Bytes(own.ru_maxrss * 1024) / 1_MiB);
+                (MonotonicNow() - middle).count(), 1_KiB * FindNumber(own, "VmHWM:").value_or(0) / 1_MiB);
   }
 
   int Await() {
