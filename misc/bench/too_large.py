@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Builds single jobs in less memory than they need, and prints the table of doc/benchmarks.md.
 
-Each job runs once with room, which gives its peak, its time and its output. In each limit it is
-then built twice: knowing nothing, and knowing what that build learned. Needs memory cgroups.
+Each job runs once with room, which gives its peak, its time and its output. It is then built
+in each limit, knowing nothing. Needs memory cgroups.
 """
 
 from __future__ import annotations
@@ -132,14 +132,15 @@ def measure(ninja: Path, name: str, folder: Path) -> list[float] | None:
     ratios = []
     for limit in [job.limit_mib] if job.limit_mib else [int(roomy.peak_mib * s) for s in job.shares]:
         cells = [name, f"{roomy.peak_mib:.0f} MiB", f"{limit} MiB", f"{roomy.seconds:.1f} s"]
-        for learned in (False, True):
+        # Only where threads are the trouble does a later build do otherwise than the first.
+        for learned in (False, True) if limit > roomy.peak_mib else (False,):
             run = build(ninja, folder, command, limit, learned)
             if run is None or run.digest != roomy.digest:
                 print("|", " | ".join(cells), "| failed, or wrote another output |")
                 return None
             attempts = run.text.count("memory: start out")
             cells.append(f"{run.seconds / roomy.seconds:.1f}" + f" ({attempts} runs)" * (attempts > 1))
-            if not learned and limit < roomy.peak_mib:
+            if limit < roomy.peak_mib:
                 ratios.append(run.seconds / roomy.seconds)
         print("|", " | ".join(cells), "|", flush=True)
     return ratios

@@ -61,7 +61,7 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   run.usage = usage;
   run.size += gained;
   // While pages are on their way, they may be counted on both sides.
-  const Bytes whole = run.move ? run.peak : run.size + usage.moves.parked + usage.moves.spilled;
+  const Bytes whole = run.is_parked() ? run.peak : run.size + usage.moves.spilled;
   const bool rose = whole > run.peak + std::min(run.peak / 1024, 256_KiB);
   run.peak = usage.hosts_ninja ? Bytes() : std::max(run.peak, whole);
   if (!usage.alive) {

@@ -60,12 +60,8 @@ void Core::BlameDisk(Job& job, const MoveProgress& moves) {
 }
 
 void Core::ConcludeSpilled(Job& job) {
-  Attempt& run = *job.attempt;
+  const Attempt& run = *job.attempt;
   const Room& room = now_.room;
-  // A size just under the ceiling was too much all the same, and must be remembered as that.
-  if (run.peak > (room.ceiling - room.reserve) * now_.tuning.filled_share) {
-    run.peak = std::max(run.peak, room.ceiling * now_.tuning.learned_allowance);
-  }
   const Bytes held = run.peak * now_.tuning.learned_allowance + room.strangers;
   report_.Spilled(job, held + ReserveUnder(now_.tuning, held, room.group_kill));
 }

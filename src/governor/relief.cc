@@ -65,6 +65,13 @@ double EvictionCost(const Situation& now, const Job& job) {
          (job.restartable() ? 0 : kLastResort);
 }
 
+// What is kept for a job where memory cannot be had back. A script gets room to be much larger than
+// its guess, since it would be the last to be evicted.
+Bytes Allowance(const Job& job) {
+  const bool is_unsure = !job.restartable() && job.estimate.is_guess() && job.attempt->growing;
+  return is_unsure ? std::max(job.estimate.safe - job.attempt->size, Bytes()) : job.YetToGrow();
+}
+
 class Reliever {
  public:
   explicit Reliever(const Situation& now)
@@ -120,7 +127,7 @@ class Reliever {
 
   void PauseAndResume() {
     const bool at_the_wall = IsAtTheWall();
-    Bytes promised;  // Where memory cannot be had back, the expected growth of those in front.
+    Bytes promised;
     for (Job* job : line_) {
       const Attempt& run = *job->attempt;
       needed_before_.push_back(needed_);
@@ -134,7 +141,7 @@ class Reliever {
       }
       if (must_run) must_have_ = needed_;
       const bool may_run = wants_room && needed_ + promised <= now_.room.margin;
-      if (!now_.moves_work) promised += job->YetToGrow();
+      if (!now_.moves_work) promised += Allowance(*job);
       if (must_run || run.is_parked()) continue;
       if (may_run && job->paused()) Add(Step::kResume, job);
       if (!may_run && !job->paused() && run.growing) Add(Step::kPause, job);
@@ -232,6 +239,14 @@ class Reliever {
     }
   }
 
+  // As Surge, but cut as fine as can be: a job that is spilled is slower for the rest of its life.
+  Bytes LastStep(const Job& job) const {
+    if (job.too_large || now_.room.group_kill) return Surge(job);
+    const Seconds unseen = std::max(2 * tuning_.overshoot_time, now_.lag * tuning_.lags_to_pause);
+    const Bytes step = job.attempt->growth * unseen.count();
+    return job.estimate.is_trusted() ? std::min(step, job.YetToGrow()) : step;
+  }
+
   // How much of a job that nothing else can make room for is to go to its file now.
   Bytes ToSpill(const Job& job, bool room_is_coming) const {
     const Attempt& run = *job.attempt;
@@ -246,7 +261,7 @@ class Reliever {
     const Bytes left = job.too_large ? room.below_ceiling - room.reserve
                                      : room.headroom - (room.group_kill ? room.reserve / 2
                                                                         : tuning_.last_of_memory);
-    const bool is_out = (left < Surge(job) && run.growing) || left < Bytes() ||
+    const bool is_out = left < LastStep(job) ||
 (!run.spilled && run.stuck_for > tuning_.stall_before_narrowing);
     return is_out && run.usage.size > room.reserve / 2 ? std::max(excess, room.reserve) : Bytes();
   }

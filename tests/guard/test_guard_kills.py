@@ -13,6 +13,7 @@ from support.projects import hog_command, wait_for
 
 
 @pytest.mark.parametrize("kills", [8, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.usefixtures("without_disk")
 def test_no_kill_leaves_a_wrong_object_or_a_stopped_process(guarded, tmp_path, kills):
     project = guarded()
     dice = random.Random(kills)

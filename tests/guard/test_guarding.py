@@ -53,11 +53,10 @@ def test_a_job_is_evicted_and_run_again_unnoticed(guarded):
 
 
 @pytest.mark.parametrize("feed", ["echo source | {} -", "echo source | {}", "{} < Makefile"])
-@pytest.mark.usefixtures("without_disk")
 def test_a_job_that_reads_stdin_is_never_evicted(guarded, feed):
     project = guarded(300)
     crowd(project, feed)
-    assert set(decided(project.build(), "evict")) == {"old.o"}
+    assert set(decided(project.build(), "park")) == {"young.o"}
     assert len(project.attempts("young.o")) == 1
 
 
@@ -196,6 +195,7 @@ def test_when_the_guard_dies_waiting_compilers_run_on(guarded):
 
 
 @pytest.mark.parametrize("before", ["", "env -i "])
+@pytest.mark.usefixtures("without_disk")
 def test_when_the_guard_dies_paused_compilers_go_on(guarded, before):
     project = guarded().jobs(3, before=before, size=150, rate=100, until="go")
     build = project.start(options=("--memory", "200M"))

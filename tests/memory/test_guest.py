@@ -1,5 +1,9 @@
 """cgroup v2 and whole machines, on a real kernel under QEMU."""
 
+import os
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from support.guest import Guest
@@ -123,6 +127,50 @@ def test_a_compiler_that_cannot_fit_is_spilled(spilled, name):
     spilled[name].assert_succeeded()
     assert "was spilled to disk" in spilled[name].text, spilled[name]
     assert name == "machine" or spilled[name].oom_kills == 0, spilled[name]
+
+
+ON_ARM = """
+mkdir /sys/fs/cgroup/box && cd /tmp && echo 128M >/sys/fs/cgroup/box/memory.max
+for seed in 0 1 2; do
+  for way in park spill; do move_at_random $way $seed 25 "exec torture $seed 0" | xargs echo $way; done
+done
+cat >build.ninja <<'END'
+rule run
+  command = hog --size $size --rate 15 --hold 0.2 -o $out
+build a: run
+  size = 70
+build b: run
+  size = 70
+build c: run a b
+  size = 150
+END
+echo 0 >/sys/fs/cgroup/box/cgroup.procs
+ninja -j4 && cat a b c && grep oom_kill /sys/fs/cgroup/box/memory.events
+"""
+
+
+@pytest.mark.slow
+def test_memory_moves_on_aarch64(tmp_path, stock, need):
+    need("aarch64-linux-gnu-g++", "qemu-system-aarch64", "cmake")
+    tests = Path(__file__).parents[1]
+    cross = "-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++"
+    options = "-DCMAKE_EXE_LINKER_FLAGS=-static -DCMAKE_UNITY_BUILD=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1"
+    script = f"""
+        cmake -S {tests.parent} -B . -GNinja -DCMAKE_MAKE_PROGRAM={stock} {cross} {options}
+        {stock} ninja
+        compile="aarch64-linux-gnu-g++ -std=c++20 -O1 -static -pthread -I{tests.parent}/src"
+        for name in hog torture move_at_random; do
+          $compile {tests}/support/$name.cc src/libheadroom_platform.a src/libheadroom_base.a -o $name
+        done"""
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
+    (tmp_path / "script").write_text(ON_ARM)
+    programs = [f"--with {name}" for name in ("ninja", "hog", "torture", "move_at_random")]
+    env = {**os.environ, "IN_VM_TIMEOUT": "900", "IN_VM_CPUS": "2"}
+    env.pop("XDG_CACHE_HOME")  # The kernel is fetched once.
+    command = f"{tests}/support/in-vm --arm64 {' '.join(programs)} script"
+    said = subprocess.check_output(command.split(), cwd=tmp_path, env=env, text=True)
+    assert said.count("park ok 25") == said.count("spill ok 25") == said.count("complete") == 3, said
+    assert "was parked" in said and "was spilled" in said and "oom_kill 0" in said, said
 
 
 @pytest.mark.slow

@@ -49,7 +49,7 @@ def test_the_torture_program_finds_nothing(move_at_random, hog, way, seeds, time
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=() if n == "go" else pytest.mark.slow) for n in REAL_JOBS]
+    "name", [pytest.param(n, marks=() if n == "python" else pytest.mark.slow) for n in REAL_JOBS]
 )
 def test_a_real_program_writes_the_same(move_at_random, new_project, need, tmp_path, name):
     program, prepare = REAL_JOBS[name]

@@ -64,7 +64,7 @@ def test_it_needs_no_privilege(as_in_docker):
     crowd(project).edge("large", hog_command("large", size=400, rate=400), "0.o 1.o 2.o")
     outcome = project.build_unharmed(under=under)
     assert_parked_and_ran_once(project, outcome)
-    assert "large (4" in outcome.text and "was spilled to disk" in outcome.text, outcome
+    assert re.search(r"large .* was spilled to disk", outcome.text), outcome
 
 
 def test_where_ptrace_is_refused_jobs_are_evicted_and_one_line_says_why(new_project, confine):

@@ -257,7 +257,7 @@ def test_running_alone_does_not_wait_for_a_job_that_waits_for_it(new_project):
 def test_a_paused_job_that_holds_the_leaders_lock_is_let_go(new_project):
     project = new_project(LIMIT)
     waiter = "until [ -e locked ]; do sleep 0.1; done; flock lock " + hog_command("a.o", size=20)
-    project.edge("a.o", waiter, **UNDERSTATED)
+    project.edge("a.o", waiter, ninja_memory="100M")
     holder = hog_command("b.o", size=360, rate=400)
     project.edge("b.o", f"flock lock sh -c 'touch locked; {holder}'", **UNDERSTATED)
     outcome = project.build_unharmed()

@@ -202,7 +202,7 @@ def test_nothing_is_left_after_kill_9(new_project):
     ours = [path for path in Path(f"/proc/{build.process.pid}/fd").iterdir() if path.is_file()]
     (file,) = [path.stat() for path in ours if path.stat().st_size > 16 << 20]
     assert (file.st_mode & 0o777, file.st_nlink) == (0o600, 0)
-    assert not [path for path in Path(f"/proc/{pid}/fd").iterdir() if path.stat() == file]
+    wait_for(lambda: len(list(Path(f"/proc/{pid}/fd").iterdir())) == 3, "it to close our file")
     build.process.send_signal(signal.SIGKILL)
     wait_for(lambda: process_state(pid) is None, "the job to end")
     assert not list(project.directory.glob("*spill*"))

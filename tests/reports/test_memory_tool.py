@@ -64,7 +64,8 @@ def test_an_old_success_does_not_hide_a_larger_failure(folder):
     folder.hogs(a=10).run()
     with Cgroup(100) as limit:
         folder.hogs(a="300 --rate 300")
-        assert subprocess.run(limit.wrap([folder.ninja]), cwd=folder.path).returncode != 0
+        command = limit.wrap([folder.ninja, "--memory-spill=off"])
+        assert subprocess.run(command, cwd=folder.path).returncode != 0
     survey = folder.survey()
     assert (survey["lower_bound_edges"], survey["ample_is_lower_bound"]) == (1, True)
     assert survey["least_bytes"] > 40 * MIB

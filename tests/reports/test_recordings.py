@@ -77,8 +77,17 @@ def test_the_figures_of_a_build_that_can_be_worked_out_by_hand(folder):
         assert (figures["version"], figures["kernel_kills"]) == (1, 0)
         assert (figures["best_fixed_j"], figures["best_fixed_seconds"]) == (2, 40)
         assert figures["lower_bound_seconds"] == 24  # 8 jobs of 7,500 MiB seconds.
-    assert first["cpu_redone"] > learned["cpu_redone"] == 0
+        assert figures["cpu_redone"] == 0
+    assert first["moved_bytes"] > 0
+    assert json.loads(simulate(folder, jobs, *options, "--disk", "0").stdout)["cpu_redone"] > 0
     assert 24 < learned["seconds"] < 40
+
+
+def test_a_job_larger_than_the_memory_takes_as_long_as_the_disk_makes_it(folder):
+    def seconds(*disk):
+        return json.loads(simulate(folder, [job("a")], "--memory=700M", "--json", *disk).stdout)["seconds"]
+
+    assert 10 < seconds("--disk", "2G/s") < seconds() < seconds("--disk", "100M")
 
 
 def test_the_memory_that_it_recommends_keeps_the_cores_busy_and_less_does_not(folder):
