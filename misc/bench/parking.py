@@ -24,7 +24,9 @@ def dd_seconds(folder: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build-test", help="as misc/test left it")
+    parser.add_argument(
+        "--build", type=Path, default=ROOT / "build-test", help="as misc/test left it"
+    )
     parser.add_argument("--work", default="/var/tmp", help="a folder on the disk to be measured")
     parser.add_argument("--runs", type=int, default=7)
     options = parser.parse_args()
@@ -39,7 +41,9 @@ def main() -> None:
             ours.append(out + back)
             own_mib.append(own)
     took, dd = statistics.median(ours), statistics.median(theirs)
-    print(f"{took:.2f} s against dd's {dd:.2f} s: {took / dd:.2f} times, in {max(own_mib)} MiB of our own")
+    print(
+        f"{took:.2f} s against dd's {dd:.2f} s: {took / dd:.2f} times, in {max(own_mib)} MiB of our own"
+    )
 
 
 if __name__ == "__main__":

@@ -130,7 +130,9 @@ def measure(ninja: Path, name: str, folder: Path) -> list[float] | None:
         return None
     command = command.format(threads=PARTS)
     ratios = []
-    for limit in [job.limit_mib] if job.limit_mib else [int(roomy.peak_mib * s) for s in job.shares]:
+    for limit in (
+        [job.limit_mib] if job.limit_mib else [int(roomy.peak_mib * s) for s in job.shares]
+    ):
         cells = [name, f"{roomy.peak_mib:.0f} MiB", f"{limit} MiB", f"{roomy.seconds:.1f} s"]
         # Only where threads are the trouble does a later build do otherwise than the first.
         for learned in (False, True) if limit > roomy.peak_mib else (False,):
@@ -139,7 +141,9 @@ def measure(ninja: Path, name: str, folder: Path) -> list[float] | None:
                 print("|", " | ".join(cells), "| failed, or wrote another output |")
                 return None
             attempts = run.text.count("memory: start out")
-            cells.append(f"{run.seconds / roomy.seconds:.1f}" + f" ({attempts} runs)" * (attempts > 1))
+            cells.append(
+                f"{run.seconds / roomy.seconds:.1f}" + f" ({attempts} runs)" * (attempts > 1)
+            )
             if limit < roomy.peak_mib:
                 ratios.append(run.seconds / roomy.seconds)
         print("|", " | ".join(cells), "|", flush=True)

@@ -41,8 +41,9 @@ std::string DiskLines(const Directory& here, const MemorySettings& settings) {
   const std::string folder = *disk.Folder();
   const Result<Bytes> free = here.FreeSpace(folder);
   return Line("Parking", "works, so jobs that do not fit together lose no work") +
-         Line("Spilling", Concat("to ", folder,
-                                 free.ok() ? Concat(", where ", FormatBytes(*free), " is free") : ""));
+         Line("Spilling",
+              Concat("to ", folder,
+                     free.ok() ? Concat(", where ", FormatBytes(*free), " is free") : ""));
 }
 
 std::string HookText() {

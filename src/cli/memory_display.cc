@@ -160,7 +160,7 @@ std::string MemoryDisplay::StatusSuffix(size_t columns) const {
     return Concat(" [", UseText(used_), has_budget ? " of " + FormatBytes(budget_) : "",
                   waiting_ > 0 ? Concat(", ", waiting_, " waiting") : "",
                   paused_ > parked_ ? Concat(", ", paused_ - parked_, " paused") : "",
- parked_ > 0 ? Concat(", ", parked_, " parked") : "", "]");
+                  parked_ > 0 ? Concat(", ", parked_, " parked") : "", "]");
   }
   const bool gibibytes = std::max(used_, budget_) >= 1_GiB;
   const auto number = [&](Bytes size) {

@@ -38,9 +38,9 @@ bool MustKeepClear(const Situation& now) {
                      [](const Job* job) { return job->alone && job->attempt->working; });
 }
 
-// Where nothing can be parked, commands that may not bear a restart, and whose kind is still unknown,
-// ramp up: beyond two, they must fit beside each other, each with room to be much larger than
-// expected. Compilers can always be evicted in their favour.
+// Where nothing can be parked, commands that may not bear a restart, and whose kind is still
+// unknown, ramp up: beyond two, they must fit beside each other, each with room to be much larger
+// than expected. Compilers can always be evicted in their favour.
 bool IsSafeToStart(const Situation& now, const Job& job) {
   if (now.moves_work || job.restartable() || job.estimate.safe < now.room.reserve / 4) return true;
   int unknown = 0;

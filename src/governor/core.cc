@@ -334,9 +334,10 @@ void Core::Apply(const Measure& measure) {
       report_.CannotPark(job);
       break;
     case Step::kEnd:
-      run.verdict = {Blame::kMemory, !run.working  ? "hung after losing a process (out of memory)"
-                                     : run.spilled && run.stuck_for > now_.tuning.hopeless_spill ? "made almost no progress on disk, and was ended"
-                                                   : "was ended at the memory limit"};
+      run.verdict = {Blame::kMemory, !run.working ? "hung after losing a process (out of memory)"
+                                     : run.spilled && run.stuck_for > now_.tuning.hopeless_spill
+                                         ? "made almost no progress on disk, and was ended"
+                                         : "was ended at the memory limit"};
   }
   run.ended_by_us = true;
   // Compilers remove their temporary files on SIGTERM. Ctrl-C is what scripts are written for.
@@ -427,7 +428,8 @@ void Core::Stop(bool signalled) {
   StopWaiting();
   for (Job* job : now_.running) {
     if (!signalled || job->ending()) continue;
-    // A parked script gets its memory back in its turn, to tidy up with. A compiler's driver does that.
+    // A parked script gets its memory back in its turn, to tidy up with. A compiler's driver does
+    // that.
     if (job->attempt->is_parked() && !job->restartable()) continue;
     if (job->attempt->is_parked()) moves_.push_back({job->id, Move::kKillParked});
     Resume(*job);

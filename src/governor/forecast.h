@@ -12,7 +12,8 @@ class Forecast {
   // Of the jobs that run. It looks `beyond` past the end of the last of them.
   Forecast(const Situation& now, Bytes free, Seconds beyond);
 
-  // Whether a job that waits, or is parked, can go ahead now, and stay within what is free for all its life.
+  // Whether a job that waits, or is parked, can go ahead now, and stay within what is free for all
+  // its life.
   bool Fits(const Job& job) const { return FitsFrom(job, 0); }
   // Keeps room for a job from the first moment at which it would fit, or from `latest` if that is
   // sooner. Returns which moment that is.

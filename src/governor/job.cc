@@ -130,7 +130,7 @@ Bytes Job::YetToGrow() const {
       estimate.basis == Basis::kDeclared ? usage.alive && !usage.hosts_ninja : attempt->working;
   return expected_to && !ending()
              ? std::max(estimate.peak * estimate.share_ahead - attempt->size - usage.moves.spilled,
- Bytes())
+                        Bytes())
              : Bytes();
 }
 

@@ -74,8 +74,8 @@ struct Attempt {
   bool spilled = false;
 
   Usage usage;
-  Bytes size;  // With its share of what a server holds.
-  Bytes peak;  // With what it has on disk.
+  Bytes size;        // With its share of what a server holds.
+  Bytes peak;        // With what it has on disk.
   Bytes remembered;  // The lower bound that the client has been told of.
   Bytes growth;      // Per second, lately. A paused job keeps its last figure.
   Bytes top_growth;  // What that would be if it did not have to share the cores.
@@ -203,11 +203,11 @@ struct Situation {
   int waiting = 0;                       // Jobs, as of the last ranking.
   Claim others;                          // The other instances, taken together.
   std::optional<Seconds> waiting_since;  // Since when we have held a job back.
-  Seconds head_start{};      // That job's urgency. It counts as having waited that much longer.
-  Seconds work_done{};       // By all attempts so far.
-  Seconds work_lost{};       // By those that did not count.
-  Seconds pressed_for{};     // How long the leader has lacked room.
-  bool moves_work = true;    // Parking is allowed, and did not fail when it was last tried.
+  Seconds head_start{};    // That job's urgency. It counts as having waited that much longer.
+  Seconds work_done{};     // By all attempts so far.
+  Seconds work_lost{};     // By those that did not count.
+  Seconds pressed_for{};   // How long the leader has lacked room.
+  bool moves_work = true;  // Parking is allowed, and did not fail when it was last tried.
 };
 
 }  // namespace headroom

@@ -1,8 +1,8 @@
 // Jobs stand in line for memory, oldest first. Nothing is done to any of them until they would use
 // up the margin before the next sample could stop them. Then those at the back are paused, and as
-// much of their memory is parked as those in front need to go on. A parked job comes back when it is
-// expected to fit. The first in line always gets room: if all the rest is not enough, it is spilled.
-// Only a job that cannot be parked is evicted.
+// much of their memory is parked as those in front need to go on. A parked job comes back when it
+// is expected to fit. The first in line always gets room: if all the rest is not enough, it is
+// spilled. Only a job that cannot be parked is evicted.
 #include "governor/relief.h"
 
 #include <algorithm>
@@ -38,9 +38,9 @@ Job* LeaderOf(const Situation& now, const std::vector<Job*>& line) {
   Job* const first = FirstAtWork(now, line);
   const std::optional<Seconds> theirs = now.others.oldest_start;
   if (first == nullptr || !theirs) return first;
-  const bool is_ahead = first->attempt->working && (first->alone != now.others.running_alone
-                                                        ? first->alone
-                                                        : first->attempt->place <= *theirs);
+  const bool is_ahead =
+      first->attempt->working &&
+      (first->alone != now.others.running_alone ? first->alone : first->attempt->place <= *theirs);
   return is_ahead ? first : nullptr;
 }
 
@@ -52,8 +52,9 @@ Bytes Parkable(const Situation& now, const Job& job) {
 
 bool IsWorthEvicting(const Situation& now, const Job& job) {
   const Attempt& run = *job.attempt;
-  const bool stays = !job.CanMove(now) || !job.CanPause() ||
-                     (run.fruitless_moves >= now.tuning.tries_to_move && run.size > now.tuning.small);
+  const bool stays =
+      !job.CanMove(now) || !job.CanPause() ||
+      (run.fruitless_moves >= now.tuning.tries_to_move && run.size > now.tuning.small);
   return stays && job.CanEvict() && run.usage.size >= now.tuning.smallest_victim;
 }
 
@@ -92,7 +93,9 @@ class Reliever {
   }
 
  private:
-  void Add(Step step, Job* job, Bytes amount = {}) { relief_.measures.push_back({step, job, amount}); }
+  void Add(Step step, Job* job, Bytes amount = {}) {
+    relief_.measures.push_back({step, job, amount});
+  }
 
   bool IsPausing(const Job* job) const {
     return job->paused() || std::ranges::any_of(relief_.measures, [job](const Measure& measure) {
@@ -122,7 +125,8 @@ class Reliever {
   }
 
   bool HasCore(const Job& job) const {
-    return busy_ + 0.5 <= std::max(now_.cores, 1.0) || job.attempt->busy < tuning_.waiting_core_share;
+    return busy_ + 0.5 <= std::max(now_.cores, 1.0) ||
+           job.attempt->busy < tuning_.waiting_core_share;
   }
 
   void PauseAndResume() {
@@ -159,13 +163,17 @@ class Reliever {
         (now_.others.evicting || now_.pressed_for < tuning_.others_turn_to_evict)) {
       return is_short;
     }
-    const auto is_leaving = [](const Job* job) { return job->ending() && job->attempt->usage.alive; };
-    if (Park() || now_.others.evicting || std::ranges::any_of(now_.running, is_leaving)) return true;
+    const auto is_leaving = [](const Job* job) {
+      return job->ending() && job->attempt->usage.alive;
+    };
+    if (Park() || now_.others.evicting || std::ranges::any_of(now_.running, is_leaving))
+      return true;
     Job* const victim = is_short ? CheapestVictim(now_) : nullptr;
     if (victim == nullptr) return false;
     // A script may not bear a restart, so even the first in line makes way for one.
-    const bool makes_way = !victim->restartable() && victim->attempt->working && leader_ != nullptr &&
-                           leader_->restartable() && IsWorthEvicting(now_, *leader_) &&
+    const bool makes_way = !victim->restartable() && victim->attempt->working &&
+                           leader_ != nullptr && leader_->restartable() &&
+                           IsWorthEvicting(now_, *leader_) &&
                            leader_->evictions + 1 < tuning_.evictions_before_alone;
     Add(Step::kEvict, makes_way ? std::exchange(leader_, nullptr) : victim);
     return true;
@@ -199,9 +207,10 @@ class Reliever {
   void Lead(bool room_is_coming) {
     const Attempt& run = *leader_->attempt;
     if (run.is_parked()) {
-      const bool fits = room_is_coming ? must_have_ <= now_.room.margin
-                                       : run.usage.moves.parked < now_.room.headroom ||
-                                             now_.room.strangers_still_for > tuning_.stranger_patience;
+      const bool fits = room_is_coming
+                            ? must_have_ <= now_.room.margin
+                            : run.usage.moves.parked < now_.room.headroom ||
+                                  now_.room.strangers_still_for > tuning_.stranger_patience;
       if (fits && !run.move) Add(Step::kBringBack, leader_);
       return;
     }
@@ -216,7 +225,8 @@ class Reliever {
   bool MaySpinOnAnother(const Job& job) const {
     const Attempt& run = *job.attempt;
     const Seconds patience = tuning_.longest_pause + 1s * (run.size / tuning_.slowest_swap);
-    if (job.restartable() || run.still_for < patience * std::exp2(run.yields) + job.estimate.duration) {
+    if (job.restartable() ||
+        run.still_for < patience * std::exp2(run.yields) + job.estimate.duration) {
       return false;
     }
     const auto has_waited = [patience](const Job* other) {
@@ -233,7 +243,8 @@ class Reliever {
       const Attempt& run = *job->attempt;
       if (!run.is_parked()) continue;
       if (run.move || job == leader_) return;
-      if (!HasCore(*job) || needed_ + run.usage.moves.parked + Surge(*job) > now_.room.free) continue;
+      if (!HasCore(*job) || needed_ + run.usage.moves.parked + Surge(*job) > now_.room.free)
+        continue;
       if (!forecast) forecast.emplace(now_, now_.room.free - now_.others.yet_to_grow, 1s);
       if (forecast->Fits(*job)) return Add(Step::kBringBack, job);
     }
@@ -261,8 +272,8 @@ class Reliever {
     const Bytes left = job.too_large ? room.below_ceiling - room.reserve
                                      : room.headroom - (room.group_kill ? room.reserve / 2
                                                                         : tuning_.last_of_memory);
-    const bool is_out = left < LastStep(job) ||
-(!run.spilled && run.stuck_for > tuning_.stall_before_narrowing);
+    const bool is_out =
+        left < LastStep(job) || (!run.spilled && run.stuck_for > tuning_.stall_before_narrowing);
     return is_out && run.usage.size > room.reserve / 2 ? std::max(excess, room.reserve) : Bytes();
   }
 
@@ -277,7 +288,9 @@ class Reliever {
     // Interrupted, a build keeps what it has made. Guarded, it will need no second chance.
     if (run.growing && ahead < now_.room.reserve / 2 && job.CouldBeGuarded(now_)) return true;
     // With fewer threads it would need no disk, which soon makes up for starting again.
-    if (run.spilled && job.threads > 1 && run.peak > now_.room.ceiling * tuning_.spill_before_narrowing) return true;
+    if (run.spilled && job.threads > 1 &&
+        run.peak > now_.room.ceiling * tuning_.spill_before_narrowing)
+      return true;
     if (run.spilled) return run.stuck_for > tuning_.hopeless_spill;
     const bool can_narrow = job.threads > 1 || (!run.narrowed && run.most_at_once > 1);
     return run.stuck_for > (can_narrow ? tuning_.stall_before_narrowing : tuning_.hopeless_stall);
@@ -292,7 +305,8 @@ class Reliever {
         if (!job->attempt->spilled && job->CanPause() && !IsPausing(job)) Add(Step::kPause, job);
         return Add(Step::kSpill, job, amount);
       }
-      if (IsHopeless(*job) && (hopeless == nullptr || job->attempt->size > hopeless->attempt->size)) {
+      if (IsHopeless(*job) &&
+          (hopeless == nullptr || job->attempt->size > hopeless->attempt->size)) {
         hopeless = job;
       }
     }
@@ -331,7 +345,9 @@ Job* CheapestVictim(const Situation& now) {
   const bool would_help = evictable + now.room.margin / 2 > Bytes();
   Job* best = nullptr;
   for (Job* job : now.running) {
-    if (job == leader || (leader != nullptr && job->attempt->working && job->attempt->place < leader->attempt->place && !leader->alone)) continue;
+    if (job == leader || (leader != nullptr && job->attempt->working &&
+                          job->attempt->place < leader->attempt->place && !leader->alone))
+      continue;
     if (!IsWorthEvicting(now, *job) || !(job->restartable() || would_help)) continue;
     if (best == nullptr || EvictionCost(now, *job) <= EvictionCost(now, *best)) best = job;
   }

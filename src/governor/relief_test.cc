@@ -21,7 +21,10 @@ class Pressure : public testing::Test {
   Pressure() { Leave(4_GiB); }
 
   void Leave(Bytes headroom, bool group_kill = false) {
-    const Supply supply{.headroom = headroom, .limit = 8_GiB, .may_move = now_.moves_work, .group_kill = group_kill};
+    const Supply supply{.headroom = headroom,
+                        .limit = 8_GiB,
+                        .may_move = now_.moves_work,
+                        .group_kill = group_kill};
     now_.room = RoomTracker(now_.tuning).Read(0s, supply, 8_GiB - headroom);
   }
 
@@ -32,7 +35,8 @@ class Pressure : public testing::Test {
            .spec = spec,
            .state = Job::State::kRunning,
            .estimate = {.peak = size},
-           .attempt = std::make_unique<Attempt>(Attempt{.place = 1s * now_.running.size(), .size = size,
+           .attempt = std::make_unique<Attempt>(Attempt{.place = 1s * now_.running.size(),
+                                                        .size = size,
                                                         .peak = size,
                                                         .growth = 100_MiB,
                                                         .top_growth = 100_MiB,

@@ -87,7 +87,8 @@ void Report::Held(Hold hold, const Job& job) {
 
 void Report::Applied(const Measure& measure) {
   if (!explain_) return;
-  constexpr std::array kVerbs = {"pause", "resume", "park", "bring back", "spill", "set back", "evict", "end"};
+  constexpr std::array kVerbs = {"pause", "resume",   "park",  "bring back",
+                                 "spill", "set back", "evict", "end"};
   const Attempt& run = *measure.job->attempt;
   Explain(kVerbs[static_cast<size_t>(measure.step)], *measure.job,
           Concat(measure.amount > Bytes() ? FormatBytes(measure.amount) + "; " : "", "holds ",
@@ -132,13 +133,13 @@ void Report::SetBack(const Job& job, int fewer_threads) {
 
 void Report::CannotPark(const Job& job) {
   if (std::exchange(said_why_not_parked_, true)) return;
-  const std::string_view reason = !now_.room.may_move           ? "--memory-spill is off"
+  const std::string_view reason = !now_.room.may_move         ? "--memory-spill is off"
                                   : !job.move_trouble.empty() ? std::string_view(job.move_trouble)
                                   : !job.CanPause()           ? "it has failed after a pause"
                                                               : "its memory is shared or locked";
-  notices_.emplace_back(
-      [text = Concat("ending ", job.spec.name, " to make room, since it cannot be parked: ", reason)](
-          const Audience& to) { to.listener.OnMemoryWarning(text); });
+  notices_.emplace_back([text = Concat("ending ", job.spec.name,
+                                       " to make room, since it cannot be parked: ", reason)](
+                            const Audience& to) { to.listener.OnMemoryWarning(text); });
 }
 
 void Report::Moved(const Job& job) {

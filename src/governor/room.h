@@ -17,10 +17,10 @@ struct Room {
   Bytes headroom;  // How far they are from where the kernel acts.
   Bytes reserve;
   Bytes limit;
-  Bytes ceiling;    // What jobs could hold before the kernel acts, whatever the budget.
+  Bytes ceiling;        // What jobs could hold before the kernel acts, whatever the budget.
   Bytes below_ceiling;  // What is left of that.
-  Bytes crowd;      // Strangers that hold less than this are not to blame for a shortage.
-  Bytes strangers;  // What is held under the limit by anything but an instance's jobs.
+  Bytes crowd;          // Strangers that hold less than this are not to blame for a shortage.
+  Bytes strangers;      // What is held under the limit by anything but an instance's jobs.
   Seconds strangers_still_for{};
   bool group_kill = false;
   bool may_move = false;

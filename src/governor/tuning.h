@@ -113,11 +113,11 @@ struct Tuning {
   Seconds script_tidy_time = 3s;        // From SIGINT to SIGTERM, and again to SIGKILL.
 
   // Spilling.
-  Bytes last_of_memory = 12_MiB;   // With less left, a job is about to be killed.
-  double kept_share = 0.6;         // Of the memory. The rest caches the file and the job's code.
+  Bytes last_of_memory = 12_MiB;      // With less left, a job is about to be killed.
+  double kept_share = 0.6;            // Of the memory. The rest caches the file and the job's code.
   double spill_before_narrowing = 2;  // Times the memory, that a tool with threads may reach.
-  double spill_core_share = 0.01;  // A job that waits for the disk, and computes less than this
-  Seconds hopeless_spill = 120s;   // for this long, would take days.
+  double spill_core_share = 0.01;     // A job that waits for the disk, and computes less than this
+  Seconds hopeless_spill = 120s;      // for this long, would take days.
 
   // Verdicts.
   Seconds shortage_echo = 5s;            // nvcc goes on this long after a child is killed.

@@ -63,7 +63,8 @@ void ParseMappingLine(std::string_view line, std::vector<Mapping>& mappings) {
     if (mappings.empty()) return;
     Mapping& mapping = mappings.back();
     if (first == "Anonymous:") {
-      mapping.anonymous = Bytes(std::min<int64_t>(TakeNumber(line).value_or(0), INT64_MAX >> 16) << 10);
+      mapping.anonymous =
+          Bytes(std::min<int64_t>(TakeNumber(line).value_or(0), INT64_MAX >> 16) << 10);
     } else if (first == "ProtectionKey:") {
       mapping.is_plain &= TakeNumber(line) == 0;
     } else if (first == "VmFlags:") {
@@ -137,8 +138,8 @@ Result<> AddressSpace::CheckMovable(std::span<const Mapping> mappings) const {
       return Error{"it has a seccomp filter of its own"};
     }
   }
-  bool has_writers = FindNumber(status, "VmPin:") > 0 ||
-                     std::ranges::any_of(mappings, &Mapping::invites_writers);
+  bool has_writers =
+      FindNumber(status, "VmPin:") > 0 || std::ranges::any_of(mappings, &Mapping::invites_writers);
   ASSIGN_OR_RETURN(const Directory descriptors, Directory::Open(Concat("/proc/", thread_, "/fd")));
   for (const std::string& name : descriptors.List()) {
     std::array<char, 64> target{};

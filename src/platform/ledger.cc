@@ -168,7 +168,7 @@ struct Ledger::Slot {
                       .running_alone = running_alone != 0,
                       .victim_cost = UnlessAbsent<double>(victim_cost),
                       .evicting = evicting != 0,
- .wanted = 1_KiB * int64_t{wanted_kib}},
+                      .wanted = 1_KiB * int64_t{wanted_kib}},
             .budget = Bytes(budget)};
   }
 };
@@ -223,7 +223,8 @@ void Ledger::Publish(const Claim& claim, Bytes budget) {
             .wants_alone = claim.wants_alone,
             .running_alone = claim.running_alone,
             .evicting = claim.evicting,
- .wanted_kib = static_cast<uint32_t>(std::min<int64_t>(claim.wanted.count() >> 10, UINT32_MAX))};
+            .wanted_kib =
+                static_cast<uint32_t>(std::min<int64_t>(claim.wanted.count() >> 10, UINT32_MAX))};
   slot.checksum = slot.Checksum();
   // On a full disk the others do not see us, and go by what is free.
   std::ignore = ::pwrite(file_.get(), &slot, sizeof slot, static_cast<off_t>(slot_ * sizeof slot));

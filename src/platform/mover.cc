@@ -18,7 +18,7 @@ namespace {
 
 // Only a signal ends a wait for tracees. This one is ignored by default, so nobody misses it.
 constexpr int kNudge = SIGURG;
-constexpr Bytes kSmallestMoved = 2_MiB;  // A shell or a driver is left alone.
+constexpr Bytes kSmallestMoved = 2_MiB;        // A shell or a driver is left alone.
 constexpr double kRewritesBeforeRecall = 1.5;  // Times what is kept in memory.
 
 void AcceptNudges() {
@@ -101,7 +101,8 @@ class Mover::Worker : Tracer::Listener {
     changed_ = true;
     if (order.kind == Kind::kPark || order.kind == Kind::kSpill) return MoveOut(order);
     if (order.kind == Kind::kRecall) {
-      for (const auto& [process, heap] : heaps_) heap->AskToRecall(order.amount / std::ssize(heaps_));
+      for (const auto& [process, heap] : heaps_)
+        heap->AskToRecall(order.amount / std::ssize(heaps_));
       return;
     }
     if (order.kind == Kind::kKillSpilled) {
@@ -137,7 +138,8 @@ class Mover::Worker : Tracer::Listener {
   // It goes on unless it lacks pages, or has a call to be mended.
   void LetGo(pid_t process) {
     const auto heap = heaps_.find(process);
-    if (parked_.contains(process) || (heap != heaps_.end() && heap->second->needs_mending())) return;
+    if (parked_.contains(process) || (heap != heaps_.end() && heap->second->needs_mending()))
+      return;
     tracer_.LetGo(process);
   }
 
@@ -217,9 +219,9 @@ class Mover::Worker : Tracer::Listener {
       return !mover_.order_;
     };
     const ScratchDisk::Turn turn(mover_.disk_);
-    const Result<> result = turn.has_buffers()
-                                ? pages.PutBack(AddressSpace(tracer_.ThreadOf(process)), turn, progress)
-                                : Error{"there was no memory to read it back through"};
+    const Result<> result =
+        turn.has_buffers() ? pages.PutBack(AddressSpace(tracer_.ThreadOf(process)), turn, progress)
+                           : Error{"there was no memory to read it back through"};
     if (!result.ok()) return Kill(process, result.error());
     if (pages.size() == Bytes()) parked_.erase(process);
     LetGo(process);
@@ -333,7 +335,8 @@ void Mover::Give(Order order) {
 // The signal is lost if it comes just before the worker waits, so it is repeated.
 void Mover::Nudge() {
   ordered_.notify_all();
-  if (order_ && is_tracing_ && worker_id_ != 0) ::syscall(SYS_tgkill, ::getpid(), worker_id_, kNudge);
+  if (order_ && is_tracing_ && worker_id_ != 0)
+    ::syscall(SYS_tgkill, ::getpid(), worker_id_, kNudge);
 }
 
 MoveProgress Mover::Progress() {
@@ -350,7 +353,8 @@ MoveProgress Mover::Progress() {
     progress_.has_killed = true;
     order_ = {Order::Kind::kKillSpilled};
   }
-  if (!progress_.busy && !order_ && IsRewritingItsFile()) order_ = {Order::Kind::kRecall, {}, kept_};
+  if (!progress_.busy && !order_ && IsRewritingItsFile())
+    order_ = {Order::Kind::kRecall, {}, kept_};
   if (order_) Nudge();
   return progress_;
 }

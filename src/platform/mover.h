@@ -1,7 +1,8 @@
-// Moves one job's memory to disk and back, from outside. It works in a thread of its own, so no call
-// here waits for a disk or for a process. Each order replaces the last.
+// Moves one job's memory to disk and back, from outside. It works in a thread of its own, so no
+// call here waits for a disk or for a process. Each order replaces the last.
 //
-// A process never runs with a page missing or wrong: if this thread ends or the disk fails, it dies.
+// A process never runs with a page missing or wrong: if this thread ends or the disk fails, it
+// dies.
 #pragma once
 
 #include <condition_variable>
@@ -48,7 +49,15 @@ class Mover {
 
  private:
   struct Order {
-    enum class Kind : uint8_t { kPark, kBringBack, kSpill, kKillParked, kRecall, kKillSpilled, kEnd };
+    enum class Kind : uint8_t {
+      kPark,
+      kBringBack,
+      kSpill,
+      kKillParked,
+      kRecall,
+      kKillSpilled,
+      kEnd
+    };
 
     Kind kind;
     std::vector<ProcessUsage> processes{};
@@ -69,8 +78,8 @@ class Mover {
   MoveProgress progress_;
   std::vector<std::shared_ptr<const Fd>> spill_files_;
   std::vector<pid_t> spilled_processes_;
-  Bytes kept_;        // In memory, by the last order to spill.
-  Bytes dirtied_;     // By those processes, as of the last recall.
+  Bytes kept_;     // In memory, by the last order to spill.
+  Bytes dirtied_;  // By those processes, as of the last recall.
   bool is_tracing_ = false;
   bool has_ended_ = false;
   pid_t worker_id_ = 0;

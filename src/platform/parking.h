@@ -16,8 +16,8 @@ class ParkedPages {
 
   explicit ParkedPages(Fd file);
 
-  // Moves pages to the file until none is left, or `progress` says to stop. After an error, whatever
-  // is not in the file is still in the process.
+  // Moves pages to the file until none is left, or `progress` says to stop. After an error,
+  // whatever is not in the file is still in the process.
   Result<> Take(Visit& visit, const ScratchDisk::Turn& turn, const Progress& progress);
   // After an error, pages are missing and the process must not run.
   Result<> PutBack(const AddressSpace& memory, const ScratchDisk::Turn& turn,

@@ -293,8 +293,9 @@ class ProcessTrees::Forest {
       if (member.size_is_stale) ReadSize(member);
       const int64_t own_pages = UnsharedPages(tree, member);
       pages += own_pages;
-      usage.processes.push_back({member.pid, member.stat.parent, member.stat.name.data(),
-                                 Bytes(own_pages * page_size_), member.stat.state == 'T' || member.stopped, member.stat.start_ticks});
+      usage.processes.push_back(
+          {member.pid, member.stat.parent, member.stat.name.data(), Bytes(own_pages * page_size_),
+           member.stat.state == 'T' || member.stopped, member.stat.start_ticks});
       usage.largest_mapped =
           std::max(usage.largest_mapped, Bytes(member.pages.mapped * page_size_));
       const ProcFs::ThreadStates threads = proc_.ReadThreadStates(member.pid, member.stat);

@@ -20,7 +20,7 @@ struct RegisterLayout {
 };
 
 #if defined(__x86_64__) && defined(__LP64__)
-constexpr RegisterLayout kLayout{{"\x0f\x05", 2}, 0xc000003e, 27, 16, 19, 10, 10,
+constexpr RegisterLayout kLayout{{"\x0f\x05", 2},      0xc000003e, 27, 16, 19, 10, 10,
                                  {14, 13, 12, 7, 9, 8}};
 constexpr size_t kCallInProgress = 15;  // orig_rax
 #elif defined(__aarch64__) && defined(__AARCH64EL__)
@@ -93,7 +93,8 @@ std::optional<std::string> Registers::VolatileStateOf(pid_t thread) {
       uint32_t size, largest_size;
       uint16_t length, largest_length, flags, reserved;
     } header{};
-    const bool is_live = ReadSet(thread, set, &header, sizeof header) > 0 && (header.flags & 1) != 0;
+    const bool is_live =
+        ReadSet(thread, set, &header, sizeof header) > 0 && (header.flags & 1) != 0;
     std::string state(is_live ? header.size : 0, '\0');
     if (is_live) state.resize(ReadSet(thread, set, state.data(), state.size()));
     return state;

@@ -185,7 +185,8 @@ void ReadSoon(const Fd& file, uint64_t offset, uint64_t size) {
   constexpr uint64_t kMostAtOneAsking = 128 << 10;  // The kernel's usual window.
   for (uint64_t done = 0; done < size; done += kMostAtOneAsking) {
     ::posix_fadvise(file.get(), static_cast<off_t>(offset + done),
-                    static_cast<off_t>(std::min(size - done, kMostAtOneAsking)), POSIX_FADV_WILLNEED);
+                    static_cast<off_t>(std::min(size - done, kMostAtOneAsking)),
+                    POSIX_FADV_WILLNEED);
   }
 }
 

@@ -22,8 +22,8 @@ class ScratchDisk {
  public:
   static constexpr size_t kBatchSize = size_t{2} << 20;
 
-  // The right to move memory, and room for two batches. One job has it at a time: that is as fast as
-  // the disk goes, and keeps our own memory small however many jobs are parked.
+  // The right to move memory, and room for two batches. One job has it at a time: that is as fast
+  // as the disk goes, and keeps our own memory small however many jobs are parked.
   class Turn {
    public:
     explicit Turn(ScratchDisk& disk);
@@ -40,8 +40,8 @@ class ScratchDisk {
 
   explicit ScratchDisk(std::vector<std::string> folders) : folders_(std::move(folders)) {}
 
-  // The first of the folders that is on a disk with room, and that we can make a file in. Local disks
-  // come before those of a network. The error says what is wrong with each. It may block.
+  // The first of the folders that is on a disk with room, and that we can make a file in. Local
+  // disks come before those of a network. The error says what is wrong with each. It may block.
   Result<std::string> Folder();
   // It has no name and mode 600, and is gone with its last descriptor or mapping.
   Result<Fd> NewFile();
@@ -59,7 +59,8 @@ Bytes SizeOnDisk(const Fd& file);
 // Errors are the system's reason alone.
 Result<> WriteAt(const Fd& file, const char* bytes, size_t size, uint64_t offset);
 Result<> ReadAt(const Fd& file, char* bytes, size_t size, uint64_t offset);
-void ReadSoon(const Fd& file, uint64_t offset, uint64_t size);  // Into the cache, in the background.
+void ReadSoon(const Fd& file, uint64_t offset,
+              uint64_t size);  // Into the cache, in the background.
 // Frees that part of the disk. It then reads as zeros.
 bool PunchHole(const Fd& file, uint64_t offset, uint64_t size);
 

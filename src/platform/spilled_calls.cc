@@ -42,7 +42,8 @@ bool IsWellFormed(const SystemCall& remap) {
   const bool keeps_old = (flags & kKeepOldMapping) != 0;
   return from % PageSize() == 0 && old_size > 0 && new_size > 0 && flags < 8 &&
          ((flags & MREMAP_MAYMOVE) != 0 || flags == 0) && (!keeps_old || old_size == new_size) &&
-         (!is_fixed || (to % PageSize() == 0 && PagesOf(to, new_size).Within(RangeOf(remap)).empty()));
+         (!is_fixed ||
+          (to % PageSize() == 0 && PagesOf(to, new_size).Within(RangeOf(remap)).empty()));
 }
 
 // Moves the other pages of `contents` together, and returns where they belong.
@@ -204,8 +205,8 @@ Result<int64_t> SpilledHeap::Remap(Visit& visit, const SystemCall& call) {
   }
   if (parts.empty() || parts.back().end != from.end) return -EFAULT;
   const auto map = [&](uint64_t start, uint64_t length, int placing) {
-    return visit.Call(SYS_mmap, start, length, protection, MAP_PRIVATE | MAP_ANONYMOUS | placing, -1,
-                      0);
+    return visit.Call(SYS_mmap, start, length, protection, MAP_PRIVATE | MAP_ANONYMOUS | placing,
+                      -1, 0);
   };
 
   const bool is_fixed = (flags & MREMAP_FIXED) != 0;
@@ -223,8 +224,9 @@ Result<int64_t> SpilledHeap::Remap(Visit& visit, const SystemCall& call) {
   Forget({to, to + size});
   for (const Range whole : parts) {
     const Range part = whole.Within(kept);
-    if (!part.empty() && visit.Call(SYS_mremap, part.start, part.size(), part.size(),
-                                    MREMAP_MAYMOVE | MREMAP_FIXED, to + (part.start - from.start)) < 0) {
+    if (!part.empty() &&
+        visit.Call(SYS_mremap, part.start, part.size(), part.size(), MREMAP_MAYMOVE | MREMAP_FIXED,
+                   to + (part.start - from.start)) < 0) {
       return Error{"its memory could not be remapped"};
     }
   }
@@ -232,7 +234,8 @@ Result<int64_t> SpilledHeap::Remap(Visit& visit, const SystemCall& call) {
     piece.end += to - from.start;
     pieces_[to + (start - from.start)] = piece;
   }
-  keeps_old ? map(from.start, from.size(), MAP_FIXED) : visit.Call(SYS_munmap, from.start, from.size());
+  keeps_old ? map(from.start, from.size(), MAP_FIXED)
+            : visit.Call(SYS_munmap, from.start, from.size());
   Forget(from);
   return result;
 }

@@ -98,11 +98,12 @@ Result<Bytes> SpilledHeap::SpillBatch(Visit& visit, int descriptor, Range range,
       RETURN_IF_ERROR(WriteAt(*file_, buffer, PageSize(), offset + (at - range.start)));
     }
   }
-  // The pages stay in the cache, but are free for the taking only once they are clean. An error that
-  // came to light later would also be too late.
+  // The pages stay in the cache, but are free for the taking only once they are clean. An error
+  // that came to light later would also be too late.
   constexpr int kWriteAndWait =
       SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
-  if (::sync_file_range(file, static_cast<off_t>(offset), range.bytes().count(), kWriteAndWait) != 0) {
+  if (::sync_file_range(file, static_cast<off_t>(offset), range.bytes().count(), kWriteAndWait) !=
+      0) {
     return Error{ErrnoText()};
   }
   RETURN_IF_ERROR(MapFile(visit, range, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset));
@@ -123,7 +124,8 @@ Result<> SpilledHeap::Recall(Visit& visit) {
   for (const auto& [start, piece] : PiecesIn(kEverywhere)) {
     const std::vector<PageState> states = visit.memory().States({start, piece.end});
     const auto absent = static_cast<double>(std::ranges::count(states, PageState::kAbsent));
-    if (!states.empty()) by_use.emplace(1 - absent / static_cast<double>(states.size()), Range{start, piece.end});
+    if (!states.empty())
+      by_use.emplace(1 - absent / static_cast<double>(states.size()), Range{start, piece.end});
   }
   Bytes left = kept_ * kShareAtOnce;
   for (const auto& [use, range] : by_use) {
@@ -162,7 +164,8 @@ std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::PiecesIn(Range
     const auto& [start, piece] = *next;
     const Range part = range.Within({start, piece.end});
     if (part.empty()) continue;
-    found.emplace_back(part.start, Piece{part.end, piece.file, piece.offset + (part.start - start)});
+    found.emplace_back(part.start,
+                       Piece{part.end, piece.file, piece.offset + (part.start - start)});
   }
   return found;
 }

@@ -26,8 +26,8 @@ class SpilledHeap {
   using Answer = Tracer::Listener::Answer;
 
   // In spilled_heap.cc.
-  // Moves memory to the file until none is left, or `progress` returns false. After an error that is
-  // `fatal`, the process must not run.
+  // Moves memory to the file until none is left, or `progress` returns false. After an error that
+  // is `fatal`, the process must not run.
   Result<> Spill(Visit& visit, ScratchDisk& disk, const std::function<bool(Bytes)>& progress);
   // MendNext then brings the pieces that are most in use back into memory, a part of `kept` at a
   // time. They are the last to be spilled again, until later ones have taken their place.

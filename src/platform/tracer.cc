@@ -144,7 +144,8 @@ void Tracer::SetOptions(pid_t process) {
 
 bool Tracer::CanFollow(pid_t process) const {
   CallInfo info{};
-  return Trace(kGetCallInfo, ThreadOf(process), sizeof info, reinterpret_cast<uintptr_t>(&info)) > 0;
+  return Trace(kGetCallInfo, ThreadOf(process), sizeof info, reinterpret_cast<uintptr_t>(&info)) >
+         0;
 }
 
 void Tracer::Follow(pid_t process) {
@@ -274,8 +275,10 @@ void Tracer::GoOn(pid_t thread, Tracee& tracee, int signal) {
   // Any stop uses up a request to rest.
   if (process.held) Trace(PTRACE_INTERRUPT, thread);
   const bool is_stopped = tracee.stop >> 8 == kRestEvent && (tracee.stop & 0xff) != SIGTRAP;
-  Trace(is_stopped ? PTRACE_LISTEN : process.followed ? PTRACE_SYSCALL : PTRACE_CONT, thread, 0,
-        signal);
+  Trace(is_stopped         ? PTRACE_LISTEN
+        : process.followed ? PTRACE_SYSCALL
+                           : PTRACE_CONT,
+        thread, 0, signal);
 }
 
 void Tracer::OnCallStop(pid_t thread, Tracee& tracee) {
@@ -333,7 +336,8 @@ void Tracer::Remove(pid_t thread) {
     for (const auto& [orphan, stop] : unclaimed_) ::kill(orphan, SIGKILL);
   }
   const pid_t process = removed.mapped().process;
-  if (std::ranges::none_of(threads_, [&](auto& other) { return other.second.process == process; })) {
+  if (std::ranges::none_of(threads_,
+                           [&](auto& other) { return other.second.process == process; })) {
     processes_.erase(process);
     listener_.OnGone(process);
   }

@@ -1,6 +1,6 @@
 // Holds processes still with ptrace, and follows the system calls of those that need it. The kernel
-// binds a tracee to one thread, so a Tracer is used only by the thread that made it, and that thread
-// starts no process.
+// binds a tracee to one thread, so a Tracer is used only by the thread that made it, and that
+// thread starts no process.
 //
 // A thread is *at rest* in the stop that PTRACE_INTERRUPT gives: outside any call, with no signal
 // half delivered. Only there are its registers changed.
@@ -28,7 +28,7 @@ class Tracer {
 
     enum class Answer : uint8_t {
       kLetThrough,
-      kPutOff,  // The process is held, and the thread then makes the call again.
+      kPutOff,    // The process is held, and the thread then makes the call again.
       kTakeOver,  // The process is held, and the listener then sets the result.
     };
     virtual Answer OnCall(pid_t process, pid_t thread, const SystemCall& call) = 0;

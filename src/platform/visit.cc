@@ -153,7 +153,9 @@ Result<> Visit::CheckMovable(std::span<const pid_t> relatives) {
 Result<int> Visit::Share(const Fd& file) {
   const std::string path = Concat("/proc/", ::getpid(), "/fd/", file.get(), '\0');
   int64_t opened = -ESRCH;
-  const auto open = [&](uint64_t at) { opened = Call(SYS_openat, AT_FDCWD, at, O_RDWR | O_CLOEXEC); };
+  const auto open = [&](uint64_t at) {
+    opened = Call(SYS_openat, AT_FDCWD, at, O_RDWR | O_CLOEXEC);
+  };
   const bool was_asked = WithScratch(path, open);
   if (opened >= 0) shared_.push_back(static_cast<int>(opened));
   if (!was_asked || opened == -ESRCH) return Error{};

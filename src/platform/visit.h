@@ -1,5 +1,5 @@
-// Borrows a thread of a held process, to make system calls in that process. Afterwards the thread is
-// as it was found. If it cannot be put back, the process is killed.
+// Borrows a thread of a held process, to make system calls in that process. Afterwards the thread
+// is as it was found. If it cannot be put back, the process is killed.
 #pragma once
 
 #include <memory>

@@ -47,7 +47,8 @@ std::string PageData(const Timeline& timeline, std::string_view folder) {
   std::vector<std::string> samples;
   for (const Timeline::Sample& s : timeline.samples()) {
     samples.push_back(Concat('[', seconds(s.time), ',', s.used.count(), ',', s.budget.count(), ',',
-                             s.limit.count(), ',', s.waiting, ',', s.paused, ',', s.parked.count(), ']'));
+                             s.limit.count(), ',', s.waiting, ',', s.paused, ',', s.parked.count(),
+                             ']'));
   }
   std::vector<std::string> jobs;
   for (const auto [job, lane] : PlaceInLanes(timeline)) {

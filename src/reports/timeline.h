@@ -53,7 +53,7 @@ class Timeline {
     bool blameless = false;  // It died, but not surely of memory.
     std::vector<Span> pauses{};
     std::vector<Span> parkings{};  // Within those.
-    uint32_t job = 0;  // The client's id for it. This is not stored.
+    uint32_t job = 0;              // The client's id for it. This is not stored.
     Details details{};
 
     bool is_setback() const { return ending == Ending::kEvicted || ending == Ending::kDied; }

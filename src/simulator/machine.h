@@ -52,9 +52,9 @@ struct Computer {
   Seconds cold_until{};
   // What a sample takes for each job that computes, since the watcher shares the cores with them.
   Seconds look_per_job{};
-  Bytes seeming_memory{};   // If set, a namespace hides the limit and this is all that shows.
-  bool group_kill = false;  // The kernel's first kill takes everything.
-  Bytes disk = 500_MiB;     // A second. With zero, nothing can be parked or spilled.
+  Bytes seeming_memory{};    // If set, a namespace hides the limit and this is all that shows.
+  bool group_kill = false;   // The kernel's first kill takes everything.
+  Bytes disk = 500_MiB;      // A second. With zero, nothing can be parked or spilled.
   double spill_speed = 0.4;  // Of a job that is larger than the memory, with that default disk.
   Tuning tuning{};
   std::vector<int> pool_depths{};  // By PoolId; zero for no limit.
@@ -145,8 +145,8 @@ class SimulatedMachine : public Machine {
   const Computer& computer_;
   std::span<const Job> jobs_;
   std::vector<Task> tasks_;
-  std::vector<JobId> live_;          // Oldest first.
-  std::vector<JobId> at_disk_;       // It serves one at a time, in this order.
+  std::vector<JobId> live_;     // Oldest first.
+  std::vector<JobId> at_disk_;  // It serves one at a time, in this order.
   Bytes most_used_;
   Tally tally_;
 };

@@ -181,8 +181,8 @@ TEST(Strangers, ThoseThatComeAndGoDoNotUseUpAJobsReruns) {
 }
 
 TEST(Strangers, ThoseThatStayAreNamedAndTheJobIsNotSaidToBeTooLarge) {
-  const Tally tally =
-      FirstBuild({.memory = 512_MiB, .intrusions = {{260_MiB}}, .disk = {}}, {Sprinter(300_MiB, 300_MiB, 1s)});
+  const Tally tally = FirstBuild({.memory = 512_MiB, .intrusions = {{260_MiB}}, .disk = {}},
+                                 {Sprinter(300_MiB, 300_MiB, 1s)});
   ASSERT_EQ(tally.shortfalls.size(), 1);
   EXPECT_FALSE(tally.shortfalls[0].filled_it);
   EXPECT_NEAR(Bytes(tally.shortfalls[0].others_bytes) / 1_MiB, 260, 1);
@@ -190,8 +190,8 @@ TEST(Strangers, ThoseThatStayAreNamedAndTheJobIsNotSaidToBeTooLarge) {
 }
 
 TEST(Strangers, AJobThatFilledTheMemoryItselfIsSaidNotToFit) {
-  const Tally tally =
-      FirstBuild({.memory = 512_MiB, .intrusions = {{20_MiB}}, .disk = {}}, {Sprinter(600_MiB, 300_MiB, 1s)});
+  const Tally tally = FirstBuild({.memory = 512_MiB, .intrusions = {{20_MiB}}, .disk = {}},
+                                 {Sprinter(600_MiB, 300_MiB, 1s)});
   ASSERT_EQ(tally.shortfalls.size(), 1);
   EXPECT_TRUE(tally.shortfalls[0].filled_it);
 }

@@ -196,7 +196,10 @@ TEST(Scheduling, RecordedCurvesBuildFasterThanAtTheWidestSurvivingWidth) {
 int Draw(int low, int high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
 
 Computer AnyComputer() {
-  return {.cores = Draw(1, 16), .memory = 256_MiB * Draw(1, 32), .max_jobs = Draw(1, 64), .disk = 200_MiB * Draw(0, 3)};
+  return {.cores = Draw(1, 16),
+          .memory = 256_MiB * Draw(1, 32),
+          .max_jobs = Draw(1, 64),
+          .disk = 200_MiB * Draw(0, 3)};
 }
 
 // Any build in which each job fits by itself.

@@ -154,7 +154,9 @@ def test_memory_moves_on_aarch64(tmp_path, stock, need):
     need("aarch64-linux-gnu-g++", "qemu-system-aarch64", "cmake")
     tests = Path(__file__).parents[1]
     cross = "-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++"
-    options = "-DCMAKE_EXE_LINKER_FLAGS=-static -DCMAKE_UNITY_BUILD=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1"
+    options = (
+        "-DCMAKE_EXE_LINKER_FLAGS=-static -DCMAKE_UNITY_BUILD=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1"
+    )
     script = f"""
         cmake -S {tests.parent} -B . -GNinja -DCMAKE_MAKE_PROGRAM={stock} {cross} {options}
         {stock} ninja
@@ -169,7 +171,9 @@ def test_memory_moves_on_aarch64(tmp_path, stock, need):
     env.pop("XDG_CACHE_HOME")  # The kernel is fetched once.
     command = f"{tests}/support/in-vm --arm64 {' '.join(programs)} script"
     said = subprocess.check_output(command.split(), cwd=tmp_path, env=env, text=True)
-    assert said.count("park ok 25") == said.count("spill ok 25") == said.count("complete") == 3, said
+    assert said.count("park ok 25") == said.count("spill ok 25") == said.count("complete") == 3, (
+        said
+    )
     assert "was parked" in said and "was spilled" in said and "oom_kill 0" in said, said
 
 

@@ -88,7 +88,9 @@ def test_no_process_outlives_ninja_with_pages_missing(new_project, hog, kills):
     for _ in range(kills):
         project.clean()
         build = project.start("--memory=24M")
-        wait_for(lambda b=build: b.so_far().decided("park") or b.process.poll() is not None, "a park")
+        wait_for(
+            lambda b=build: b.so_far().decided("park") or b.process.poll() is not None, "a park"
+        )
         time.sleep(rng.uniform(0, 0.03))
         build.process.send_signal(signal.SIGKILL)
         build.process.wait()

@@ -34,7 +34,9 @@ def test_nothing_is_started_twice_and_every_report_says_what_moved(new_project, 
     project = crowd(new_project(320), tool)
     outcome = project.build_unharmed()
     assert_parked_and_ran_once(project, outcome)
-    jobs, mib = re.search(r"(\d) jobs? w\w+ parked, and (\d+) MiB went to disk", outcome.text).groups()
+    jobs, mib = re.search(
+        r"(\d) jobs? w\w+ parked, and (\d+) MiB went to disk", outcome.text
+    ).groups()
 
     report = project.spawn([project.ninja.with_name("headroom"), "report", "--json"])
     (build,) = json.loads(report.finish().text)["builds"]
@@ -84,12 +86,18 @@ def test_it_is_turned_off_with_spilling(new_project):
 )
 def test_the_doctor_tries_it(ninja, confine, tmp_path, profile, verdict):
     doctor = [confine, profile, ninja.with_name("headroom"), "doctor"]
-    assert re.search(f"Parking: +{verdict}", subprocess.check_output(doctor, cwd=tmp_path, text=True))
+    assert re.search(
+        f"Parking: +{verdict}", subprocess.check_output(doctor, cwd=tmp_path, text=True)
+    )
 
 
 def test_an_interrupted_script_gets_its_memory_back_to_tidy_up_with(new_project):
     project = new_project(320)
-    project.edge("first", hog_command("first", after="grown", size=200, rate=400, until="never"), **UNDERSTATED)
+    project.edge(
+        "first",
+        hog_command("first", after="grown", size=200, rate=400, until="never"),
+        **UNDERSTATED,
+    )
     second = hog_command("second", tool="hog", size=200, rate=400, mark="grown", until="never")
     project.edge("second", "exec " + second, **UNDERSTATED)
     build = project.start()
@@ -102,7 +110,11 @@ def test_an_interrupted_script_gets_its_memory_back_to_tidy_up_with(new_project)
 
 def test_a_job_whose_memory_the_disk_loses_is_run_again(new_project):
     project = new_project(320)
-    project.edge("first", hog_command("first", after="grown", size=200, rate=400, until="spoilt"), **UNDERSTATED)
+    project.edge(
+        "first",
+        hog_command("first", after="grown", size=200, rate=400, until="spoilt"),
+        **UNDERSTATED,
+    )
     # The pipe hides the death of its first command.
     second = hog_command("second", size=200, rate=400, mark="grown", until="first") + " | cat"
     project.edge("second", second, **UNDERSTATED)

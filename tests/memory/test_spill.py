@@ -148,7 +148,11 @@ def test_a_tmpfs_is_no_disk(too_large):
 @pytest.mark.parametrize(
     ("way", "disk", "message"),
     [
-        ("blocks", "40M", r"could not be spilled to disk: .*small has \d+ MiB free, and \d+ MiB is"),
+        (
+            "blocks",
+            "40M",
+            r"could not be spilled to disk: .*small has \d+ MiB free, and \d+ MiB is",
+        ),
         ("blocks", "160M", "spilling it failed: the disk is full"),
         ("threads", "160M", "spilling it failed: the disk is full"),
     ],

@@ -85,7 +85,9 @@ def test_the_figures_of_a_build_that_can_be_worked_out_by_hand(folder):
 
 def test_a_job_larger_than_the_memory_takes_as_long_as_the_disk_makes_it(folder):
     def seconds(*disk):
-        return json.loads(simulate(folder, [job("a")], "--memory=700M", "--json", *disk).stdout)["seconds"]
+        return json.loads(simulate(folder, [job("a")], "--memory=700M", "--json", *disk).stdout)[
+            "seconds"
+        ]
 
     assert 10 < seconds("--disk", "2G/s") < seconds() < seconds("--disk", "100M")
 

@@ -2,7 +2,8 @@
 //
 //   heaps WAY MIB OUTPUT
 //
-// On success OUTPUT names the folder of the file that the heap went to, or says that there was none.
+// On success OUTPUT names the folder of the file that the heap went to, or says that there was
+// none.
 #define _GNU_SOURCE
 #include <malloc.h>
 #include <pthread.h>

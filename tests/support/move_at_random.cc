@@ -65,7 +65,8 @@ class Trial {
     Finish();
     const std::string own = KernelFile("/proc/self/status").ReadAll();
     std::printf("%.0f %.3f %.3f %.1f\n", parked / 1_MiB, (middle - start).count(),
-                (MonotonicNow() - middle).count(), 1_KiB * FindNumber(own, "VmHWM:").value_or(0) / 1_MiB);
+                (MonotonicNow() - middle).count(),
+                1_KiB * FindNumber(own, "VmHWM:").value_or(0) / 1_MiB);
   }
 
   int Await() {

@@ -54,7 +54,9 @@ def rust(folder: Path) -> str:
 
 
 def go(folder: Path) -> str:
-    body = "{ s := 0; for i, v := range x { if v > i { s += v * N } else { s -= x[i/2] } }; return s }"
+    body = (
+        "{ s := 0; for i, v := range x { if v > i { s += v * N } else { s -= x[i/2] } }; return s }"
+    )
     (folder / "a.go").write_text(
         "package a\n"
         + "".join(f"func F{i}(x []int) int {body.replace('N', str(i))}\n" for i in range(12_000))

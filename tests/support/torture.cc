@@ -43,7 +43,8 @@ struct Region {
   size_t size() const { return stamps.size() * kPage; }
 
   void Map(size_t pages, int sharing) {
-    start = static_cast<char*>(::mmap(nullptr, pages * kPage, kReadWrite, sharing | MAP_ANONYMOUS, -1, 0));
+    start = static_cast<char*>(
+        ::mmap(nullptr, pages * kPage, kReadWrite, sharing | MAP_ANONYMOUS, -1, 0));
     Require(start != MAP_FAILED, "mmap failed");
     stamps.assign(pages, 0);
   }
@@ -88,18 +89,30 @@ class Worker {
     const size_t to = from + 1 + Below(region.stamps.size() - from);
     region.Check(from, to, "a page changed");
     switch (Below(20)) {
-      case 0: return Discard(region, from, to);
-      case 1: return Free(region, from, to);
-      case 2: return Resize(region);
-      case 3: return Protect(region, from, to);
-      case 4: return Fork(region, from, to);
-      case 5: return Vfork(region, from);
-      case 6: return Lock(region, from);
-      case 7: return Block(region, from);
-      case 8: return Allocate();
-      case 9: return Renew(region);
-      case 10: return WipeOnFork(region, from, to);
-      default: return region.Fill(from, to, Stamp());
+      case 0:
+        return Discard(region, from, to);
+      case 1:
+        return Free(region, from, to);
+      case 2:
+        return Resize(region);
+      case 3:
+        return Protect(region, from, to);
+      case 4:
+        return Fork(region, from, to);
+      case 5:
+        return Vfork(region, from);
+      case 6:
+        return Lock(region, from);
+      case 7:
+        return Block(region, from);
+      case 8:
+        return Allocate();
+      case 9:
+        return Renew(region);
+      case 10:
+        return WipeOnFork(region, from, to);
+      default:
+        return region.Fill(from, to, Stamp());
     }
   }
 
@@ -244,7 +257,8 @@ void Work(uint64_t seed, uint64_t steps) {
   for (uint64_t step = 0; steps > 0 ? step < steps : !InputIsClosed(); ++step) {
     worker.Step();
     const int before = signals_handled;
-    if (step % 8 == 0) Require(::raise(SIGUSR1) == 0 && signals_handled != before, "a signal was lost");
+    if (step % 8 == 0)
+      Require(::raise(SIGUSR1) == 0 && signals_handled != before, "a signal was lost");
   }
   worker.CheckAll();
   sigset_t mask;

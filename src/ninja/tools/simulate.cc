@@ -103,7 +103,7 @@ std::string SimulationAsJson(const sim::Recording& recording, const sim::Compute
              .Number("seconds", tally.time / 1s)
              .Json("cpu_redone", Fixed(ShareRedone(recording, tally), 4))
              .Integer("kernel_kills", tally.kernel_kills)
-.Integer("moved_bytes", tally.moved.count())
+             .Integer("moved_bytes", tally.moved.count())
              .Json("best_fixed_j", fixed ? Concat(fixed->jobs) : "null")
              .Json("best_fixed_seconds", fixed ? Fixed(fixed->time / 1s, 3) : "null")
              .Number("lower_bound_seconds",
@@ -124,7 +124,7 @@ Result<int> RunSimulate(const ToolRequest& request) {
   const auto arguments = ParseToolArguments("simulate", request.arguments,
                                             {{kCores, "cores", true},
                                              {kMemory, "memory", true},
-{kDisk, "disk", true},
+                                             {kDisk, "disk", true},
                                              {kRecording, "recording", true},
                                              {kAsJson, "json"},
                                              {kLearned, "learned"}},
@@ -156,8 +156,11 @@ Result<int> RunSimulate(const ToolRequest& request) {
   Print(Concat(
       Counted(recording.jobs.size(), "job"), " on ", Counted(computer.cores, "core"), " with ",
       FormatBytes(computer.memory), ":\n",
-      TimeRow("The first build", first.time,
-              Concat(first.moved > Bytes() ? Concat(", moving ", FormatBytes(first.moved), " to disk") : "", redone >= 0.5 ? Concat(", redoing ", Fixed(redone, 0), "% of the work") : "")),
+      TimeRow(
+          "The first build", first.time,
+          Concat(first.moved > Bytes() ? Concat(", moving ", FormatBytes(first.moved), " to disk")
+                                       : "",
+                 redone >= 0.5 ? Concat(", redoing ", Fixed(redone, 0), "% of the work") : "")),
       TimeRow("Once sizes are known", learned.time),
       fixed ? TimeRow("Stock Ninja at its best -j", fixed->time, Concat(", at -j", fixed->jobs))
             : "  Stock Ninja runs out of memory at any -j\n",
