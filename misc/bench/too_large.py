@@ -120,7 +120,7 @@ def build(ninja: Path, folder: Path, command: str, limit_mib: int, learned: bool
 
 
 def measure(ninja: Path, name: str, folder: Path) -> list[float] | None:
-    """Prints its rows, and returns the ratios of those that were spilled. None if any went wrong."""
+    """Prints its rows, and returns the ratios of those spilled. None if any went wrong."""
     job = JOBS[name]
     command = job.prepare(folder)
     # Otherwise the roomy run alone would pay for reading the compiler.

@@ -146,6 +146,11 @@ class Reliever {
       if (must_run) must_have_ = needed_;
       const bool may_run = wants_room && needed_ + promised <= now_.room.margin;
       if (!now_.moves_work) promised += Allowance(*job);
+      // Another instance may have counted on the same room. A new order halts one that is under
+      // way.
+      if (!must_run && run.move == Move::kBringBack && now_.room.margin < Bytes()) {
+        Add(Step::kPark, job, tuning_.smallest_victim);
+      }
       if (must_run || run.is_parked()) continue;
       if (may_run && job->paused()) Add(Step::kResume, job);
       if (!may_run && !job->paused() && run.growing) Add(Step::kPause, job);
@@ -182,6 +187,7 @@ class Reliever {
   bool Park() {
     Bytes coming;
     Bytes growth;
+    bool will_try_again = false;
     for (const Job* job : line_) {
       coming += job->attempt->YetToPark();
       growth += job->attempt->is_parked() ? Bytes() : job->attempt->growth;
@@ -195,13 +201,15 @@ class Reliever {
           std::max(needed_before_[i] - now_.room.margin, now_.others.wanted) - coming;
       if (lacking <= Bytes()) break;
       const Bytes amount = std::min(Parkable(now_, *job), lacking + extra);
+      will_try_again |= now_.now < job->attempt->next_move_at && job->CanMove(now_) &&
+                        job->attempt->fruitless_moves < tuning_.tries_to_move;
       if (amount == Bytes() || job->attempt->move == Move::kPark) continue;
       std::erase_if(relief_.measures, [job](const Measure& other) { return other.job == job; });
       if (!job->paused()) Add(Step::kPause, job);
       Add(Step::kPark, job, amount);
       coming += amount;
     }
-    return coming > Bytes();
+    return coming > Bytes() || will_try_again;
   }
 
   void Lead(bool room_is_coming) {
@@ -212,6 +220,10 @@ class Reliever {
                             : run.usage.moves.parked < now_.room.headroom ||
                                   now_.room.strangers_still_for > tuning_.stranger_patience;
       if (fits && !run.move) Add(Step::kBringBack, leader_);
+      if (run.move == Move::kBringBack && room_is_coming &&
+          now_.room.headroom < now_.room.reserve / 3) {
+        Add(Step::kPark, leader_, tuning_.smallest_victim);
+      }
       return;
     }
     // Until that room is there, nobody may take the last of the memory.
@@ -269,9 +281,9 @@ class Reliever {
       return {};
     }
     // A job that only just fits is left alone, unless it has been seen not to.
-    const Bytes left = job.too_large ? room.below_ceiling - room.reserve
-                                     : room.headroom - (room.group_kill ? room.reserve / 2
-                                                                        : tuning_.last_of_memory);
+    const Bytes last =
+        std::min(room.reserve / 2, room.group_kill ? room.reserve : tuning_.last_of_memory);
+    const Bytes left = job.too_large ? room.below_ceiling - room.reserve : room.headroom - last;
     const bool is_out =
         left < LastStep(job) || (!run.spilled && run.stuck_for > tuning_.stall_before_narrowing);
     return is_out && run.usage.size > room.reserve / 2 ? std::max(excess, room.reserve) : Bytes();

@@ -1,9 +1,9 @@
 """Builds random projects with stock Ninja at ease, and with ours in a small memory budget.
 
 Both run the same commands. While ours builds, a file for each command gives it a load: memory to
-hold, often more than its edge declares, and for some one death by SIGKILL. Ours must start no command
-twice but those, finish the same commands in a valid order, leave the same folder, and then have no
-work.
+hold, often more than its edge declares, and for some one death by SIGKILL. Ours must start no
+command twice but those, finish the same commands in a valid order, leave the same folder, and then
+have no work.
 
 To run any seeds: python3 test_random_pressure.py OURS STOCK HOG FIRST [COUNT]
 """

@@ -132,7 +132,9 @@ def test_a_compiler_that_cannot_fit_is_spilled(spilled, name):
 ON_ARM = """
 mkdir /sys/fs/cgroup/box && cd /tmp && echo 128M >/sys/fs/cgroup/box/memory.max
 for seed in 0 1 2; do
-  for way in park spill; do move_at_random $way $seed 25 "exec torture $seed 0" | xargs echo $way; done
+  for way in park spill; do
+    move_at_random $way $seed 25 "exec torture $seed 0" | xargs echo $way
+  done
 done
 cat >build.ninja <<'END'
 rule run
@@ -162,7 +164,7 @@ def test_memory_moves_on_aarch64(tmp_path, stock, need):
         {stock} ninja
         compile="aarch64-linux-gnu-g++ -std=c++20 -O1 -static -pthread -I{tests.parent}/src"
         for name in hog torture move_at_random; do
-          $compile {tests}/support/$name.cc src/libheadroom_platform.a src/libheadroom_base.a -o $name
+          $compile {tests}/support/$name.cc src/libheadroom_platform.a src/*_base.a -o $name
         done"""
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
     (tmp_path / "script").write_text(ON_ARM)

@@ -1,4 +1,4 @@
-"""Without a disk, ending and pausing other people's commands must lose nothing, and lead somewhere."""
+"""Without a disk, ending and pausing commands must lose nothing, and must lead somewhere."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""Single large jobs of real programs. Each writes its inputs, and returns a command that makes `out`."""
+"""Large jobs of real programs. Each writes its inputs, and returns a command that makes `out`."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ def python(folder: Path) -> str:
 
 def node(folder: Path) -> str:
     (folder / "a.js").write_text(
-        "const rows = Array.from({length: 1500000}, (_, i) => ({i, name: 'row ' + i, t: [i % 7]}));\n"
+        "const rows = Array.from({length: 15e5}, (_, i) => ({i, name: 'row ' + i, t: [i % 7]}));\n"
         "const digest = require('crypto').createHash('sha256');\n"
         "for (const row of rows) digest.update(JSON.stringify(row));\n"
         "console.log(digest.digest('hex'));\n"
