@@ -41,9 +41,8 @@ def main() -> None:
             ours.append(out + back)
             own_mib.append(own)
     took, dd = statistics.median(ours), statistics.median(theirs)
-    print(
-        f"{took:.2f} s against dd's {dd:.2f} s: {took / dd:.2f} times, in {max(own_mib)} MiB of our own"
-    )
+    print(f"{took:.2f} s against dd's {dd:.2f} s: {took / dd:.2f} times")
+    print(f"{max(own_mib)} MiB of our own")
 
 
 if __name__ == "__main__":

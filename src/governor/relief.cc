@@ -171,8 +171,9 @@ class Reliever {
     const auto is_leaving = [](const Job* job) {
       return job->ending() && job->attempt->usage.alive;
     };
-    if (Park() || now_.others.evicting || std::ranges::any_of(now_.running, is_leaving))
+    if (Park() || now_.others.evicting || std::ranges::any_of(now_.running, is_leaving)) {
       return true;
+    }
     Job* const victim = is_short ? CheapestVictim(now_) : nullptr;
     if (victim == nullptr) return false;
     // A script may not bear a restart, so even the first in line makes way for one.
@@ -255,8 +256,9 @@ class Reliever {
       const Attempt& run = *job->attempt;
       if (!run.is_parked()) continue;
       if (run.move || job == leader_) return;
-      if (!HasCore(*job) || needed_ + run.usage.moves.parked + Surge(*job) > now_.room.free)
+      if (!HasCore(*job) || needed_ + run.usage.moves.parked + Surge(*job) > now_.room.free) {
         continue;
+      }
       if (!forecast) forecast.emplace(now_, now_.room.free - now_.others.yet_to_grow, 1s);
       if (forecast->Fits(*job)) return Add(Step::kBringBack, job);
     }
@@ -301,8 +303,9 @@ class Reliever {
     if (run.growing && ahead < now_.room.reserve / 2 && job.CouldBeGuarded(now_)) return true;
     // With fewer threads it would need no disk, which soon makes up for starting again.
     if (run.spilled && job.threads > 1 &&
-        run.peak > now_.room.ceiling * tuning_.spill_before_narrowing)
+        run.peak > now_.room.ceiling * tuning_.spill_before_narrowing) {
       return true;
+    }
     if (run.spilled) return run.stuck_for > tuning_.hopeless_spill;
     const bool can_narrow = job.threads > 1 || (!run.narrowed && run.most_at_once > 1);
     return run.stuck_for > (can_narrow ? tuning_.stall_before_narrowing : tuning_.hopeless_stall);
@@ -358,8 +361,9 @@ Job* CheapestVictim(const Situation& now) {
   Job* best = nullptr;
   for (Job* job : now.running) {
     if (job == leader || (leader != nullptr && job->attempt->working &&
-                          job->attempt->place < leader->attempt->place && !leader->alone))
+                          job->attempt->place < leader->attempt->place && !leader->alone)) {
       continue;
+    }
     if (!IsWorthEvicting(now, *job) || !(job->restartable() || would_help)) continue;
     if (best == nullptr || EvictionCost(now, *job) <= EvictionCost(now, *best)) best = job;
   }

@@ -101,8 +101,9 @@ class Mover::Worker : Tracer::Listener {
     changed_ = true;
     if (order.kind == Kind::kPark || order.kind == Kind::kSpill) return MoveOut(order);
     if (order.kind == Kind::kRecall) {
-      for (const auto& [process, heap] : heaps_)
+      for (const auto& [process, heap] : heaps_) {
         heap->AskToRecall(order.amount / std::ssize(heaps_));
+      }
       return;
     }
     if (order.kind == Kind::kKillSpilled) {
@@ -138,8 +139,9 @@ class Mover::Worker : Tracer::Listener {
   // It goes on unless it lacks pages, or has a call to be mended.
   void LetGo(pid_t process) {
     const auto heap = heaps_.find(process);
-    if (parked_.contains(process) || (heap != heaps_.end() && heap->second->needs_mending()))
+    if (parked_.contains(process) || (heap != heaps_.end() && heap->second->needs_mending())) {
       return;
+    }
     tracer_.LetGo(process);
   }
 
@@ -335,8 +337,9 @@ void Mover::Give(Order order) {
 // The signal is lost if it comes just before the worker waits, so it is repeated.
 void Mover::Nudge() {
   ordered_.notify_all();
-  if (order_ && is_tracing_ && worker_id_ != 0)
+  if (order_ && is_tracing_ && worker_id_ != 0) {
     ::syscall(SYS_tgkill, ::getpid(), worker_id_, kNudge);
+  }
 }
 
 MoveProgress Mover::Progress() {
@@ -353,8 +356,9 @@ MoveProgress Mover::Progress() {
     progress_.has_killed = true;
     order_ = {Order::Kind::kKillSpilled};
   }
-  if (!progress_.busy && !order_ && IsRewritingItsFile())
+  if (!progress_.busy && !order_ && IsRewritingItsFile()) {
     order_ = {Order::Kind::kRecall, {}, kept_};
+  }
   if (order_) Nudge();
   return progress_;
 }

@@ -52,7 +52,9 @@ uint32_t Registers::Architecture() { return kLayout.architecture; }
 std::optional<Registers> Registers::Of(pid_t thread) {
   Registers registers;
   const size_t size = ReadSet(thread, NT_PRSTATUS, registers.words_.data(), sizeof words_);
-  if (size == 0 || size != kLayout.words * sizeof(uint64_t)) return std::nullopt;
+  if (kLayout.call_instruction.empty() || size != kLayout.words * sizeof(uint64_t)) {
+    return std::nullopt;
+  }
   return registers;
 }
 

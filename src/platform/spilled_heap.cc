@@ -65,7 +65,7 @@ Result<> SpilledHeap::Spill(Visit& visit, ScratchDisk& disk,
   if (!turn.has_buffers()) return Error{};
   const auto is_ours = [this](const Mapping& mapping) { return !PiecesIn(mapping.range).empty(); };
   std::vector<Range> ranges = OldestFirst(visit, is_ours);
-  std::ranges::stable_partition(ranges, [this](Range range) {
+  std::stable_partition(ranges.begin(), ranges.end(), [this](Range range) {
     return std::ranges::all_of(recalled_, [range](Range hot) { return hot.Within(range).empty(); });
   });
   for (const Range range : ranges) {
@@ -124,8 +124,9 @@ Result<> SpilledHeap::Recall(Visit& visit) {
   for (const auto& [start, piece] : PiecesIn(kEverywhere)) {
     const std::vector<PageState> states = visit.memory().States({start, piece.end});
     const auto absent = static_cast<double>(std::ranges::count(states, PageState::kAbsent));
-    if (!states.empty())
+    if (!states.empty()) {
       by_use.emplace(1 - absent / static_cast<double>(states.size()), Range{start, piece.end});
+    }
   }
   Bytes left = kept_ * kShareAtOnce;
   for (const auto& [use, range] : by_use) {

@@ -65,7 +65,7 @@ TEST(Sprints, AJobThatDiesAloneBesideAnIdleOneIsNotGivenUp) {
   };
   EXPECT_EQ(attempts_of(sleeper), 2);
   EXPECT_EQ(attempts_of(Script(sleeper)), 2);
-  EXPECT_EQ(attempts_of(sleeper, /*disk=*/500_MiB), 1);
+  EXPECT_EQ(attempts_of(sleeper, Computer().disk), 1);
   Job napper = sleeper;
   napper.duration = 20s;
   EXPECT_EQ(attempts_of(napper), 1);

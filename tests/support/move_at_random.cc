@@ -84,7 +84,7 @@ class Trial {
 
   MoveProgress Finish() {
     while (mover_.Progress().busy) std::this_thread::sleep_for(200us);
-    const MoveProgress progress = mover_.Progress();
+    MoveProgress progress = mover_.Progress();
     if (!progress.trouble.empty()) std::fprintf(stderr, "trouble: %s\n", progress.trouble.c_str());
     return progress;
   }

@@ -30,7 +30,7 @@ constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
 void Require(bool holds, const char* what) {
   if (holds) return;
-  ::dprintf(STDOUT_FILENO, "torture: %s (errno %d)\n", what, errno);
+  ::dprintf(STDOUT_FILENO, "torture: %s (%d)\n", what, errno);
   ::_exit(3);
 }
 
@@ -71,7 +71,8 @@ struct Region {
 void AwaitSuccess(pid_t child) {
   int status = 0;
   while (::waitpid(child, &status, 0) < 0) Require(errno == EINTR, "waitpid failed");
-  Require(status == 0, "a child failed");
+  errno = status;
+  Require(status == 0, "a child failed, with this status");
 }
 
 std::atomic<int> signals_handled = 0;
@@ -257,8 +258,9 @@ void Work(uint64_t seed, uint64_t steps) {
   for (uint64_t step = 0; steps > 0 ? step < steps : !InputIsClosed(); ++step) {
     worker.Step();
     const int before = signals_handled;
-    if (step % 8 == 0)
+    if (step % 8 == 0) {
       Require(::raise(SIGUSR1) == 0 && signals_handled != before, "a signal was lost");
+    }
   }
   worker.CheckAll();
   sigset_t mask;
