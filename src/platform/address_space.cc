@@ -13,7 +13,7 @@ namespace headroom {
 namespace {
 
 // Of VmFlags. Any other, such as a later kernel's, makes a mapping special.
-constexpr std::string_view kPlainFlags = "rd wr mr mw me ac nr sd hg nh mg dd gd rr sr";
+constexpr std::string_view kPlainFlags = "rd wr mr mw me ac nr sd hg nh mg dd gd rr sr dc";
 
 Fd OpenOfProcess(pid_t thread, std::string_view name) {
   return Fd(::open(Concat("/proc/", thread, '/', name).c_str(), O_RDONLY | O_CLOEXEC));
@@ -70,6 +70,7 @@ void ParseMappingLine(std::string_view line, std::vector<Mapping>& mappings) {
     } else if (first == "VmFlags:") {
       for (const std::string_view flag : Split(line, " ")) {
         mapping.is_plain &= Contains(kPlainFlags, flag);
+        mapping.is_unforked |= flag == "dc";
         mapping.invites_writers |= mapping.has_file && (flag == "io" || flag == "pf");
       }
     }

@@ -50,7 +50,8 @@ struct Mapping {
 
   // Only with details:
   Bytes anonymous;
-  bool is_plain = true;  // Not locked, sealed, watched or otherwise special.
+  bool is_unforked = false;  // By MADV_DONTFORK, as V8 marks its heap.
+  bool is_plain = true;      // Not locked, sealed, watched or otherwise special.
 
   // Whether it is ordinary, writable memory, and not so sparse that finding its pages takes long.
   bool IsWorthMoving() const;

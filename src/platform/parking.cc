@@ -46,7 +46,7 @@ class ParkedPages::Finder {
     while (!ahead_.empty() && batch.size < ScratchDisk::kBatchSize) {
       Range& rest = ahead_.front();
       const std::vector<PageState> states =
-          memory_.States(rest.Within({rest.start, rest.start + 2 * ScratchDisk::kBatchSize}));
+          memory_.States(rest.Within({rest.start, rest.start + ScratchDisk::kBatchSize}));
       for (size_t i = 0; i < states.size() && batch.size < ScratchDisk::kBatchSize; ++i) {
         if (states[i] == PageState::kOwn) Add({rest.start, rest.start + PageSize()}, batch);
         if (states[i] == PageState::kOther) joins_ = false;
@@ -85,10 +85,6 @@ Result<> ParkedPages::Write(const Batch& batch, const char* bytes) const {
   return {};
 }
 
-Result<> ParkedPages::Read(const Batch& batch, char* bytes) const {
-  return ReadAt(file_, bytes, batch.size, batch.offset);
-}
-
 Result<> ParkedPages::Take(Visit& visit, const ScratchDisk::Turn& turn, const Progress& progress) {
   Finder finder(visit);
   uint64_t offset = size_.count();
@@ -125,24 +121,31 @@ Result<> ParkedPages::Take(Visit& visit, const ScratchDisk::Turn& turn, const Pr
 
 Result<> ParkedPages::PutBack(const AddressSpace& memory, const ScratchDisk::Turn& turn,
                               const Progress& progress) {
-  if (!batches_.empty()) RETURN_IF_ERROR(Read(batches_.back(), turn.buffer(0)));
+  std::mutex mutex;
+  bool goes_on = true;
   // The last first, so that what is left is still the start of the file.
-  for (size_t i = 0; !batches_.empty(); ++i) {
-    const Batch batch = std::move(batches_.back());
-    batches_.pop_back();
-    InBackground reading(
-        [&] { return batches_.empty() ? Result<>() : Read(batches_.back(), turn.buffer(i + 1)); });
-    if (Hash({turn.buffer(i), static_cast<size_t>(batch.size)}) != batch.checksum) {
-      return Error{"the disk gave back other bytes than were written"};
+  const auto lane = [&](char* bytes) -> Result<> {
+    for (std::unique_lock lock(mutex); goes_on && !batches_.empty();) {
+      const Batch batch = std::move(batches_.back());
+      batches_.pop_back();
+      lock.unlock();
+      RETURN_IF_ERROR(ReadAt(file_, bytes, batch.size, batch.offset));
+      if (Hash({bytes, static_cast<size_t>(batch.size)}) != batch.checksum) {
+        return Error{"the disk gave back other bytes than were written"};
+      }
+      if (!memory.Write(batch.runs, bytes)) return Error{errno == ESRCH ? "" : ErrnoText()};
+      lock.lock();
+      const Bytes size(static_cast<int64_t>(batch.size));
+      size_ -= size;
+      goes_on &= progress(size);
     }
-    if (!memory.Write(batch.runs, turn.buffer(i))) return Error{errno == ESRCH ? "" : ErrnoText()};
-    const Bytes size(static_cast<int64_t>(batch.size));
-    size_ -= size;
-    const bool goes_on = progress(size);
-    RETURN_IF_ERROR(reading.Finish());
-    if (!goes_on) break;
-  }
-  return {};
+    return {};
+  };
+  // Giving a process new pages takes as long as a fast disk does, so there are two of these.
+  InBackground other([&] { return lane(turn.buffer(1)); });
+  const Result<> own = lane(turn.buffer(0));
+  RETURN_IF_ERROR(other.Finish());
+  return own;
 }
 
 }  // namespace headroom

@@ -36,7 +36,6 @@ class ParkedPages {
   class Finder;
 
   Result<> Write(const Batch& batch, const char* bytes) const;
-  Result<> Read(const Batch& batch, char* bytes) const;
 
   Fd file_;
   bool is_direct_;  // It bypasses the page cache, which would only move the memory.

@@ -155,9 +155,8 @@ Result<> SpilledHeap::Freeze(Visit& visit) {
   const std::shared_ptr<const Fd> file = std::exchange(file_, nullptr);
   if (!file) return {};
   ASSIGN_OR_RETURN(const int descriptor, visit.Share(*file));
-  for (const auto& [range, protection, piece] : PartsIn(visit, kEverywhere)) {
-    if (piece.file != file) continue;
-    RETURN_IF_ERROR(MapFile(visit, range, protection, MAP_PRIVATE, descriptor, piece.offset));
+  for (const Part& part : PartsIn(visit, kEverywhere)) {
+    if (part.piece.file == file) RETURN_IF_ERROR(Map(visit, part, MAP_PRIVATE, descriptor));
   }
   return {};
 }
@@ -167,14 +166,14 @@ Result<> SpilledHeap::MakeAnonymous(Visit& visit, Range range, bool with_content
   std::string contents;
   for (const auto& [part, protection, piece] : PartsIn(visit, range)) {
     if (!with_contents) {
-      RETURN_IF_ERROR(MapFile(visit, part, protection, kAnonymous, -1, 0));
+      RETURN_IF_ERROR(Map(visit, {part, protection, piece}, kAnonymous, -1));
       continue;
     }
     contents.resize(part.size());  // No piece is larger than a batch.
     visit.Call(SYS_mprotect, part.start, part.size(), PROT_READ);
     ReadSoon(*piece.file, piece.offset, part.size());
     if (!visit.memory().Read(part, contents.data())) return Error{ErrnoText()};
-    RETURN_IF_ERROR(MapFile(visit, part, PROT_READ | PROT_WRITE, kAnonymous, -1, 0));
+    RETURN_IF_ERROR(Map(visit, {part, PROT_READ | PROT_WRITE, piece}, kAnonymous, -1));
     const std::vector<Range> runs = DropZeroPages(part, contents);
     if (!visit.memory().Write(runs, contents.data()) ||
         visit.Call(SYS_mprotect, part.start, part.size(), protection) != 0) {

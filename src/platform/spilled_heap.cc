@@ -40,15 +40,17 @@ std::vector<Range> OldestFirst(const Visit& visit,
 
 }  // namespace
 
-Result<> MapFile(Visit& visit, Range range, int protection, int sharing, int descriptor,
-                 uint64_t offset) {
-  const int64_t mapped = visit.Call(SYS_mmap, range.start, range.size(), protection,
-                                    sharing | MAP_FIXED | MAP_NORESERVE, descriptor, offset);
+Result<> SpilledHeap::Map(Visit& visit, const Part& part, int sharing, int descriptor) {
+  const auto [start, size] = std::pair(part.range.start, part.range.size());
+  const int64_t mapped =
+      visit.Call(SYS_mmap, start, size, part.protection, sharing | MAP_FIXED | MAP_NORESERVE,
+                 descriptor, descriptor >= 0 ? part.piece.offset : 0);
   // What was there may be gone all the same.
   if (mapped < 0) {
     return Error{mapped == -ESRCH ? "" : ErrnoText(static_cast<int>(-mapped)), /*fatal=*/true};
   }
-  if (descriptor >= 0) visit.Call(SYS_madvise, range.start, range.size(), MADV_RANDOM);
+  if (descriptor >= 0) visit.Call(SYS_madvise, start, size, MADV_RANDOM);
+  if (part.piece.is_unforked) visit.Call(SYS_madvise, start, size, MADV_DONTFORK);
   return {};
 }
 
@@ -106,9 +108,12 @@ Result<Bytes> SpilledHeap::SpillBatch(Visit& visit, int descriptor, Range range,
       0) {
     return Error{ErrnoText()};
   }
-  RETURN_IF_ERROR(MapFile(visit, range, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset));
+  const auto mapping = std::ranges::upper_bound(visit.mappings(), range.start, {},
+                                                [](const Mapping& m) { return m.range.end; });
+  const Piece piece{range.end, file_, offset, mapping->is_unforked};
+  RETURN_IF_ERROR(Map(visit, {range, PROT_READ | PROT_WRITE, piece}, MAP_SHARED, descriptor));
   Forget(range);
-  pieces_[range.start] = {range.end, file_, offset};
+  pieces_[range.start] = piece;
   return Bytes(own * static_cast<int64_t>(PageSize()));
 }
 
@@ -143,6 +148,7 @@ Result<> SpilledHeap::Recall(Visit& visit) {
 SpilledHeap SpilledHeap::ForChild() const {
   SpilledHeap child;
   child.pieces_ = pieces_;
+  std::erase_if(child.pieces_, [](const auto& entry) { return entry.second.is_unforked; });
   child.file_size_ = file_size_;
   child.break_ = break_;
   return child;
@@ -165,8 +171,8 @@ std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::PiecesIn(Range
     const auto& [start, piece] = *next;
     const Range part = range.Within({start, piece.end});
     if (part.empty()) continue;
-    found.emplace_back(part.start,
-                       Piece{part.end, piece.file, piece.offset + (part.start - start)});
+    found.emplace_back(part.start, Piece{part.end, piece.file, piece.offset + (part.start - start),
+                                         piece.is_unforked});
   }
   return found;
 }
@@ -188,7 +194,8 @@ std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::Cut(Range rang
   for (const auto& [start, part] : cut) {
     const auto whole = std::prev(pieces_.upper_bound(start));
     if (whole->second.end > part.end) {
-      pieces_[part.end] = {whole->second.end, part.file, part.offset + (part.end - start)};
+      pieces_[part.end] = {whole->second.end, part.file, part.offset + (part.end - start),
+                           part.is_unforked};
     }
     whole->second.end = start;
     if (whole->first == start) pieces_.erase(whole);

@@ -49,6 +49,7 @@ class SpilledHeap {
     uint64_t end = 0;
     std::shared_ptr<const Fd> file;  // Frozen, unless it is `file_`.
     uint64_t offset = 0;
+    bool is_unforked = false;
   };
   // A part of one piece and of one mapping.
   struct Part {
@@ -66,6 +67,8 @@ class SpilledHeap {
   };
 
   Result<Bytes> SpillBatch(Visit& visit, int descriptor, Range range, char* buffer);
+  // Maps the part's range anew: to its place in the file, or with no descriptor to zeros.
+  static Result<> Map(Visit& visit, const Part& part, int sharing, int descriptor);
   Result<> Recall(Visit& visit);
   std::vector<std::pair<uint64_t, Piece>> PiecesIn(Range range) const;
   std::vector<Part> PartsIn(const Visit& visit, Range range) const;
@@ -87,9 +90,5 @@ class SpilledHeap {
   Bytes kept_;
   std::deque<Range> recalled_;  // The latest first.
 };
-
-// Maps `range` of a visited process to a file, in place of what was there.
-Result<> MapFile(Visit& visit, Range range, int protection, int sharing, int descriptor,
-                 uint64_t offset);
 
 }  // namespace headroom

@@ -21,6 +21,7 @@ namespace {
 
 // A thread that takes longer is in a vfork whose child is paused, or waits for a slow device.
 constexpr Seconds kLongestWaitForRest = 1s;
+constexpr Seconds kBetweenStops = 100us;
 constexpr int kCallStop = SIGTRAP | 0x80;
 constexpr int kRestEvent = 128;  // PTRACE_EVENT_STOP
 constexpr int kAlways = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
@@ -218,8 +219,16 @@ bool Tracer::ReturnToRest(pid_t thread) {
 bool Tracer::Attend(bool wait) {
   constexpr int kOurs = WSTOPPED | __WALL | __WNOTHREAD;
   siginfo_t info{};
-  errno = 0;
-  ::waitid(P_ALL, 0, &info, kOurs | WEXITED | WNOWAIT | (wait ? 0 : WNOHANG));
+  // Stops come in bursts, and waking a core that has gone to sleep takes longer than one does.
+  const Seconds sleep_from = MonotonicNow() + kBetweenStops;
+  for (bool sleeps = false; info.si_pid == 0;) {
+    errno = 0;
+    const int failed =
+        ::waitid(P_ALL, 0, &info, kOurs | WEXITED | WNOWAIT | (sleeps ? 0 : WNOHANG));
+    if (failed != 0 || sleeps || !wait) break;
+    sleeps = MonotonicNow() > sleep_from;
+    if (info.si_pid == 0) std::this_thread::yield();
+  }
   if (errno == ECHILD) {  // Our own children among them were collected by their owner.
     while (!threads_.empty()) Remove(threads_.begin()->first);
     errno = ECHILD;

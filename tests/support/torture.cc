@@ -112,6 +112,8 @@ class Worker {
         return Renew(region);
       case 10:
         return WipeOnFork(region, from, to);
+      case 11:
+        return LeaveOutOfFork(region, from, to);
       default:
         return region.Fill(from, to, Stamp());
     }
@@ -240,6 +242,20 @@ class Worker {
     }
     AwaitSuccess(child);
     region.Advise(from, to, MADV_KEEPONFORK);
+  }
+
+  void LeaveOutOfFork(Region& region, size_t from, size_t to) {
+    region.Advise(from, to, MADV_DONTFORK);
+    region.Fill(from, to, Stamp());
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    const pid_t child = ::fork();
+    if (child == 0) {
+      Require(::msync(region.At(from), kPage, MS_ASYNC) != 0,
+              "the child has pages that it must not");
+      ::_exit(0);
+    }
+    AwaitSuccess(child);
+    region.Advise(from, to, MADV_DOFORK);
   }
 
   std::mt19937_64 random_;
