@@ -23,11 +23,11 @@ bool IsAsynchronous(std::string_view name) {
   return Contains(name, "[io_uring]") || Contains(name, "[aio]") || Contains(name, "[userfaultfd]");
 }
 
-bool Transfer(decltype(::process_vm_readv)* call, pid_t thread, std::span<const Range> ranges,
-              void* bytes) {
+bool Transfer(decltype(::process_vm_readv)* call, pid_t thread,
+              std::span<const AddressRange> ranges, void* bytes) {
   std::vector<iovec> remote;
   iovec local{bytes, 0};
-  for (const Range& range : ranges) {
+  for (const AddressRange& range : ranges) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it is another process's address.
     remote.push_back({reinterpret_cast<void*>(range.start), static_cast<size_t>(range.size())});
     local.iov_len += range.size();
@@ -43,11 +43,11 @@ uint64_t PageSize() {
   return size;
 }
 
-Range PagesOf(uint64_t start, uint64_t size) {
+AddressRange PagesOf(uint64_t start, uint64_t size) {
   return {start & -PageSize(), (start + size + PageSize() - 1) & -PageSize()};
 }
 
-void AddPage(uint64_t start, std::vector<Range>& runs) {
+void AddPage(uint64_t start, std::vector<AddressRange>& runs) {
   if (runs.empty() || runs.back().end != start) runs.push_back({start, start});
   runs.back().end += PageSize();
 }
@@ -113,7 +113,7 @@ std::vector<Mapping> AddressSpace::Mappings(bool with_details) const {
   return mappings;
 }
 
-std::vector<PageState> AddressSpace::States(Range range) {
+std::vector<PageState> AddressSpace::States(AddressRange range) {
   constexpr uint64_t kPresent = 1ULL << 63, kSwapped = 1ULL << 62, kOfFile = 1ULL << 61;
   constexpr uint64_t kExclusive = 1ULL << 56;
   if (!page_map_.valid()) page_map_ = OpenOfProcess(thread_, "pagemap");
@@ -151,11 +151,11 @@ Result<> AddressSpace::CheckMovable(std::span<const Mapping> mappings) const {
   return {};
 }
 
-bool AddressSpace::Read(std::span<const Range> ranges, void* bytes) const {
+bool AddressSpace::Read(std::span<const AddressRange> ranges, void* bytes) const {
   return Transfer(::process_vm_readv, thread_, ranges, bytes);
 }
 
-bool AddressSpace::Write(std::span<const Range> ranges, const void* bytes) const {
+bool AddressSpace::Write(std::span<const AddressRange> ranges, const void* bytes) const {
   return Transfer(::process_vm_writev, thread_, ranges, const_cast<void*>(bytes));
 }
 

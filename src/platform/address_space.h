@@ -17,28 +17,29 @@
 
 namespace headroom {
 
-struct Range {
+struct AddressRange {
   uint64_t start = 0;
   uint64_t end = 0;
 
   uint64_t size() const { return end - start; }
   Bytes bytes() const { return Bytes(static_cast<int64_t>(size())); }
   bool empty() const { return start >= end; }
-  bool operator==(const Range&) const = default;
-  Range Within(Range other) const {
+  bool operator==(const AddressRange&) const = default;
+  AddressRange Within(AddressRange other) const {
     return {std::max(start, other.start), std::min(end, other.end)};
   }
 };
 
-inline constexpr Range kEverywhere{0, UINT64_MAX};
+inline constexpr AddressRange kEverywhere{0, UINT64_MAX};
 
 uint64_t PageSize();
 // The whole pages that hold `size` bytes from `start`.
-Range PagesOf(uint64_t start, uint64_t size);
-void AddPage(uint64_t start, std::vector<Range>& runs);  // To the last run, if it follows on.
+AddressRange PagesOf(uint64_t start, uint64_t size);
+void AddPage(uint64_t start,
+             std::vector<AddressRange>& runs);  // To the last run, if it follows on.
 
 struct Mapping {
-  Range range;
+  AddressRange range;
   int protection = 0;  // As mmap takes it.
   bool is_shared = false;
   bool has_file = false;
@@ -74,15 +75,15 @@ class AddressSpace {
   // Details cost a walk of the page tables.
   std::vector<Mapping> Mappings(bool with_details) const;
   // One for each page. Empty if they cannot be read.
-  std::vector<PageState> States(Range range);
+  std::vector<PageState> States(AddressRange range);
   // An error unless it is safe to take pages from the process, and to have it make calls.
   Result<> CheckMovable(std::span<const Mapping> mappings) const;
 
   // The ranges lie one after another in `bytes`. There may be up to 1,024.
-  bool Read(std::span<const Range> ranges, void* bytes) const;
-  bool Write(std::span<const Range> ranges, const void* bytes) const;
-  bool Read(Range range, void* bytes) const { return Read({&range, 1}, bytes); }
-  bool Write(Range range, const void* bytes) const { return Write({&range, 1}, bytes); }
+  bool Read(std::span<const AddressRange> ranges, void* bytes) const;
+  bool Write(std::span<const AddressRange> ranges, const void* bytes) const;
+  bool Read(AddressRange range, void* bytes) const { return Read({&range, 1}, bytes); }
+  bool Write(AddressRange range, const void* bytes) const { return Write({&range, 1}, bytes); }
 
  private:
   pid_t thread_;

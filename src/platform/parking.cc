@@ -37,14 +37,14 @@ class ParkedPages::Finder {
   explicit Finder(Visit& visit) : memory_(visit.memory()) {
     for (const Mapping& mapping : visit.mappings()) {
       if (!mapping.IsWorthMoving() || mapping.has_file) continue;
-      for (const Range range : visit.Undisturbed(mapping.range)) ahead_.push_back(range);
+      for (const AddressRange range : visit.Undisturbed(mapping.range)) ahead_.push_back(range);
     }
   }
 
   Batch Next() {
     Batch batch;
     while (!ahead_.empty() && batch.size < ScratchDisk::kBatchSize) {
-      Range& rest = ahead_.front();
+      AddressRange& rest = ahead_.front();
       const std::vector<PageState> states =
           memory_.States(rest.Within({rest.start, rest.start + ScratchDisk::kBatchSize}));
       for (size_t i = 0; i < states.size() && batch.size < ScratchDisk::kBatchSize; ++i) {
@@ -61,7 +61,7 @@ class ParkedPages::Finder {
   }
 
  private:
-  void Add(Range page, Batch& batch) {
+  void Add(AddressRange page, Batch& batch) {
     if (!std::exchange(joins_, true)) batch.spans.push_back(page);
     AddPage(page.start, batch.runs);
     batch.spans.back().end = page.end;
@@ -69,7 +69,7 @@ class ParkedPages::Finder {
   }
 
   AddressSpace& memory_;
-  std::deque<Range> ahead_;
+  std::deque<AddressRange> ahead_;
   bool joins_ = false;  // Nothing that must stay lies between the last page found and here.
 };
 
@@ -98,7 +98,7 @@ Result<> ParkedPages::Take(Visit& visit, const ScratchDisk::Turn& turn, const Pr
   // Frees what has been written, and says whether to go on.
   const auto drop = [&](Batch written) {
     if (written.size == 0) return true;
-    for (const Range span : std::exchange(written.spans, {})) {
+    for (const AddressRange span : std::exchange(written.spans, {})) {
       visit.Call(SYS_madvise, span.start, span.size(), MADV_DONTNEED);
     }
     const Bytes size(static_cast<int64_t>(written.size));
@@ -143,7 +143,7 @@ Result<> ParkedPages::PutBack(const AddressSpace& memory, const ScratchDisk::Tur
   };
   // Giving a process new pages takes as long as a fast disk does, so there are two of these.
   InBackground other([&] { return lane(turn.buffer(1)); });
-  const Result<> own = lane(turn.buffer(0));
+  Result<> own = lane(turn.buffer(0));
   RETURN_IF_ERROR(other.Finish());
   return own;
 }

@@ -27,8 +27,8 @@ class ParkedPages {
 
  private:
   struct Batch {
-    std::vector<Range> runs;
-    std::vector<Range> spans;  // The same, joined wherever no page lies between.
+    std::vector<AddressRange> runs;
+    std::vector<AddressRange> spans;  // The same, joined wherever no page lies between.
     uint64_t size = 0;
     uint64_t offset = 0;
     uint64_t checksum = 0;

@@ -28,7 +28,9 @@ bool Discards(const SystemCall& call) {
   return advice == MADV_DONTNEED || advice == kAdviseFree || advice == kAdviseDropLocked;
 }
 
-Range RangeOf(const SystemCall& call) { return PagesOf(call.arguments[0], call.arguments[1]); }
+AddressRange RangeOf(const SystemCall& call) {
+  return PagesOf(call.arguments[0], call.arguments[1]);
+}
 
 bool OnlyShrinks(const SystemCall& remap) {
   return PagesOf(0, remap.arguments[2]).end <= RangeOf(remap).size() &&
@@ -47,9 +49,9 @@ bool IsWellFormed(const SystemCall& remap) {
 }
 
 // Moves the other pages of `contents` together, and returns where they belong.
-std::vector<Range> DropZeroPages(Range range, std::string& contents) {
+std::vector<AddressRange> DropZeroPages(AddressRange range, std::string& contents) {
   const std::string zeros(PageSize(), '\0');
-  std::vector<Range> runs;
+  std::vector<AddressRange> runs;
   size_t kept = 0;
   for (size_t at = 0; at < range.size(); at += PageSize()) {
     if (contents.compare(at, PageSize(), zeros) == 0) continue;
@@ -62,7 +64,7 @@ std::vector<Range> DropZeroPages(Range range, std::string& contents) {
 
 }  // namespace
 
-SpilledHeap::Answer SpilledHeap::PutOff(Chore::Kind kind, Range range) {
+SpilledHeap::Answer SpilledHeap::PutOff(Chore::Kind kind, AddressRange range) {
   if (PiecesIn(range).empty()) return Answer::kLetThrough;
   chores_.push_back({kind, range});
   return Answer::kPutOff;
@@ -105,7 +107,7 @@ SpilledHeap::Answer SpilledHeap::OnCall(pid_t thread, const SystemCall& call) {
 }
 
 SpilledHeap::Answer SpilledHeap::OnAdvice(const SystemCall& call) {
-  const Range range = RangeOf(call);
+  const AddressRange range = RangeOf(call);
   if (range.start != call.arguments[0] || IsOnlyAHint(static_cast<uint32_t>(call.arguments[2]))) {
     return Answer::kLetThrough;
   }
@@ -130,8 +132,8 @@ bool SpilledHeap::OnResult(pid_t thread, const SystemCall& call, int64_t result)
   if (call.number == SYS_munmap) Forget(RangeOf(call));
   if (call.number == SYS_mmap) Forget(PagesOf(address, call.arguments[1]));
   if (call.number == SYS_mremap) {
-    const Range now = PagesOf(address, call.arguments[2]);
-    Forget(OnlyShrinks(call) ? Range{now.end, RangeOf(call).end} : now);
+    const AddressRange now = PagesOf(address, call.arguments[2]);
+    Forget(OnlyShrinks(call) ? AddressRange{now.end, RangeOf(call).end} : now);
   }
   if (call.number == SYS_brk) {
     Forget({PagesOf(address, 0).end, PagesOf(std::exchange(break_, address), 0).end});
@@ -161,7 +163,7 @@ Result<> SpilledHeap::Freeze(Visit& visit) {
   return {};
 }
 
-Result<> SpilledHeap::MakeAnonymous(Visit& visit, Range range, bool with_contents) {
+Result<> SpilledHeap::MakeAnonymous(Visit& visit, AddressRange range, bool with_contents) {
   constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS;
   std::string contents;
   for (const auto& [part, protection, piece] : PartsIn(visit, range)) {
@@ -174,7 +176,7 @@ Result<> SpilledHeap::MakeAnonymous(Visit& visit, Range range, bool with_content
     ReadSoon(*piece.file, piece.offset, part.size());
     if (!visit.memory().Read(part, contents.data())) return Error{ErrnoText()};
     RETURN_IF_ERROR(Map(visit, {part, PROT_READ | PROT_WRITE, piece}, kAnonymous, -1));
-    const std::vector<Range> runs = DropZeroPages(part, contents);
+    const std::vector<AddressRange> runs = DropZeroPages(part, contents);
     if (!visit.memory().Write(runs, contents.data()) ||
         visit.Call(SYS_mprotect, part.start, part.size(), protection) != 0) {
       return Error{ErrnoText()};
@@ -186,13 +188,13 @@ Result<> SpilledHeap::MakeAnonymous(Visit& visit, Range range, bool with_content
 
 // Does what mremap would have done to one anonymous mapping, and gives its result.
 Result<int64_t> SpilledHeap::Remap(Visit& visit, const SystemCall& call) {
-  const Range from = RangeOf(call);
+  const AddressRange from = RangeOf(call);
   const uint64_t size = PagesOf(0, call.arguments[2]).end;
   const uint64_t flags = call.arguments[3];
-  std::vector<Range> parts;
+  std::vector<AddressRange> parts;
   int protection = 0;
   for (const Mapping& mapping : visit.mappings()) {
-    const Range part = mapping.range.Within(from);
+    const AddressRange part = mapping.range.Within(from);
     if (part.empty()) continue;
     const bool is_heap = mapping.has_file ? !PiecesIn(part).empty() : !mapping.is_shared;
     if (!is_heap || part.start != (parts.empty() ? from.start : parts.back().end) ||
@@ -219,10 +221,10 @@ Result<int64_t> SpilledHeap::Remap(Visit& visit, const SystemCall& call) {
   const int64_t result = is_fixed ? map(call.arguments[4], size, MAP_FIXED) : map(0, size, 0);
   if (result < 0) return result;
   const auto to = static_cast<uint64_t>(result);
-  const Range kept = from.Within({0, from.start + size});
+  const AddressRange kept = from.Within({0, from.start + size});
   Forget({to, to + size});
-  for (const Range whole : parts) {
-    const Range part = whole.Within(kept);
+  for (const AddressRange whole : parts) {
+    const AddressRange part = whole.Within(kept);
     if (!part.empty() &&
         visit.Call(SYS_mremap, part.start, part.size(), part.size(), MREMAP_MAYMOVE | MREMAP_FIXED,
                    to + (part.start - from.start)) < 0) {

@@ -17,16 +17,16 @@ constexpr Bytes kSmallestSpilled = 16_KiB;
 
 // What a process has had longest is likeliest to be cold: the bottom of the brk heap, and then the
 // top of the other mappings, which the kernel hands out downwards.
-std::vector<Range> OldestFirst(const Visit& visit,
-                               const std::function<bool(const Mapping&)>& is_ours) {
-  std::vector<Range> heap;
-  std::vector<Range> others;
+std::vector<AddressRange> OldestFirst(const Visit& visit,
+                                      const std::function<bool(const Mapping&)>& is_ours) {
+  std::vector<AddressRange> heap;
+  std::vector<AddressRange> others;
   for (const Mapping& mapping : visit.mappings()) {
     if (!mapping.IsWorthMoving() || mapping.is_stack || mapping.anonymous < kSmallestSpilled ||
         (mapping.has_file && !is_ours(mapping))) {
       continue;
     }
-    for (Range rest : visit.Undisturbed(mapping.range)) {
+    for (AddressRange rest : visit.Undisturbed(mapping.range)) {
       while (!rest.empty()) {
         const uint64_t end = (rest.start | (ScratchDisk::kBatchSize - 1)) + 1;
         (mapping.is_heap ? heap : others).push_back(rest.Within({0, end}));
@@ -66,11 +66,12 @@ Result<> SpilledHeap::Spill(Visit& visit, ScratchDisk& disk,
   const ScratchDisk::Turn turn(disk);
   if (!turn.has_buffers()) return Error{};
   const auto is_ours = [this](const Mapping& mapping) { return !PiecesIn(mapping.range).empty(); };
-  std::vector<Range> ranges = OldestFirst(visit, is_ours);
-  std::stable_partition(ranges.begin(), ranges.end(), [this](Range range) {
-    return std::ranges::all_of(recalled_, [range](Range hot) { return hot.Within(range).empty(); });
+  std::vector<AddressRange> ranges = OldestFirst(visit, is_ours);
+  std::stable_partition(ranges.begin(), ranges.end(), [this](AddressRange range) {
+    return std::ranges::all_of(recalled_,
+                               [range](AddressRange hot) { return hot.Within(range).empty(); });
   });
-  for (const Range range : ranges) {
+  for (const AddressRange range : ranges) {
     ASSIGN_OR_RETURN(const Bytes freed, SpillBatch(visit, descriptor, range, turn.buffer(0)));
     if (freed > Bytes() && !progress(freed)) break;
   }
@@ -78,13 +79,14 @@ Result<> SpilledHeap::Spill(Visit& visit, ScratchDisk& disk,
 }
 
 // Returns how much memory that has freed.
-Result<Bytes> SpilledHeap::SpillBatch(Visit& visit, int descriptor, Range range, char* buffer) {
+Result<Bytes> SpilledHeap::SpillBatch(Visit& visit, int descriptor, AddressRange range,
+                                      char* buffer) {
   std::vector<PageState> states = visit.memory().States(range);
   const auto own = static_cast<int64_t>(std::ranges::count(states, PageState::kOwn));
   if (own == 0) return Bytes();
   // What is absent from a frozen piece is in that file, and does not read as zeros.
   if (!PiecesIn(range).empty()) std::ranges::fill(states, PageState::kOther);
-  std::vector<Range> runs;
+  std::vector<AddressRange> runs;
   for (size_t i = 0; i < states.size(); ++i) {
     if (states[i] != PageState::kAbsent) AddPage(range.start + i * PageSize(), runs);
   }
@@ -95,7 +97,7 @@ Result<Bytes> SpilledHeap::SpillBatch(Visit& visit, int descriptor, Range range,
   const int file = file_->get();
   if (::ftruncate(file, static_cast<off_t>(file_size_)) != 0) return Error{ErrnoText()};
   // A page at a time, or the cache would make large folios, which one changed byte writes again.
-  for (const Range run : runs) {
+  for (const AddressRange run : runs) {
     for (uint64_t at = run.start; at < run.end; at += PageSize(), buffer += PageSize()) {
       RETURN_IF_ERROR(WriteAt(*file_, buffer, PageSize(), offset + (at - range.start)));
     }
@@ -125,12 +127,13 @@ void SpilledHeap::AskToRecall(Bytes kept) {
 // The kernel keeps mapped what is used most, so that is the measure.
 Result<> SpilledHeap::Recall(Visit& visit) {
   constexpr double kShareAtOnce = 0.25, kShareInAll = 0.85, kLeastInUse = 0.4;
-  std::multimap<double, Range, std::greater<>> by_use;
+  std::multimap<double, AddressRange, std::greater<>> by_use;
   for (const auto& [start, piece] : PiecesIn(kEverywhere)) {
     const std::vector<PageState> states = visit.memory().States({start, piece.end});
     const auto absent = static_cast<double>(std::ranges::count(states, PageState::kAbsent));
     if (!states.empty()) {
-      by_use.emplace(1 - absent / static_cast<double>(states.size()), Range{start, piece.end});
+      by_use.emplace(1 - absent / static_cast<double>(states.size()),
+                     AddressRange{start, piece.end});
     }
   }
   Bytes left = kept_ * kShareAtOnce;
@@ -141,7 +144,8 @@ Result<> SpilledHeap::Recall(Visit& visit) {
     recalled_.push_front(range);
   }
   left = kept_ * kShareInAll;
-  std::erase_if(recalled_, [&left](Range range) { return (left -= range.bytes()) < Bytes(); });
+  std::erase_if(recalled_,
+                [&left](AddressRange range) { return (left -= range.bytes()) < Bytes(); });
   return {};
 }
 
@@ -163,13 +167,14 @@ std::vector<std::shared_ptr<const Fd>> SpilledHeap::Files() const {
 }
 
 // Cut to fit the range.
-std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::PiecesIn(Range range) const {
+std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::PiecesIn(
+    AddressRange range) const {
   std::vector<std::pair<uint64_t, Piece>> found;
   auto next = pieces_.upper_bound(range.start);
   if (next != pieces_.begin()) --next;
   for (; next != pieces_.end() && next->first < range.end; ++next) {
     const auto& [start, piece] = *next;
-    const Range part = range.Within({start, piece.end});
+    const AddressRange part = range.Within({start, piece.end});
     if (part.empty()) continue;
     found.emplace_back(part.start, Piece{part.end, piece.file, piece.offset + (part.start - start),
                                          piece.is_unforked});
@@ -177,7 +182,7 @@ std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::PiecesIn(Range
   return found;
 }
 
-std::vector<SpilledHeap::Part> SpilledHeap::PartsIn(const Visit& visit, Range range) const {
+std::vector<SpilledHeap::Part> SpilledHeap::PartsIn(const Visit& visit, AddressRange range) const {
   std::vector<Part> parts;
   for (const Mapping& mapping : visit.mappings()) {
     if (!mapping.has_file) continue;
@@ -189,7 +194,7 @@ std::vector<SpilledHeap::Part> SpilledHeap::PartsIn(const Visit& visit, Range ra
 }
 
 // Takes the range out of the table, and returns what was there.
-std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::Cut(Range range) {
+std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::Cut(AddressRange range) {
   std::vector<std::pair<uint64_t, Piece>> cut = PiecesIn(range);
   for (const auto& [start, part] : cut) {
     const auto whole = std::prev(pieces_.upper_bound(start));
@@ -203,14 +208,14 @@ std::vector<std::pair<uint64_t, SpilledHeap::Piece>> SpilledHeap::Cut(Range rang
   return cut;
 }
 
-bool SpilledHeap::Zero(Range range) const {
+bool SpilledHeap::Zero(AddressRange range) const {
   return std::ranges::all_of(PiecesIn(range), [this](const auto& entry) {
     const auto& [start, piece] = entry;
     return piece.file != file_ || PunchHole(*file_, piece.offset, piece.end - start);
   });
 }
 
-void SpilledHeap::Forget(Range range) {
+void SpilledHeap::Forget(AddressRange range) {
   Zero(range);
   Cut(range);
 }

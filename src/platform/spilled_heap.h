@@ -53,7 +53,7 @@ class SpilledHeap {
   };
   // A part of one piece and of one mapping.
   struct Part {
-    Range range;
+    AddressRange range;
     int protection = 0;
     Piece piece;
   };
@@ -61,25 +61,25 @@ class SpilledHeap {
     enum class Kind : uint8_t { kFreeze, kBringBack, kDiscard, kRemap, kRecall };
 
     Kind kind;
-    Range range = kEverywhere;
+    AddressRange range = kEverywhere;
     pid_t thread = 0;  // These two are for kRemap.
     SystemCall call{};
   };
 
-  Result<Bytes> SpillBatch(Visit& visit, int descriptor, Range range, char* buffer);
+  Result<Bytes> SpillBatch(Visit& visit, int descriptor, AddressRange range, char* buffer);
   // Maps the part's range anew: to its place in the file, or with no descriptor to zeros.
   static Result<> Map(Visit& visit, const Part& part, int sharing, int descriptor);
   Result<> Recall(Visit& visit);
-  std::vector<std::pair<uint64_t, Piece>> PiecesIn(Range range) const;
-  std::vector<Part> PartsIn(const Visit& visit, Range range) const;
-  std::vector<std::pair<uint64_t, Piece>> Cut(Range range);
-  bool Zero(Range range) const;
-  void Forget(Range range);  // It is no longer mapped from a file.
+  std::vector<std::pair<uint64_t, Piece>> PiecesIn(AddressRange range) const;
+  std::vector<Part> PartsIn(const Visit& visit, AddressRange range) const;
+  std::vector<std::pair<uint64_t, Piece>> Cut(AddressRange range);
+  bool Zero(AddressRange range) const;
+  void Forget(AddressRange range);  // It is no longer mapped from a file.
 
   Answer OnAdvice(const SystemCall& call);
-  Answer PutOff(Chore::Kind kind, Range range);
+  Answer PutOff(Chore::Kind kind, AddressRange range);
   Result<> Freeze(Visit& visit);
-  Result<> MakeAnonymous(Visit& visit, Range range, bool with_contents);
+  Result<> MakeAnonymous(Visit& visit, AddressRange range, bool with_contents);
   Result<int64_t> Remap(Visit& visit, const SystemCall& call);
 
   std::map<uint64_t, Piece> pieces_;  // By their starts.
@@ -88,7 +88,7 @@ class SpilledHeap {
   uint64_t break_ = 0;      // Where brk last left the heap's end.
   std::vector<Chore> chores_;
   Bytes kept_;
-  std::deque<Range> recalled_;  // The latest first.
+  std::deque<AddressRange> recalled_;  // The latest first.
 };
 
 }  // namespace headroom

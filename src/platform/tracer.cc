@@ -67,7 +67,7 @@ bool IsFork(pid_t thread, const SystemCall& call) {
 #endif
   uint64_t flags = call.arguments[0];
   if (call.number == kClone3) {
-    if (!AddressSpace(thread).Read(Range{flags, flags + sizeof flags}, &flags)) return false;
+    if (!AddressSpace(thread).Read(AddressRange{flags, flags + sizeof flags}, &flags)) return false;
   } else if (call.number != SYS_clone) {
     return false;
   }

@@ -76,17 +76,17 @@ void Visit::LeaveRestartableSequence() {
   struct {
     uint64_t version_and_flags, start, length, abort;
   } section{};
-  if (memory_.Read(Range{area.address + 8, area.address + 16}, &current) && current != 0 &&
-      memory_.Read(Range{current, current + sizeof section}, &section) &&
+  if (memory_.Read(AddressRange{area.address + 8, area.address + 16}, &current) && current != 0 &&
+      memory_.Read(AddressRange{current, current + sizeof section}, &section) &&
       found_.next_instruction() - section.start < section.length) {
     found_.JumpTo(section.abort);
   }
 }
 
-std::vector<Range> Visit::Undisturbed(Range range) const {
-  std::vector<Range> parts = {range.Within({0, kernels_page_.start}),
-                              range.Within({kernels_page_.end, kEverywhere.end})};
-  std::erase_if(parts, std::mem_fn(&Range::empty));
+std::vector<AddressRange> Visit::Undisturbed(AddressRange range) const {
+  std::vector<AddressRange> parts = {range.Within({0, kernels_page_.start}),
+                                     range.Within({kernels_page_.end, kEverywhere.end})};
+  std::erase_if(parts, std::mem_fn(&AddressRange::empty));
   return parts;
 }
 
@@ -114,7 +114,7 @@ bool Visit::SetResult(pid_t thread, int64_t result) {
 
 bool Visit::WithScratch(std::string_view text, const std::function<void(uint64_t)>& use) {
   constexpr uint64_t kRedZone = 128;
-  const Range scratch{found_.stack() - kRedZone - text.size(), found_.stack() - kRedZone};
+  const AddressRange scratch{found_.stack() - kRedZone - text.size(), found_.stack() - kRedZone};
   std::string before(text.size(), '\0');
   if (!memory_.Read(scratch, before.data()) || !memory_.Write(scratch, text.data())) return false;
   use(scratch.start);
@@ -126,7 +126,7 @@ bool Visit::SharesMemoryWith(pid_t other) {
   const std::string mark = RandomName();
   std::string seen(mark.size(), '\0');
   const auto look = [&](uint64_t at) {
-    AddressSpace(other).Read(Range{at, at + seen.size()}, seen.data());
+    AddressSpace(other).Read(AddressRange{at, at + seen.size()}, seen.data());
   };
   return !WithScratch(mark, look) || seen == mark;
 }

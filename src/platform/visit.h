@@ -38,7 +38,7 @@ class Visit {
   AddressSpace& memory() { return memory_; }
   const std::vector<Mapping>& mappings() const { return mappings_; }  // As it began.
   // The parts of `range` that the kernel does not write to during our calls.
-  std::vector<Range> Undisturbed(Range range) const;
+  std::vector<AddressRange> Undisturbed(AddressRange range) const;
 
  private:
   Visit(Tracer& tracer, pid_t process, pid_t thread, const Registers& registers)
@@ -57,7 +57,7 @@ class Visit {
   AddressSpace memory_;
   std::vector<Mapping> mappings_;
   uint64_t instruction_ = 0;
-  Range kernels_page_;
+  AddressRange kernels_page_;
 
   Registers found_;
   std::string found_vectors_;

@@ -221,7 +221,9 @@ def test_nothing_is_left_after_kill_9(new_project):
     ],
     ids=["gcc", "thin"],
 )
-def test_an_lto_link_whose_size_is_known_is_narrowed_and_not_spilled(new_project, need, compile_it, link, steps):
+def test_an_lto_link_whose_size_is_known_is_narrowed_and_not_spilled(
+    new_project, need, compile_it, link, steps
+):
     need(compile_it.split()[0], "make", "ld.lld")
     project = new_project()
     body = "".join(f"if (x) x = x * v[x + {i}];\n" for i in range(steps))
