@@ -460,8 +460,7 @@ Claim Core::OwnClaim() const {
     claim.busy += job->paused() ? 0 : run.busy;
     claim.running_alone |= job->alone;
   }
-  claim.oldest_start = FirstPlace(now_);
-  claim.victim_cost = CostOfRoom(now_);
+  AddStanding(now_, claim);
   claim.wanted = wanted_;
   return claim;
 }

@@ -114,7 +114,7 @@ class Core {
   bool IsTooLarge(const Job& job) const;
   void Order(Job& job, Move move, Bytes amount);
   void FollowMoves(Job& job);
-  void BlameDisk(Job& job, const MoveProgress& moves);
+  void BlameDisk(Seconds now, Job& job, const MoveProgress& moves);
   void ConcludeSpilled(Job& job);
 
   Situation now_;

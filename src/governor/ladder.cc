@@ -63,11 +63,7 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
   run.usage.moves.moved = exit.moves.moved;
   if (job.ending()) return;
   if (signalled_) return End(now, job, SIGTERM);
-  if (exit.moves.has_killed && !stopping_) {
-    BlameDisk(job, exit.moves);
-    if (job.may_rerun()) End(now, job, SIGTERM);
-    return;
-  }
+  if (exit.moves.has_killed && !stopping_) return BlameDisk(now, job, exit.moves);
   if (exit.succeeded() || exit.unseen || stopping_) return;
 
   const Seconds lately = run.last_seen - now_.tuning.shortage_echo;

@@ -27,10 +27,7 @@ void Core::Order(Job& job, Move move, Bytes amount) {
 void Core::FollowMoves(Job& job) {
   Attempt& run = *job.attempt;
   const MoveProgress& moves = run.usage.moves;
-  if (moves.has_killed && !job.ending()) {
-    BlameDisk(job, moves);
-    if (job.may_rerun()) End(now_.now, job, SIGTERM);
-  }
+  if (moves.has_killed && !job.ending()) BlameDisk(now_.now, job, moves);
   run.was_parked |= moves.parked > Bytes();
   if (moves.spilled > Bytes() && !std::exchange(run.spilled, true)) {
     job.alone = true;
@@ -51,12 +48,13 @@ void Core::FollowMoves(Job& job) {
 
 // A process of the job was killed, since it could not go on without what was on disk. However the
 // rest of the job takes that, the attempt must not pass.
-void Core::BlameDisk(Job& job, const MoveProgress& moves) {
+void Core::BlameDisk(Seconds now, Job& job, const MoveProgress& moves) {
   job.move_trouble = moves.trouble;
   job.attempt->ended_by_us = true;
   job.attempt->verdict = job.attempt->spilled || !job.may_rerun()
                              ? Verdict{Blame::kMemory, "could not go on"}
                              : Verdict{Blame::kEviction, "could not be brought back from disk"};
+  if (job.may_rerun()) End(now, job, SIGTERM);
 }
 
 void Core::ConcludeSpilled(Job& job) {

@@ -66,6 +66,36 @@ double EvictionCost(const Situation& now, const Job& job) {
          (job.restartable() ? 0 : kLastResort);
 }
 
+// Of the jobs that cannot be parked, the one whose eviction loses least for the memory it frees.
+Job* CheapestVictim(const Situation& now, const Job* leader) {
+  Bytes evictable;
+  for (const Job* job : now.running) {
+    if (job->CanEvict()) evictable += job->attempt->usage.size;
+  }
+  const bool would_help = evictable + now.room.margin / 2 > Bytes();
+  Job* best = nullptr;
+  for (Job* job : now.running) {
+    if (job == leader || (leader != nullptr && job->attempt->working &&
+                          job->attempt->place < leader->attempt->place && !leader->alone)) {
+      continue;
+    }
+    if (!IsWorthEvicting(now, *job) || !(job->restartable() || would_help)) continue;
+    if (best == nullptr || EvictionCost(now, *job) <= EvictionCost(now, *best)) best = job;
+  }
+  return best;
+}
+
+// What it would cost us to make room, if we can. Parking costs less than zero.
+std::optional<double> CostOfRoom(const Situation& now, const std::vector<Job*>& line,
+                                 const Job* leader) {
+  for (auto job = line.rbegin(); job != line.rend() && *job != leader; ++job) {
+    const Seconds age = now.now - (*job)->attempt->place;
+    if (Parkable(now, **job) > Bytes()) return -1 / (1 + age.count());
+  }
+  const Job* const victim = CheapestVictim(now, leader);
+  return victim != nullptr ? std::optional(EvictionCost(now, *victim)) : std::nullopt;
+}
+
 // What is kept for a job where memory cannot be had back. A script gets room to be much larger than
 // its guess, since it would be the last to be evicted.
 Bytes Allowance(const Job& job) {
@@ -162,8 +192,8 @@ class Reliever {
     const Bytes margin = now_.room.margin;
     if (leader_ != nullptr) relief_.wanted = std::max(must_have_ - margin, Bytes());
     const bool is_short = must_have_ > margin || now_.others.wanted > Bytes();
-    const std::optional<double> ours = CostOfRoom(now_);
     const std::optional<double> theirs = now_.others.victim_cost;
+    const std::optional<double> ours = theirs ? CostOfRoom(now_, line_, leader_) : std::nullopt;
     if (theirs && (!ours || *theirs < *ours) &&
         (now_.others.evicting || now_.pressed_for < tuning_.others_turn_to_evict)) {
       return is_short;
@@ -174,7 +204,7 @@ class Reliever {
     if (Park() || now_.others.evicting || std::ranges::any_of(now_.running, is_leaving)) {
       return true;
     }
-    Job* const victim = is_short ? CheapestVictim(now_) : nullptr;
+    Job* const victim = is_short ? CheapestVictim(now_, leader_) : nullptr;
     if (victim == nullptr) return false;
     // A script may not bear a restart, so even the first in line makes way for one.
     const bool makes_way = !victim->restartable() && victim->attempt->working &&
@@ -345,40 +375,11 @@ class Reliever {
 
 const Job* Leader(const Situation& now) { return LeaderOf(now, Line(now)); }
 
-std::optional<Seconds> FirstPlace(const Situation& now) {
-  const Job* const first = FirstAtWork(now, Line(now));
-  if (first == nullptr || !first->attempt->working) return std::nullopt;
-  return first->attempt->place;
-}
-
-Job* CheapestVictim(const Situation& now) {
-  const Job* const leader = Leader(now);
-  Bytes evictable;
-  for (const Job* job : now.running) {
-    if (job->CanEvict()) evictable += job->attempt->usage.size;
-  }
-  const bool would_help = evictable + now.room.margin / 2 > Bytes();
-  Job* best = nullptr;
-  for (Job* job : now.running) {
-    if (job == leader || (leader != nullptr && job->attempt->working &&
-                          job->attempt->place < leader->attempt->place && !leader->alone)) {
-      continue;
-    }
-    if (!IsWorthEvicting(now, *job) || !(job->restartable() || would_help)) continue;
-    if (best == nullptr || EvictionCost(now, *job) <= EvictionCost(now, *best)) best = job;
-  }
-  return best;
-}
-
-std::optional<double> CostOfRoom(const Situation& now) {
+void AddStanding(const Situation& now, Claim& claim) {
   const std::vector<Job*> line = Line(now);
-  const Job* const leader = LeaderOf(now, line);
-  for (auto job = line.rbegin(); job != line.rend() && *job != leader; ++job) {
-    const Seconds age = now.now - (*job)->attempt->place;
-    if (Parkable(now, **job) > Bytes()) return -1 / (1 + age.count());
-  }
-  const Job* const victim = CheapestVictim(now);
-  return victim != nullptr ? std::optional(EvictionCost(now, *victim)) : std::nullopt;
+  const Job* const first = FirstAtWork(now, line);
+  if (first != nullptr && first->attempt->working) claim.oldest_start = first->attempt->place;
+  claim.victim_cost = CostOfRoom(now, line, LeaderOf(now, line));
 }
 
 Relief Relieve(const Situation& now) { return Reliever(now).Decide(); }

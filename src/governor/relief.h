@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "governor/job.h"
@@ -33,13 +32,8 @@ struct Relief {
 
 // The job that always gets room, so that the build advances; null if it is another instance's.
 const Job* Leader(const Situation& now);
-// When the first of our jobs at work took its place in line.
-std::optional<Seconds> FirstPlace(const Situation& now);
-
-// Of the jobs that cannot be parked, the one whose eviction loses least for the memory it frees.
-Job* CheapestVictim(const Situation& now);
-// What it would cost us to make room, if we can. Parking costs less than zero.
-std::optional<double> CostOfRoom(const Situation& now);
+// Tells other instances where our first job stands in line, and what it would cost us to make room.
+void AddStanding(const Situation& now, Claim& claim);
 
 Relief Relieve(const Situation& now);
 

@@ -39,7 +39,7 @@ void MaskNudges(int how) {
 }
 
 bool IsStill(const ProcessUsage& process) {
-  const auto stat = ParseProcessStat(KernelFile(Concat("/proc/", process.pid, "/stat")).ReadAll());
+  const auto stat = StatOf(process.pid);
   return stat && stat->start_ticks == process.start_ticks;
 }
 
@@ -348,7 +348,7 @@ MoveProgress Mover::Progress() {
   for (const std::shared_ptr<const Fd>& file : spill_files_) progress_.spilled += SizeOnDisk(*file);
   // A spilled process also fills the holes of its file by itself.
   Result<> room = spill_files_.empty() ? Result<>() : CheckRoomOnDisk(*spill_files_[0], Bytes());
-  if (progress_.spilled > memory_ * kMostOnDisk && memory_ < Bytes::Unlimited()) {
+  if (progress_.spilled / kMostOnDisk > memory_) {
     room = Error{Concat("it had ", kMostOnDisk, " times the memory on disk, which is the limit")};
   }
   if (!room.ok() && !order_) {
@@ -384,10 +384,10 @@ Result<> CheckThatMemoryMoves(ScratchDisk& disk) {
   childs_end = Fd();
   char nothing = 0;
   std::ignore = ::read(ready.get(), &nothing, 1);
-  const auto stat = ParseProcessStat(KernelFile(Concat("/proc/", child, "/stat")).ReadAll());
+  const auto stat = StatOf(child);
   MoveProgress progress{.trouble = "/proc is not mounted"};
   if (stat) {
-    Mover mover(disk, Bytes::Unlimited() / Mover::kMostOnDisk);
+    Mover mover(disk, Bytes::Unlimited());
     mover.Park({{.pid = child, .size = kSize, .start_ticks = stat->start_ticks}}, kSize);
     while ((progress = mover.Progress()).busy) std::this_thread::sleep_for(1ms);
   }

@@ -201,4 +201,8 @@ void ProcFs::Signal(pid_t pid, int64_t start_ticks, int signal) {
   ::kill(pid, signal);  // Before Linux 5.1, or in a sandbox.
 }
 
+std::optional<ProcessStat> StatOf(pid_t pid) {
+  return ParseProcessStat(KernelFile(Concat("/proc/", pid, "/stat")).ReadAll());
+}
+
 }  // namespace headroom

@@ -34,6 +34,7 @@ struct ProcessStat {
   bool alive() const { return (state != 'Z' && state != 'X') || threads > 1; }
 };
 std::optional<ProcessStat> ParseProcessStat(std::string_view text);
+std::optional<ProcessStat> StatOf(pid_t pid);  // For one look, from any thread.
 
 // Of /proc/PID/statm.
 struct ResidentPages {

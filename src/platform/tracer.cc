@@ -49,7 +49,7 @@ pid_t EventMessage(pid_t thread) {
 }
 
 bool HasEnded(pid_t thread) {
-  const auto stat = ParseProcessStat(KernelFile(Concat("/proc/", thread, "/stat")).ReadAll());
+  const auto stat = StatOf(thread);
   return !stat || stat->state == 'Z' || stat->state == 'X';
 }
 

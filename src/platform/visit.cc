@@ -134,8 +134,7 @@ bool Visit::SharesMemoryWith(pid_t other) {
 Result<> Visit::CheckMovable(std::span<const pid_t> relatives) {
   RETURN_IF_ERROR(memory_.CheckMovable(mappings_));
   const auto proc = std::make_unique<ProcFs>("");
-  const auto stat_of = [&](pid_t pid) { return proc->ReadStat(proc->Open(pid, "stat")); };
-  const std::optional<ProcessStat> own = stat_of(process_);
+  const std::optional<ProcessStat> own = StatOf(process_);
   if (!own) return Error{};
   const std::span<const pid_t> children = proc->Children(process_, *own, {});
   std::vector<pid_t> others(children.begin(), children.end());
@@ -144,7 +143,7 @@ Result<> Visit::CheckMovable(std::span<const pid_t> relatives) {
   for (const pid_t other : others) {
     if (tracer_.ProcessOf(other) == process_) continue;
     // Of two that share a memory, as after vfork, at least one has not called exec.
-    const bool may_share = own->forked || stat_of(other).value_or(ProcessStat()).forked;
+    const bool may_share = own->forked || StatOf(other).value_or(ProcessStat()).forked;
     if (may_share && SharesMemoryWith(other)) return Error{};
   }
   return {};
