@@ -16,8 +16,6 @@ from pathlib import Path
 
 SCRIPT = Path(os.path.relpath(__file__))
 SOURCE = SCRIPT.parent / "src"
-PRELOAD = SOURCE / "preload"  # Each source there is a library that the program carries as bytes.
-PACK = ["sh", str(PRELOAD / "pack.sh")]
 sys.path.insert(0, str(SOURCE / "python"))
 
 from ninja.ninja_syntax import Writer, escape  # noqa: E402
@@ -68,16 +66,11 @@ def write_manifest(toolchain: Toolchain, modules: dict[Path, list[Path]], again:
         link_command = f"{command(toolchain.link)} $in -o $out {command(toolchain.libraries)}"
         manifest.rule("link", link_command, "LINK $out")
         manifest.rule("configure", command(again), "CONFIGURE", generator=True)
-        manifest.rule("pack", f"{command(PACK)} $in $out {command(toolchain.link)}", "PACK $out")
-        pack_inputs = [escape(str(path)) for path in (PACK[1], *sorted(PRELOAD.glob("*.h")))]
         objects = []
         for module, sources in modules.items():
             for source in sources:
                 output = f"$builddir/{module.name}/{source.stem}.o"
-                inputs = [escape(str(source))]
-                if module == PRELOAD:
-                    inputs = manifest.build(f"{output}.cc", "pack", inputs, implicit=pack_inputs)
-                objects += manifest.build(output, "cxx", inputs)
+                objects += manifest.build(output, "cxx", [escape(str(source))])
         manifest.build("ninja", "link", objects)
         # A folder's time changes when a file is added to it or removed.
         manifest.build("build.ninja", "configure", [escape(str(p)) for p in (SCRIPT, *modules)])
@@ -91,10 +84,6 @@ def bootstrap(toolchain: Toolchain, modules: dict[Path, list[Path]], jobs: int) 
         print(f"Compiling {module}\n", end="", flush=True)
         unit = Path(scratch, f"{module.name}.cc")
         names = [source.relative_to(SOURCE) for source in modules[module]]
-        if module == PRELOAD:
-            names = [Path(scratch, f"packed_{name.name}") for name in names]
-            for source, packed in zip(modules[module], names):
-                subprocess.run([*PACK, str(source), str(packed), *toolchain.link], check=True)
         unit.write_text("".join(f'#include "{name}"\n' for name in names))
         # No warnings: g++ takes the included sources for headers, and objects to them as such.
         subprocess.run([*toolchain.compile, "-w", str(unit), "-o", f"{unit}.o"], check=True)

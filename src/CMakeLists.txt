@@ -80,28 +80,6 @@ headroom_module(ninja/tools USES build simulator)
 headroom_module(guard USES reports)
 headroom_module(cli USES tools guard)
 
-# Each source in src/preload is a shared library of its own, and the platform carries their bytes.
-file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.cc)
-file(GLOB preload_headers CONFIGURE_DEPENDS preload/*.h)
-separate_arguments(preload_flags UNIX_COMMAND "${CMAKE_CXX_COMPILER_ARG1} ${CMAKE_CXX_FLAGS}")
-if(CMAKE_CXX_COMPILER_TARGET AND CMAKE_CXX_COMPILE_OPTIONS_TARGET)
-  list(APPEND preload_flags ${CMAKE_CXX_COMPILE_OPTIONS_TARGET}${CMAKE_CXX_COMPILER_TARGET})
-endif()
-if(CMAKE_SYSROOT)
-  list(APPEND preload_flags --sysroot=${CMAKE_SYSROOT})
-endif()
-foreach(source IN LISTS preload_sources)
-  cmake_path(GET source STEM name)
-  set(packed ${CMAKE_CURRENT_BINARY_DIR}/preload_${name}.cc)
-  add_custom_command(OUTPUT ${packed} DEPENDS ${source} ${preload_headers} preload/pack.sh VERBATIM
-    COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/preload/pack.sh ${source} ${packed}
-            ${CMAKE_CXX_COMPILER} ${preload_flags} -Wall -Wextra)
-  target_sources(headroom_platform PRIVATE ${packed})
-  set_source_files_properties(${packed} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-endforeach()
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/preload ${PROJECT_BINARY_DIR}/include/platform/preload
-  SYMBOLIC)
-
 if(libcgroup)
   target_compile_definitions(headroom_platform PRIVATE HEADROOM_HAVE_LIBCGROUP)
   target_link_libraries(headroom_platform PRIVATE ${libcgroup})

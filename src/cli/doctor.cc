@@ -9,7 +9,6 @@
 #include "ninja/tools/memory_survey.h"
 #include "platform/directory.h"
 #include "platform/mover.h"
-#include "platform/preload.h"
 #include "platform/program.h"
 #include "platform/sensor.h"
 
@@ -46,10 +45,10 @@ std::string DiskLines(const Directory& here, const MemorySettings& settings) {
                      free.ok() ? Concat(", where ", FormatBytes(*free), " is free") : ""));
 }
 
-std::string HookText() {
-  const Result<std::string> hook = InstallPreload(preload::hook);
-  return hook.ok() ? "'headroom run' can guard compilers under any build tool"
-                   : Concat("'headroom run' can only pause compilers: ", hook.error().message);
+std::string GuardText() {
+  return ProcessTrees().available()
+             ? "'headroom run' can guard any build tool"
+             : "'headroom run' cannot see a build's processes, since /proc does not show them";
 }
 
 // The first of `names` in the first folder of PATH that has any.
@@ -81,7 +80,7 @@ Result<std::string> DescribeSurroundings(const MemorySettings& settings) {
                        : "none that jobs can use"),
       Line("One kill", reading.oom_group ? "ends the whole container, so a wider margin is kept"
                                          : "ends only its victim, which is then run again"),
-      DiskLines(here, settings), Line("Guarding", HookText()),
+      DiskLines(here, settings), Line("Guarding", GuardText()),
       Line("CMake", Concat("picks ", NinjaText(here, {"ninja-build", "ninja", "samu"}))),
       Line("pip", Concat("picks ", NinjaText(here, {"ninja"}))),
       "            An isolated build may bring its own, unless run by 'python -m "

@@ -53,7 +53,6 @@ ReportRequest ReadReportLine(int argc, char** argv) {
 }  // namespace
 
 void RunIfCalledHeadroom(int argc, char** argv) {
-  RunIfCalledShim(argc, argv);
   if (argc == 0 || FileName(argv[0]) != kHeadroomName) return;
   OccupyClosedStandardStreams();
   if (argc == 1) {

@@ -1,4 +1,4 @@
-// The program when it is called `headroom`, or is being the hook's shim.
+// The program when it is called `headroom`.
 #pragma once
 
 namespace headroom {

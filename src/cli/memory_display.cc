@@ -66,6 +66,13 @@ std::string SummaryLines(const MemorySummary& summary, std::string_view program)
   return text;
 }
 
+std::string LongPauseLine(const MemorySummary& summary, std::string_view program) {
+  if (summary.long_paused.empty()) return "";
+  return Concat(program, ": ", summary.long_paused, " was paused for ",
+                FormatDuration(Seconds(summary.long_paused_seconds)),
+                " for lack of memory; if it failed by a time limit, that is why\n");
+}
+
 std::string ShortfallLine(const Shortfall& job, std::string_view program) {
   std::string text = Concat(program, ": error: ", job.output);
   text +=
@@ -103,7 +110,6 @@ std::string RetryLine(const Setback& setback, std::string_view program) {
     text += Concat(" at ", SizeText(setback.reached_bytes));
   }
   text += "; running it again";
-  if (setback.guarded) return text + " with its compilers guarded\n";
   if (setback.next != Setback::Next::kWhenThereIsRoom) text += " alone";
   if (setback.next == Setback::Next::kWithFewerThreads) {
     text += setback.is_nvcc ? Concat(", with nvcc --threads ", setback.threads)
@@ -124,7 +130,10 @@ std::string DecisionLine(std::string_view decision, std::string_view program) {
 
 std::string ClosingLines(const MemorySummary& summary, bool quiet, std::string_view program) {
   const std::vector<Shortfall>& shortfalls = summary.shortfalls;
-  if (shortfalls.empty()) return summary.mattered && !quiet ? SummaryLines(summary, program) : "";
+  if (shortfalls.empty()) {
+    return (summary.mattered && !quiet ? SummaryLines(summary, program) : "") +
+           LongPauseLine(summary, program);
+  }
 
   std::string text;
   const size_t shown = std::min(shortfalls.size(), kShortfallsShown);

@@ -78,7 +78,7 @@ void TakeBudgetFromSlurm(MemorySettings& settings) {
 }  // namespace
 
 Result<MemorySettings> ReadMemorySettings(const MemoryFlags& flags) {
-  MemorySettings settings{.explain = flags.explain, .guard_program = OwnProgramPath()};
+  MemorySettings settings{.explain = flags.explain};
 
   const Setting budget(flags.budget, "--memory", kMemoryVariable);
   settings.enabled = !budget.IsAnyOf({"off"});

@@ -4,15 +4,13 @@
 
 #include "base/text.h"
 #include "base/version.h"
-#include "base/wording.h"
 #include "cli/memory_display.h"
 #include "cli/memory_options.h"
 #include "cli/subcommand.h"
 #include "guard/guard.h"
-#include "guard/shim.h"
+#include "guard/launcher.h"
 #include "platform/program.h"
 #include "platform/stand_in.h"
-#include "preload/hook.h"
 #include "toolchain/command.h"
 #include "toolchain/shell_words.h"
 
@@ -23,9 +21,6 @@ class GuardPrinter final : public MemoryListener {
  public:
   explicit GuardPrinter(bool quiet) : quiet_(quiet) {}
 
-  void OnRetried(const Setback& setback) override {
-    if (!quiet_) SayAside(RetryLine(setback, kHeadroomName));
-  }
   void OnSpilling(const Spilling& job) override {
     if (!quiet_) SayAside(SpillLine(job, kHeadroomName));
   }
@@ -34,17 +29,6 @@ class GuardPrinter final : public MemoryListener {
   }
   void OnMemoryWarning(std::string_view text) override {
     SayAside(Concat(kHeadroomName, ": warning: ", text, '\n'));
-  }
-
-  void Close(GuardResult result) const {
-    result.summary.mattered |= result.missed_and_paused > 0;
-    if (result.summary.mattered && result.missed > 0 && !quiet_) {
-      SayAside(Concat(kHeadroomName, ": the hook missed ", Counted(result.missed, "job"),
-                      ", such as ", result.first_missed,
-                      ", which could only be counted and paused (", result.missed_and_paused,
-                      " were); see the launcher in 'man headroom'\n"));
-    }
-    SayAside(ClosingLines(result.summary, quiet_, kHeadroomName));
   }
 
  private:
@@ -88,7 +72,7 @@ RunLine ReadRunLine(int argc, char** argv) {
   GuardPrinter printer(line.quiet);
   const Result<GuardResult> result = RunGuarded(line.command, *settings, printer);
   if (!result.ok()) Refuse(result.error().message);
-  printer.Close(*result);
+  SayAside(ClosingLines(result->summary, line.quiet, kHeadroomName));
   ExitAs(result->status);
 }
 
@@ -103,12 +87,6 @@ void RunLauncherCommand(int argc, char** argv) {
     Refuse(Concat("to guard a build, write 'headroom run -- ", argv[0], " ...'"));
   }
   RunLauncher({argv[0], {argv, argv + argc}});
-}
-
-void RunIfCalledShim(int argc, char** argv) {
-  if (argc < 3 || FileName(argv[0]) != kShimName) return;
-  OccupyClosedStandardStreams();
-  RunShim({argv[1], {argv + 2, argv + argc}});
 }
 
 }  // namespace headroom

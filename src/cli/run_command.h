@@ -9,7 +9,4 @@ namespace headroom {
 // `argv` begins with the compiler.
 [[noreturn]] void RunLauncherCommand(int argc, char** argv);
 
-// Returns only if the program was not started as the hook's shim.
-void RunIfCalledShim(int argc, char** argv);
-
 }  // namespace headroom

@@ -1,4 +1,6 @@
 #include "cli/status_printer.h"
+#include "platform/program.h"
+#include "reports/recent_builds.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -157,7 +159,9 @@ void StatusPrinter::OnMemoryDecision(std::string_view text) { PrintAside(Decisio
 void StatusPrinter::OnMemoryWarning(std::string_view text) { OnMessage(Severity::kWarning, text); }
 
 void StatusPrinter::OnMemorySummary(const MemorySummary& summary) {
-  memory_summary_ = ClosingLines(summary, verbosity_ == Verbosity::kQuiet);
+  // `headroom run` sums up all the ninjas below it.
+  const bool is_guarded = !OwnVariable(kBuildVariable).empty();
+  memory_summary_ = ClosingLines(summary, verbosity_ == Verbosity::kQuiet || is_guarded);
 }
 
 void StatusPrinter::PrintResult(const BuildResult& result) {

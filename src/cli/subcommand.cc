@@ -14,10 +14,10 @@ constexpr const char* kHeadroomUsage = R"(usage: headroom run [options] [--] COM
        headroom doctor
        headroom COMPILER ARGUMENT...
 
-'headroom run' runs a build, such as 'make -j64', and keeps its compilers within memory.
+'headroom run' runs a build, such as 'make -j64', and keeps all its processes within memory.
 'headroom report' shows your last build, or an earlier one, even if its folder is gone.
 'headroom doctor' says what a build would find here.
-The last form is a launcher, for a compiler that 'headroom run' reports as missed.
+The last form is a launcher, which runs a compiler again if the kernel kills it.
 
 options of run (none is needed; the variable in brackets does the same):
   --memory SIZE          budget for all jobs: a size (6G), a share (80%) or 'off'

@@ -28,14 +28,12 @@ struct MemorySettings {
   MemoryAmount budget;  // For all jobs. A share is of the limit. Unset: whatever is available.
   std::string budget_origin = "the budget";  // Named in messages, such as "NINJA_MEMORY".
   std::vector<PoolMemory> pools;
-  std::string profile;       // A file written by `-t memory --export`.
-  bool isolate = false;      // Run jobs in a child cgroup that has the budget as a hard limit.
-  bool explain = false;      // Report each decision to OnMemoryDecision.
-  bool spill = true;         // Memory that does not fit is parked or spilled to a file,
-  std::string spill_folder;  // in this folder. Empty: the first of the usual ones that will do.
-  // The path of our `ninja`. With it, an edge whose compilers do not fit together is run again
-  // under `headroom run`. Without it, such an edge has its surplus processes paused.
-  std::string guard_program;
+  std::string profile;        // A file written by `-t memory --export`.
+  bool isolate = false;       // Run jobs in a child cgroup that has the budget as a hard limit.
+  bool explain = false;       // Report each decision to OnMemoryDecision.
+  bool spill = true;          // Memory that does not fit is parked or spilled to a file,
+  std::string spill_folder;   // in this folder. Empty: the first of the usual ones that will do.
+  std::string guard_program;  // Has no effect: the processes of any job are governed one by one.
 };
 
 struct MemoryLimit {
@@ -52,7 +50,7 @@ struct RunningJob {
   bool paused = false;
   int64_t spilled_bytes = 0;    // On disk, besides `bytes`.
   double computed_seconds = 0;  // Processor time outside the kernel, which shows its progress.
-  bool hosts_build = false;     // `bytes` includes the jobs of a build that reports for itself.
+  bool hosts_build = false;     // A build inside it reports for itself. `bytes` leaves that out.
   int64_t parked_bytes = 0;     // On disk, besides `bytes`, while it is paused.
 };
 
@@ -85,7 +83,7 @@ struct Setback {
   Next next = Next::kWhenThereIsRoom;
   int threads = 0;
   bool is_nvcc = true;   // When false, `threads` is of another tool, or of the job's processes.
-  bool guarded = false;  // The compilers inside it will be governed one by one.
+  bool guarded = false;  // Never set: no job is run again for that.
 };
 
 // A job that ran out of memory, and that no rerun can help. Its edge fails.
@@ -125,7 +123,7 @@ struct JobMemory {
   int64_t mean_bytes = 0;     // Its size, averaged over `work_seconds`.
   double work_seconds = 0;    // Its run time, less pauses and waits for a core.
   double waited_seconds = 0;  // How long memory held it back.
-  bool guarded = false;       // Its compilers were governed one by one. The peak is the largest's.
+  bool guarded = false;       // Its processes were governed one by one. The peak is the largest's.
   double spread = 0;          // By what share its peaks in recent builds were higher.
   std::string curve{};        // Its size over its life, as .ninja_log spells it; empty if unknown.
 };
@@ -143,6 +141,10 @@ struct MemorySummary {
   std::vector<SpilledJob> spilled;
   int parked = 0;           // Jobs that waited with memory on disk, and then went on.
   int64_t moved_bytes = 0;  // To disk, by parking and spilling.
+  // A job that cannot be run again has failed, and this part of it had been paused for so long
+  // that it may have missed a deadline. Empty otherwise.
+  std::string long_paused;
+  double long_paused_seconds = 0;
 };
 
 class MemoryListener {

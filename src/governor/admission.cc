@@ -13,13 +13,6 @@
 namespace headroom {
 namespace {
 
-// The instances take turns as the jobs of one build would, most urgent first. Waiting adds to
-// urgency, so that none starves.
-bool OthersGoFirst(const Situation& now) {
-  return now.others.waiting_since &&
-         *now.others.waiting_since < now.waiting_since.value_or(now.now) - now.head_start;
-}
-
 Bytes Unclaimed(const Situation& now) {
   return now.room.free - now.others.yet_to_grow -
          (OthersGoFirst(now) ? now.others.waiting_size : Bytes());
@@ -78,7 +71,7 @@ bool ShouldOutwait(const Situation& now, const Job& job) {
   Bytes held;
   bool needed = job.deaths > 0 || job.estimate.peak > now.room.free;
   for (const Job* idle : now.running) {
-    if (idle->HoldsItsMemory() && idle->attempt->still_for < tuning.stranger_patience) {
+    if (!idle->attempt->usage.hosts_ninja && idle->attempt->still_for < tuning.stranger_patience) {
       held += idle->attempt->size;
       needed |= idle->alone;
     }
@@ -87,6 +80,11 @@ bool ShouldOutwait(const Situation& now, const Job& job) {
 }
 
 }  // namespace
+
+bool OthersGoFirst(const Situation& now) {
+  return now.others.waiting_since &&
+         *now.others.waiting_since < now.waiting_since.value_or(now.now) - now.head_start;
+}
 
 bool IsContested(const Situation& now) {
   return now.others.used + now.others.yet_to_grow + now.others.waiting_size >
@@ -126,7 +124,7 @@ bool CoresAreBusy(const Situation& now) {
   const bool shared = now.others.working > 0 && (IsContested(now) || now.others.waiting_since);
   double busy = shared ? now.others.busy + (OthersGoFirst(now) ? 1 : 0) : 0;
   for (const Job* job : now.running) {
-    if (!job->paused() && !job->attempt->usage.hosts_ninja) busy += job->attempt->busy;
+    if (!job->paused()) busy += job->attempt->busy;
   }
   return (shared || HasOwnWork(now)) && busy + 0.5 > std::max(now.cores, 1.0);
 }

@@ -30,6 +30,9 @@ struct Admission {
   Job* job = nullptr;  // The one to start, or the most urgent one that is held.
 };
 
+// The instances take turns as the jobs of one build would, most urgent first. Waiting adds to
+// urgency, so that none starves.
+bool OthersGoFirst(const Situation& now);
 // Whether other instances claim enough of the memory to be a reason to wait.
 bool IsContested(const Situation& now);
 // Whether `copies` of `job` fit even if they and every running job turn out as large as they might.

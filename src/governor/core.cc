@@ -10,10 +10,26 @@ namespace headroom {
 
 using State = Job::State;
 
+namespace {
+
+// How fast memory may begin to go at any moment, a second. A divided job may start any number.
+Bytes Sprint(const Situation& now) {
+  const auto is_divided = [](const Job* job) { return job->attempt->division.has_value(); };
+  const double jobs = std::ranges::any_of(now.running, is_divided)
+                          ? now.cores
+                          : static_cast<double>(now.running.size());
+  return now.tuning.sprint_per_core *
+         std::clamp(std::min(jobs, now.cores), 1.0, now.tuning.sprinting_cores);
+}
+
+}  // namespace
+
 Core::Core(const GovernorSettings& settings, double cores)
-    : now_{settings.tuning, cores, settings.max_jobs, settings.pools, settings.guarding},
+    : now_{settings.tuning, cores, settings.max_jobs, settings.pools},
       budget_origin_(settings.budget_origin),
-      report_(now_, settings.explain) {}
+      report_(now_, settings.explain) {
+  now_.moves_work = settings.moves_work;
+}
 
 // From offer to start.
 
@@ -25,8 +41,6 @@ void Core::Add(JobId id, JobSpec spec) {
     if (threads > 1) spec.known->threads = threads;
   }
   Job& job = jobs_[id] = {.id = id, .spec = std::move(spec), .kind = &kind};
-  job.guarded = job.spec.known && job.spec.known->guarded && job.may_rerun() &&
-                now_.guarding != Guarding::kNever;
   if (job.learned() != nullptr) {
     NoteFinished(now_.tuning, job, *job.learned());
   } else if (job.spec.known) {
@@ -120,10 +134,11 @@ const Job* Core::Choose(JobId preferred) {
     now_.waiting_since = now_.now;
   }
   if (hold_ == Hold::kNone) return chosen_;
-  // Other instances are looked at with every sample, since we cannot foresee their jobs.
-  Seconds shortest = now_.others == Claim() ? chosen_->estimate.duration : 0s;
+  Seconds shortest = chosen_->estimate.duration;
   for (const Job* job : now_.running) shortest = std::min(shortest, job->estimate.duration);
-  hold_until_ = now_.now + shortest * now_.tuning.reconsider;
+  hold_until_ = now_.now + (now_.running.empty() && now_.others.working > 0
+                                ? now_.tuning.slowest_sample
+                                : shortest * now_.tuning.reconsider);
   report_.Held(hold_, *chosen_);
   return nullptr;
 }
@@ -137,17 +152,13 @@ void Core::StopWaiting() {
 void Core::Prepare(JobId id, Launch& launch) const {
   const Job& chosen = job(id);
   // Killing a server's client would free nothing, and leave its compiler to run beside the rerun.
-  launch.first_to_die = chosen.spec.traits.venue != Venue::kLocalServer && !chosen.kind->served &&
-                        !chosen.spec.runs_once;
+  // A build must not come before the fuse, which is what keeps its compilers from being killed.
+  const CommandTraits& traits = chosen.spec.traits;
+  launch.first_to_die = traits.venue != Venue::kLocalServer && !chosen.spec.runs_once &&
+                        !(traits.role == Role::kNestedBuild && room_.supply().may_hide_limit);
   launch.threads = chosen.threads < ThreadsAsked(now_, chosen) ? chosen.threads : 0;
   // What a script asks of each nvcc is unknown, and only one thread is sure not to be more.
   launch.hidden_nvcc = chosen.kind->runs_nvcc && chosen.threads == 1;
-  // A console job cannot be run again, so it could never be guarded later.
-  const JobSpec& spec = chosen.spec;
-  const bool is_build = spec.console || (spec.traits.role == Role::kNestedBuild && !spec.pinned);
-  launch.guarded = chosen.guarded ||
-                   (now_.guarding == Guarding::kAllBuilds && is_build && chosen.thread_cap == 0);
-  if (launch.guarded) launch.threads = 0;
 }
 
 void Core::Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills) {
@@ -169,7 +180,7 @@ void Core::Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_
   run.began_crowded = StrangersAreInTheWay(now_, job);
   run.narrowed = launch.threads > 0;
   run.busy = job.estimate.cores;
-  run.served = job.spec.traits.venue != Venue::kOwnTree || job.kind->served;
+  run.served = job.spec.traits.venue != Venue::kOwnTree;
   run.had_company = now_.others.working > 0;
   for (const Job* other : now_.running) {
     other->attempt->had_company = true;
@@ -177,100 +188,71 @@ void Core::Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_
   }
   report_.Started(job);
   now_.running.push_back(&job);
-}
-
-bool Core::Spare(JobId id) {
-  Job& job = jobs_.at(id);
-  if (job.state != State::kRunning || *binds_ || !IsPlentiful(now_, job, 0)) return false;
-  return job.spec.never_evicted = true;
+  // Any other job is divided when memory runs out, but that is too late where none can be had back.
+  const bool is_build =
+      job.spec.traits.role == Role::kNestedBuild || (job.spec.known && job.spec.known->guarded);
+  if (!job.spec.pinned && (job.spec.runs_once || (is_build && !now_.moves_work))) {
+    Divide(job, {.least = now_.tuning.smallest_part});
+  }
 }
 
 // Each sample.
 
-void Core::Observe(const Sample& sample, Seconds taken) {
+void Core::Observe(const Sample& sample, Seconds due, Seconds taken) {
   const Tuning& tuning = now_.tuning;
-  const Seconds lag = now_.running.empty() ? 0s : taken - std::min(sample.now, NextSample());
+  const Seconds lag = now_.running.empty() ? 0s : taken - std::min(sample.now, due);
   now_.since_last = sample.now - std::exchange(now_.now, sample.now);
   now_.lag = std::max(std::min(lag, tuning.longest_lag),
                       now_.lag * std::exp(-(now_.since_last / tuning.growth_memory)));
+  // Other instances' jobs cannot be foreseen, so a refusal stands only while they stay as they are.
+  if (std::pair(sample.others.working, sample.others.waiting_since) !=
+      std::pair(now_.others.working, now_.others.waiting_since)) {
+    hold_until_ = now_.now;
+  }
   now_.others = sample.others;
+  AdoptParts(sample);
   Bytes in_jobs = sample.others.used;
   double runnable = sample.others.busy;
   for (const Usage& usage : sample.jobs) {
-    in_jobs += usage.hosts_ninja ? Bytes() : usage.size;
-    runnable += usage.hosts_ninja ? 0 : usage.runnable;
+    in_jobs += usage.size;
+    runnable += usage.runnable;
   }
   FindKernelsVictim(sample);
   const auto is_spilled = [](const Job* job) { return job->attempt->spilled; };
   if (std::any_of(now_.running.begin(), now_.running.end(), is_spilled)) room_.ExcuseFaults();
-  const Bytes outside =
-      ShareOutServers(sample, room_.TrackStrangers(sample.now, sample.supply, in_jobs));
-  now_.room = room_.Read(sample.now, sample.supply, in_jobs + outside);
+  now_.room = room_.Read(sample.now, sample.supply, in_jobs);
   const bool is_pressed = now_.room.margin < Bytes() || wanted_ + now_.others.wanted > Bytes();
   now_.pressed_for = is_pressed ? now_.pressed_for + now_.since_last : 0s;
   now_.moves_work &= now_.room.may_move;
 
-  const auto is_client = [](const Job* job) {
-    return job->attempt->served && job->spec.traits.venue != Venue::kRemote;
-  };
-  const int64_t clients = std::count_if(now_.running.begin(), now_.running.end(), is_client);
   const double speed = now_.cores / std::max(runnable, now_.cores);
+  AddUpParts(sample);
   for (size_t i = 0; i < now_.running.size(); ++i) {
     Job& job = *now_.running[i];
     const Seconds work_before = job.attempt->work;
-    job.Update(now_, sample.jobs[i], is_client(&job) ? outside / clients : Bytes(), speed);
+    const bool was_working = job.attempt->working;
+    job.Update(now_, sample.jobs[i], speed);
+    if (was_working && !job.attempt->working && job.host != nullptr) NoteIdlePart(job);
     now_.work_done += job.attempt->work - work_before;
     FollowMoves(job);
     NoteUnfinished(tuning, job);
     NoteGrowth(job);
   }
+  ConcludeParts(/*host=*/nullptr);
   for (Job* job : now_.running) EstimateRunning(now_, *job);
+  for (const FoundPart& found : sample.found) {
+    if (Job& part = jobs_.at(found.id); MustJoinLine(part)) Apply({Measure::Step::kPause, &part});
+  }
 
   const Relief relief = Relieve(now_);
   wanted_ = relief.wanted;
   for (const Measure& measure : relief.measures) Apply(measure);
   for (Job* job : now_.running) {
-    if (job->ending()) HurryEnding(*job);
-    if (job->state == State::kRunning && job->attempt->narrowed) KeepNarrow(*job);
+    if (job->ending() && job->host == nullptr) HurryEnding(*job);
   }
   const size_t slots = std::max(now_.max_jobs - std::ssize(now_.running), ptrdiff_t{0});
   report_.Sampled(hold_, static_cast<int>(std::min(queue_.size(), slots)),
-                  std::min(sample.supply.budget, sample.supply.limit));
-}
-
-// A compiler server works outside our jobs' processes. A job is taken for its client if the command
-// says so, or if the job stays small and only waits while memory elsewhere grows enough to matter.
-// Returns what strangers have gained since there were no such jobs, which is put down to them.
-Bytes Core::ShareOutServers(const Sample& sample, Bytes strangers) {
-  const Tuning& tuning = now_.tuning;
-  const Bytes gained =
-      std::max(strangers - strangers_without_clients_.value_or(strangers), Bytes());
-  // What other instances say of their jobs lags, and their growth would pass for a server's.
-  const bool matters =
-      gained > std::max(tuning.small, sample.supply.headroom / 8) && sample.others.working == 0;
-  bool any_client = false;
-  bool any_suspect = false;
-  for (size_t i = 0; i < now_.running.size(); ++i) {
-    const Job& job = *now_.running[i];
-    const Usage& usage = sample.jobs[i];
-    Attempt& run = *job.attempt;
-    Kind& kind = *job.kind;
-    const Venue venue = job.spec.traits.venue;
-    if (venue != Venue::kOwnTree) {
-      run.served = usage.size < tuning.largest_client;
-    } else if (usage.size > tuning.small || usage.hosts_ninja) {
-      kind.works_itself = true;
-      run.served = kind.served = false;
-    } else if (!kind.works_itself && kind.largest_finished < tuning.small && !job.spec.pinned) {
-      any_suspect = true;
-      const bool waits = usage.alive && usage.runnable + usage.in_io == 0 && !job.paused() &&
-                         usage.size < run.usage.size + tuning.slowest_growth;
-      if (matters && waits) run.served = kind.served = true;
-    }
-    any_client |= run.served && venue != Venue::kRemote;
-  }
-  if (gained == Bytes() || !(any_client || any_suspect)) strangers_without_clients_ = strangers;
-  return any_client ? gained : Bytes();
+                  std::min(sample.supply.budget, now_.room.limit));
 }
 
 Bytes Core::LargestProcess() const {
@@ -314,13 +296,16 @@ void Core::Apply(const Measure& measure) {
   switch (measure.step) {
     case Step::kPause:
       job.state = State::kPaused;
-      run.was_paused = true;
-      return signals_.push_back({job.id, SIGSTOP});
+      job.whole().attempt->was_paused = true;
+      return commands_.push_back({job.id, Command::Kind::kPause});
+    case Step::kDivide:
+      return Divide(job, measure.division);
     case Step::kResume:
       return Resume(job);
     case Step::kPark:
       return Order(job, Move::kPark, measure.amount);
     case Step::kBringBack:
+      run.has_come_back = true;
       return Order(job, Move::kBringBack, run.usage.moves.parked);
     case Step::kSpill:
       return Order(job, Move::kSpill, measure.amount);
@@ -345,37 +330,28 @@ void Core::Apply(const Measure& measure) {
 }
 
 void Core::Resume(Job& job) {
-  job.state = State::kRunning;
-  job.attempt->paused_for = 0s;
-  signals_.push_back({job.id, SIGCONT});
-  for (ProcessUsage& process : job.attempt->usage.processes) process.stopped = false;
-}
-
-// A tool that could not be told to use fewer threads, or did not listen, has its surplus processes
-// paused while they are still small.
-void Core::KeepNarrow(Job& job) {
   Attempt& run = *job.attempt;
-  const std::vector<const ProcessUsage*> workers = job.Workers(now_.tuning);
-  // Those that run may be waiting for a paused one, as at the two ends of a pipe.
-  if (std::ssize(workers) > job.threads && run.idle_for > now_.tuning.longest_narrowed_wait) {
-    ++job.threads;
+  if (job.host != nullptr) {
+    if (job.IsSetAside(now_.tuning)) run.place = now_.now;  // In effect, it starts only now.
     run.idle_for = 0s;
+    stirred_at_ = now_.now;
   }
-  for (int i = 0; i < std::ssize(workers); ++i) {
-    const bool surplus = i >= job.threads;
-    if (surplus == workers[i]->stopped) continue;
-    signals_.push_back({job.id, surplus ? SIGSTOP : SIGCONT, workers[i]->pid});
-    run.was_paused = true;
-  }
+  job.state = State::kRunning;
+  run.paused_for = 0s;
+  commands_.push_back({job.id, Command::Kind::kResume});
 }
 
 void Core::End(Seconds now, Job& job, int signal) {
-  job.state = State::kEnding;
   job.attempt->ending_since = now;
   job.attempt->last_signal = signal;
-  if (job.attempt->is_parked()) moves_.push_back({job.id, Move::kKillParked});
-  signals_.push_back({job.id, signal});
-  if (signal != SIGKILL) signals_.push_back({job.id, SIGCONT});  // Or it could not act on it.
+  for (Job* part : now_.running) {
+    if (part != &job && part->host != &job) continue;
+    part->state = State::kEnding;
+    if (part->attempt->is_parked()) moves_.push_back({part->id, Move::kKillParked});
+  }
+  commands_.push_back({job.id, Command::Kind::kSignal, signal});
+  // Or it could not act on it.
+  if (signal != SIGKILL) commands_.push_back({job.id, Command::Kind::kSignal, SIGCONT});
 }
 
 void Core::HurryEnding(Job& job) {
@@ -390,47 +366,77 @@ void Core::HurryEnding(Job& job) {
   }
 }
 
-Seconds Core::NextSample() const {
+Seconds Core::NextSample(bool has_alarm) const {
   const Tuning& tuning = now_.tuning;
-  const auto count = static_cast<double>(now_.running.size());
+  const auto paused = std::ranges::count_if(now_.running, &Job::paused);
+  const auto count = static_cast<double>(std::ssize(now_.running) - paused);
   Seconds interval = std::min(tuning.slowest_sample + tuning.slowest_sample_per_job * count,
                               tuning.longest_between_samples);
   // A few jobs may break into a sprint at any moment, and the rest may speed up.
-  Bytes fastest =
-      tuning.sprint_per_core * std::clamp(std::min(count, now_.cores), 1.0, tuning.sprinting_cores);
+  Bytes fastest = Sprint(now_);
   for (const Job* job : now_.running) {
     if (!job->paused()) fastest += job->attempt->growth;
     if (job->ending()) interval = std::min(interval, tuning.waiting_sample);
     if (job->attempt->move) interval = std::min(interval, tuning.waiting_sample / 2);
   }
-  interval = std::min<Seconds>(interval, 0.5s * (now_.room.margin / fastest));
+  if (!has_alarm && !now_.running.empty()) {
+    interval = std::min<Seconds>(interval, 0.5s * (now_.room.margin / fastest));
+  }
+  // A build tool soon replaces a part that has ended, and the new one is best held while tiny.
+  if (has_divided_) interval = 0s;
+  if (paused > 0) interval = std::min(interval, now_.now - stirred_at_);
   // While jobs wait, what a young job turns out to be decides whether they can start.
-  if (is_holding()) {
-    interval = std::min(
-        interval, count == 0 ? tuning.waiting_sample : now_.running.back()->attempt->work / 2);
+  if (is_holding() && !now_.running.empty()) {
+    interval = std::min(interval, now_.running.back()->attempt->work / 2);
+  } else if (is_holding()) {
+    interval = OthersGoFirst(now_) ? tuning.out_of_turn_sample : tuning.waiting_sample;
   }
   return now_.now +
          std::max(interval, tuning.fastest_sample + tuning.fastest_sample_per_job * count);
+}
+
+Alarm Core::NextAlarm() const {
+  const Tuning& tuning = now_.tuning;
+  const Room& room = now_.room;
+  if (now_.running.empty()) return {};
+  const Bytes step = std::max(room.reserve / 8, 1_MiB);
+  Alarm alarm{.sample_at_growth = std::max(room.margin / 2, step),
+              .stop_at_growth = room.headroom - room.reserve / 4,
+              .sprint = Sprint(now_)};
+  bool has_build = false;
+  for (const Job* job : now_.running) {
+    if (job->paused()) alarm.sample_at_release = tuning.smallest_victim;
+    if (!job->paused() && !job->spec.pinned) alarm.stoppable.push_back(job->id);
+    has_build |= job->attempt->division || job->spec.traits.role == Role::kNestedBuild;
+  }
+  // Any other job is simply run again.
+  const Bytes fuse = tuning.fuse_per_core * std::clamp(now_.cores, 2.0, 16.0);
+  const Supply& supply = room_.supply();
+  if (has_build && supply.may_hide_limit && !room.group_kill &&
+      (supply.fuse > Bytes() || room.headroom > fuse * 2)) {
+    alarm.fuse = fuse;
+  }
+  return alarm;
 }
 
 void Core::WasSuspended(Seconds now) {
   for (Job* job : now_.running) {
     job->attempt->was_paused = true;
     job->attempt->ending_since += now - now_.now;
-    if (job->paused()) signals_.push_back({job->id, SIGSTOP});
+    if (job->paused()) commands_.push_back({job->id, Command::Kind::kPause});
   }
   now_.now = now;
 }
 
 void Core::Stop(bool signalled) {
-  stopping_ = true;
+  stopping_ = now_.is_ending = true;
   signalled_ |= signalled;
   StopWaiting();
   for (Job* job : now_.running) {
     if (!signalled || job->ending()) continue;
     // A parked script gets its memory back in its turn, to tidy up with. A compiler's driver does
     // that.
-    if (job->attempt->is_parked() && !job->restartable()) continue;
+    if (job->attempt->is_parked() && !job->spec.traits.is_restartable()) continue;
     if (job->attempt->is_parked()) moves_.push_back({job->id, Move::kKillParked});
     Resume(*job);
   }
@@ -451,7 +457,6 @@ Claim Core::OwnClaim() const {
   }
   for (const Job* job : now_.running) {
     const Attempt& run = *job->attempt;
-    if (run.usage.hosts_ninja) continue;
     claim.used += run.size;
     claim.yet_to_grow += job->paused() && run.move != Move::kBringBack ? Bytes() : job->YetToGrow();
     claim.evicting |= (job->ending() && run.usage.alive) || run.move == Move::kPark;

@@ -1,5 +1,6 @@
 // The governor's decisions. The core reads no clock, file or process: it is told of samples and
-// events, moves each job from state to state, and leaves signals to send and notices to deliver.
+// events, moves each job from state to state, and leaves commands to carry out and notices to
+// deliver.
 #pragma once
 
 #include <string>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "governor/estimates.h"
+#include "governor/line.h"
 #include "governor/queue.h"
 #include "governor/report.h"
 
@@ -16,7 +18,7 @@ struct GovernorSettings {
   bool enabled = true;  // When false, jobs are only run: nothing is watched, held back or rerun.
   int max_jobs = 1;     // For planning and reports. The client enforces it.
   std::vector<Quota> pools;  // By PoolId; empty where a pool has no memory limit.
-  Guarding guarding = Guarding::kNever;
+  bool moves_work = true;    // False if parking is already known not to.
   std::string budget_origin;
   bool explain = false;
   Tuning tuning;
@@ -32,10 +34,14 @@ struct Outcome {
   JobMemory memory;
 };
 
-struct SignalToSend {
+// What the machine is to do to a job's processes.
+struct Command {
+  enum class Kind : uint8_t { kPause, kResume, kSignal, kDivide, kForgetPart };
+
   JobId job;
-  int signal;
-  int pid = 0;  // Zero for all of the job's processes.
+  Kind kind;
+  int signal = 0;
+  Division division{};
 };
 
 struct MoveToOrder {
@@ -61,11 +67,13 @@ class Core {
   // Fills in how the job that was chosen is to be run.
   void Prepare(JobId id, Launch& launch) const;
   void Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills);
-  bool Spare(JobId id);
+  void Describe(JobId part, JobSpec spec);
 
-  // Its jobs are those of now().running, and it was complete at `taken`.
-  void Observe(const Sample& sample, Seconds taken);
-  Seconds NextSample() const;
+  // Its jobs are those of now().running, and it was `due` and complete at those times.
+  void Observe(const Sample& sample, Seconds due, Seconds taken);
+  // `has_alarm` says that the machine keeps watch in between, as NextAlarm asks.
+  Seconds NextSample(bool has_alarm) const;
+  Alarm NextAlarm() const;
   // Everything was stopped since the last sample, and has been let go again.
   void WasSuspended(Seconds now);
 
@@ -75,6 +83,9 @@ class Core {
   void Conclude(Seconds now, Outcome& outcome);
   // No attempt counts any more. `signalled` says that all have been told to end.
   void Stop(bool signalled);
+  // Ends the parts that depend on us, since they are paused or have memory on disk.
+  void EndHeldParts(int signal);
+  void ExpectEnd() { now_.is_ending = true; }
 
   const Situation& now() const { return now_; }
   const Job& job(JobId id) const { return jobs_.at(id); }
@@ -83,8 +94,11 @@ class Core {
   bool MayAdmitNow() const { return is_holding() && now_.now >= hold_until_; }
   // What other instances need to know of us.
   Claim OwnClaim() const;
-  std::vector<SignalToSend> TakeSignals() { return std::exchange(signals_, {}); }
+  std::vector<Command> TakeCommands() { return std::exchange(commands_, {}); }
   std::vector<MoveToOrder> TakeMoves() { return std::exchange(moves_, {}); }
+  // Notices point into parts, which are therefore kept until those have been delivered.
+  std::vector<JobId> TakeEndedParts() { return std::exchange(ended_parts_, {}); }
+  void Erase(JobId part) { jobs_.erase(part); }
   Report& report() { return report_; }
   MemorySummary Summary() const;
 
@@ -92,12 +106,10 @@ class Core {
   // In core.cc: from offer to start, and each sample.
   bool WouldOverfill();
   bool IsPlentifulFor(const Job& job) const;
-  Bytes ShareOutServers(const Sample& sample, Bytes strangers);
   Bytes LargestProcess() const;  // Of any job, at the last sample.
   void FindKernelsVictim(const Sample& sample);
   void Apply(const Measure& measure);
   void Resume(Job& job);
-  void KeepNarrow(Job& job);
   void End(Seconds now, Job& job, int signal);
   void HurryEnding(Job& job);
 
@@ -107,8 +119,20 @@ class Core {
   void NoteGrowth(Job& job);
   void ConcludeFinished(Seconds now, Job& job, Outcome& outcome);
   void ConcludeDeath(Job& job, Outcome& outcome);
+  Bytes StrangersAtDeath(const Job& job);
+  Shortfall ShortfallOf(const Job& job, Bytes strangers) const;
   bool SetAllAside();
   bool ClimbLadder(Job& job, bool crowded, int& fewer_threads);
+
+  // In parts.cc: the processes of a job that are governed one by one.
+  void Divide(Job& job, Division division);
+  void AdoptParts(const Sample& sample);
+  bool MustJoinLine(const Job& part) const;
+  void AddUpParts(const Sample& sample);
+  void NoteIdlePart(Job& part);
+  // Those that have ended, or with a `host` all of its own.
+  void ConcludeParts(const Job* host);
+  void ConcludePart(Job& part);
 
   // In moving.cc: parking and spilling.
   bool IsTooLarge(const Job& job) const;
@@ -124,7 +148,10 @@ class Core {
   std::unordered_map<JobId, Job> jobs_;
   std::unordered_map<std::string, Kind> kinds_;
   Queue queue_;
-  std::vector<SignalToSend> signals_;
+  std::vector<Command> commands_;
+  std::vector<JobId> ended_parts_;
+  bool has_divided_ = false;  // Since the last sample.
+  Seconds stirred_at_{};      // When a part last came, went or was let go on.
   std::vector<MoveToOrder> moves_;
   Bytes wanted_;  // As in Relief.
 
@@ -140,7 +167,6 @@ class Core {
 
   size_t most_running_ = SIZE_MAX;  // Lowered when jobs cannot fork.
   Seconds most_running_set_at_{};
-  std::optional<Bytes> strangers_without_clients_;
   std::optional<Seconds> kernel_killed_at_;
   Bytes largest_process_;  // Just before that.
 };

@@ -92,9 +92,6 @@ Estimate EstimateAbove(const Situation& now, const Job& job, Bytes floor) {
     const Bytes peak = std::max(job.spec.declared, floor);
     return {.peak = peak, .safe = peak, .worst = peak, .cores = cores, .basis = Basis::kDeclared};
   }
-  // What a server does can be neither paused nor taken back. So its jobs are given no length, which
-  // keeps the forecast from overbooking them, and a guess for them is a high one.
-  const bool served = job.spec.traits.venue == Venue::kLocalServer || kind.served;
   if (job.learned() != nullptr) {
     const JobRecord learned = WithThreads(tuning, *job.learned(), job.threads);
     const Bytes highest = learned.peak * (1 + learned.spread);
@@ -103,7 +100,7 @@ Estimate EstimateAbove(const Situation& now, const Job& job, Bytes floor) {
       return {.peak = peak,
               .safe = peak,
               .worst = peak,
-              .duration = served ? 0s : learned.duration,
+              .duration = learned.duration,
               .curve = CurveOf(tuning, learned),
               .cores = cores,
               .basis = Basis::kLearned};
@@ -122,9 +119,9 @@ Estimate EstimateAbove(const Situation& now, const Job& job, Bytes floor) {
   Estimate guess = FromSiblings(tuning, NearestSiblings(tuning, job, one_thread_floor), first_guess,
                                 one_thread_floor);
   guess.worst = guess.worst * larger;
-  guess.peak = served ? guess.worst * tuning.served_guess_share : guess.peak * larger;
+  guess.peak = guess.peak * larger;
   guess.safe = std::max(guess.safe * larger, guess.peak);
-  guess.duration *= served ? 0 : unit.duration.count() * BySource(tuning, job.spec);
+  guess.duration *= unit.duration.count() * BySource(tuning, job.spec);
   guess.curve = kind.weight > 0 ? kind.curve : CurveOf(tuning, {});
   guess.cores = cores;
   return guess;
@@ -202,6 +199,8 @@ void NoteFinished(const Tuning& tuning, const Job& job, const JobRecord& seen) {
 void NoteUnfinished(const Tuning& tuning, const Job& job) {
   const Attempt& run = *job.attempt;
   if (run.usage.hosts_ninja || !run.usage.alive) return;
+  // Dozens may be held at first sight, and would crowd out the siblings that tell something.
+  if (job.host != nullptr && job.paused() && run.peak < tuning.too_early_to_tell) return;
   Kind& kind = *job.kind;
   if (!job.paused()) kind.cores += (std::min(run.busy, 1.0) - kind.cores) / 4;
   // It has done nothing but wait since it last grew, as a client of another machine does.

@@ -23,11 +23,9 @@ struct Kind {
   Curve::Shares weighed_curves{};
   double weight = 0;
   double cores = 1;
-  int threads_seen = 1;       // In one that died, whatever its command said.
-  int thread_cap = INT_MAX;   // One did not fit with more.
-  bool runs_nvcc = false;     // Though its command does not show it.
-  bool served = false;        // Memory elsewhere has grown while these only waited.
-  bool works_itself = false;  // One has been large in its own processes.
+  int threads_seen = 1;      // In one that died, whatever its command said.
+  int thread_cap = INT_MAX;  // One did not fit with more.
+  bool runs_nvcc = false;    // Though its command does not show it.
 };
 
 // The one that was recorded, or else one with the same mean.

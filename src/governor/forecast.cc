@@ -12,9 +12,6 @@ bool HasEndInSight(const Job& job) {
   return job.estimate.duration > 0s && (!job.attempt || job.attempt->working);
 }
 
-// It keeps what it holds, and takes no more until it is admitted again.
-bool IsSetAside(const Job& job) { return job.attempt && job.attempt->is_parked(); }
-
 }  // namespace
 
 template <class Visit>
@@ -22,7 +19,7 @@ bool Forecast::Follow(const Job& job, int first_step, const Visit& visit) const 
   const Tuning& tuning = now_.tuning;
   const Estimate& estimate = job.estimate;
   const Bytes most = job.attempt ? job.attempt->size + job.YetToGrow() : estimate.peak;
-  const Bytes taken = IsSetAside(job) ? job.attempt->size : Bytes();
+  const Bytes taken = job.attempt && job.IsSetAside(tuning) ? job.attempt->size : Bytes();
   const double pace = HasEndInSight(job) ? 1s / estimate.duration : 0;
   // Counting on the low parts of a curve relies on pausing the job in time.
   const bool follows_curve =
@@ -45,7 +42,7 @@ Forecast::Forecast(const Situation& now, Bytes free, Seconds beyond) : now_(now)
   Seconds last_end = 1ms;
   Bytes held;
   for (const Job* job : now.running) {
-    if (IsSetAside(*job)) continue;
+    if (job->IsSetAside(now.tuning)) continue;
     held += job->attempt->size;
     if (HasEndInSight(*job)) last_end = std::max(last_end, job->estimate.time_left());
   }
@@ -59,7 +56,7 @@ Forecast::Forecast(const Situation& now, Bytes free, Seconds beyond) : now_(now)
   times_.back() = Seconds::max();
   free_.fill(free + held);
   for (const Job* job : now.running) {
-    if (!IsSetAside(*job)) Add(*job, 0);
+    if (!job->IsSetAside(now.tuning)) Add(*job, 0);
   }
   free_[0] = std::min(free_[0], free);  // Whatever the curves say.
 }

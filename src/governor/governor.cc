@@ -12,7 +12,6 @@
 namespace headroom {
 namespace {
 
-constexpr Seconds kLongestWait = 1s;
 // Nothing says when the last process of an ending job has gone.
 constexpr Seconds kLookAgainForGone = 4ms;
 
@@ -46,7 +45,7 @@ void Governor::WatchInBackground(Suspension& suspension) {
   if (!enabled_) return;
   suspension_ = &suspension;
   if (client_waker_.emplace().fd() < 0 || watcher_waker_.emplace().fd() < 0) return;
-  watcher_sleeps_until_ = core_.NextSample();
+  watcher_sleeps_until_ = NextSample();
   has_watcher_ = true;  // Before the thread can read it.
   if (!watcher_.Start([this] { Watch(); })) has_watcher_ = false;
 }
@@ -56,19 +55,22 @@ void Governor::Watch() {
   Poller poller;
   poller.Add(watcher_waker_->fd());
   poller.Add(suspension_->fd());
-  while (true) {
+  const Waker* const bell = machine_.Bell();
+  poller.Add(bell != nullptr ? bell->fd() : -1);
+  for (bool has_rung = false;; has_rung = poller.ready(2)) {
+    if (has_rung) bell->Reset();
     SuspendIfAsked();
     std::unique_lock lock(mutex_);
     if (closing_) return;
-    if (machine_.Now() >= core_.NextSample()) {
-      TakeSample();
+    if (has_rung || machine_.Now() >= NextSample()) {
+      TakeSample(NextSample());
       const std::vector<Job*>& running = core_.now().running;
       if (has_news_ || core_.report().has_notices() ||
           std::any_of(running.begin(), running.end(), [](Job* job) { return job->ending(); })) {
         client_waker_->Wake();
       }
     }
-    const Seconds until = watcher_sleeps_until_ = core_.NextSample();
+    const Seconds until = watcher_sleeps_until_ = NextSample();
     lock.unlock();
     poller.Wait(until - machine_.Now());
     if (poller.ready(0)) watcher_waker_->Reset();
@@ -81,7 +83,7 @@ void Governor::SuspendIfAsked() {
   const auto signal_all = [this](int signal) {
     for (const Job* job : core_.now().running) {
       // A console job has it from the terminal, and may have to put that in order first.
-      if (!job->spec.console) machine_.Signal(job->id, signal, /*pid=*/0);
+      if (!job->spec.console && job->host == nullptr) machine_.Signal(job->id, signal);
     }
   };
   signal_all(SIGSTOP);
@@ -91,25 +93,45 @@ void Governor::SuspendIfAsked() {
   TakeSample();
 }
 
-void Governor::TakeSample() {
+void Governor::TakeSample(Seconds due) {
   sampled_.clear();
   for (const Job* job : core_.now().running) sampled_.push_back(job->id);
   machine_.Look(sampled_, sample_);
-  core_.Observe(sample_, machine_.Now());
+  core_.Observe(sample_, due, machine_.Now());
   sample_is_stale_ = false;
   has_news_ |= core_.MayAdmitNow();
   Act();
 }
 
 // Carries out what the core has decided.
+// Jobs go on only once the alarm is set, since they may at once take the core from this thread.
 void Governor::Act() {
-  for (const SignalToSend& next : core_.TakeSignals()) {
-    machine_.Signal(next.job, next.signal, next.pid);
-  }
+  std::vector<Command> commands = core_.TakeCommands();
+  const auto later = std::stable_partition(commands.begin(), commands.end(), [](const Command& c) {
+    return c.kind != Command::Kind::kResume && c.kind != Command::Kind::kForgetPart;
+  });
+  std::for_each(commands.begin(), later, [this](const Command& c) { CarryOut(c); });
   for (const MoveToOrder& next : core_.TakeMoves()) {
     machine_.MoveMemory(next.job, next.move, next.amount);
   }
+  has_alarm_ = has_watcher_ && machine_.SetAlarm(core_.NextAlarm());
+  std::for_each(later, commands.end(), [this](const Command& c) { CarryOut(c); });
   machine_.Publish(core_.OwnClaim());
+}
+
+void Governor::CarryOut(const Command& command) {
+  switch (command.kind) {
+    case Command::Kind::kPause:
+      return machine_.Pause(command.job);
+    case Command::Kind::kResume:
+      return machine_.Resume(command.job);
+    case Command::Kind::kSignal:
+      return machine_.Signal(command.job, command.signal);
+    case Command::Kind::kDivide:
+      return machine_.Divide(command.job, command.division);
+    case Command::Kind::kForgetPart:
+      return machine_.ForgetPart(command.job);
+  }
 }
 
 // The client's side.
@@ -170,21 +192,54 @@ Result<bool> Governor::Start(JobId id, Launch launch) {
   lock.lock();
   core_.Started(machine_.Now(), id, launch, kernel_kills);
   Act();
-  if (has_watcher_ && core_.NextSample() < watcher_sleeps_until_) watcher_waker_->Wake();
+  if (has_watcher_ && NextSample() < watcher_sleeps_until_) watcher_waker_->Wake();
   return true;
 }
 
-bool Governor::Spare(JobId id) {
+void Governor::Describe(JobId part, JobSpec spec) {
   const Lock lock(mutex_);
-  return !enabled_ || core_.Spare(id);
+  core_.Describe(part, std::move(spec));
 }
 
-std::optional<Outcome> Governor::Wait(std::span<const int> wakers) {
+void Governor::ExpectEnd() {
+  const Lock lock(mutex_);
+  core_.ExpectEnd();
+  TakeSample();
+}
+
+void Governor::WasContinued() {
+  const Lock lock(mutex_);
+  core_.WasSuspended(machine_.Now());
+  Act();
+}
+
+void Governor::EndHeldParts(int signal) {
+  const Lock lock(mutex_);
+  core_.EndHeldParts(signal);
+  Act();
+}
+
+bool Governor::HoldsParts() {
+  const Lock lock(mutex_);
+  TakeSample();
+  return std::ranges::any_of(core_.now().running, [](const Job* job) {
+    const Attempt& run = *job->attempt;
+    return job->paused() || run.is_parked() || (run.spilled && run.working);
+  });
+}
+
+void Governor::Finish(JobId id, Exit exit) {
+  for (OpenAttempt& open : open_) {
+    if (open.outcome.job == id) open.told = exit;
+  }
+}
+
+std::optional<Outcome> Governor::Wait(std::span<const int> wakers, Seconds longest) {
   std::vector<int> all_wakers(wakers.begin(), wakers.end());
   if (suspension_ != nullptr) {
     all_wakers.push_back(has_watcher_ ? client_waker_->fd() : suspension_->fd());
   }
-  const Seconds deadline = machine_.Now() + kLongestWait;
+  const Seconds deadline = machine_.Now() + longest;
   bool keeps_waiting = std::exchange(asked_, false);
   for (bool wanted = false;;) {
     std::optional<Outcome> outcome = Collect();
@@ -196,10 +251,10 @@ std::optional<Outcome> Governor::Wait(std::span<const int> wakers) {
       if (!has_watcher_) SuspendIfAsked();
       const Lock lock(mutex_);
       if (!std::exchange(keeps_waiting, true)) core_.StopWaiting();
-      if (!has_watcher_ && machine_.Now() >= core_.NextSample()) TakeSample();
+      if (!has_watcher_ && machine_.Now() >= NextSample()) TakeSample(NextSample());
       wanted = std::exchange(has_news_, false);
       if (wanted || core_.report().has_notices()) continue;
-      const Seconds next_sample = core_.NextSample();
+      const Seconds next_sample = NextSample();
       if (!has_watcher_) until = std::min(until, next_sample);
       if (has_watcher_ && next_sample < watcher_sleeps_until_) watcher_waker_->Wake();
       for (const Job* job : core_.now().running) {
@@ -218,14 +273,16 @@ std::optional<Outcome> Governor::Collect() {
   if (enabled_) {
     const Lock lock(mutex_);
     for (const Job* job : core_.now().running) {
-      if (job->ending()) ending.push_back(job->id);
+      if (job->ending() && job->host == nullptr) ending.push_back(job->id);
     }
   }
   for (auto open = open_.begin(); open != open_.end(); ++open) {
     Outcome& outcome = open->outcome;
     const JobId id = outcome.job;
     const bool gone = std::count(ending.begin(), ending.end(), id) > 0 && machine_.IsGone(id);
-    std::optional<Exit> exit = open->exited ? std::nullopt : machine_.Collect(id);
+    std::optional<Exit> exit = open->exited ? std::nullopt
+                               : open->told ? open->told
+                                            : machine_.Collect(id);
     const bool exits_now = exit.has_value();
     if (!exits_now && !(open->exited && gone)) continue;
     open->exited = true;
@@ -236,6 +293,8 @@ std::optional<Outcome> Governor::Collect() {
       const OutputSigns signs = judged ? ReadSigns(outcome.exit.output) : OutputSigns();
       const uint64_t kernel_kills = judged ? machine_.KernelKills() : 0;
       const Lock lock(mutex_);
+      // To see how its parts have ended.
+      if (exits_now && core_.job(id).attempt->division) TakeSample();
       if (exits_now) core_.Exited(machine_.Now(), id, outcome.exit, signs, kernel_kills);
       const bool is_over = gone || !core_.job(id).ending();
       if (gone) TakeSample();  // To see who else holds the memory.
@@ -256,15 +315,19 @@ std::optional<Outcome> Governor::Collect() {
 void Governor::Deliver() {
   std::unique_lock lock(mutex_);
   const std::vector<Notice> notices = core_.report().TakeNotices();
+  const std::vector<JobId> ended_parts = core_.TakeEndedParts();
   lock.unlock();
   for (const Notice& notice : notices) notice(audience_);
+  if (ended_parts.empty()) return;
+  lock.lock();
+  for (const JobId part : ended_parts) core_.Erase(part);
 }
 
 void Governor::Stop(int signal, bool spare_console) {
   const Lock lock(mutex_);
   for (const OpenAttempt& open : open_) {
     const JobId id = open.outcome.job;
-    if (signal != 0 && !(open.console && spare_console)) machine_.Signal(id, signal, /*pid=*/0);
+    if (signal != 0 && !(open.console && spare_console)) machine_.Signal(id, signal);
     machine_.CloseOutput(id);
   }
   if (!enabled_) return;

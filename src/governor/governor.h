@@ -58,21 +58,28 @@ class Governor {
   // The offered job that may start now: `preferred`, while memory is plentiful. Asking commits to
   // nothing. There can be none even with no job running, while others hold the memory.
   std::optional<JobId> Admit(JobId preferred);
-  // Runs the job just admitted, or takes up an offered one that did not wait to be.
-  // False if the system is out of descriptors, processes or memory
-  // while other jobs run: it then stays offered, and none is admitted until one has ended.
+  // Runs an offered job. False if the system is out of descriptors, processes or memory while other
+  // jobs run: it then stays offered, and none is admitted until one has ended.
   Result<bool> Start(JobId id, Launch launch);
-  // Promises never to evict a running job, if memory is plentiful. Else returns false.
-  bool Spare(JobId id);
+  // Says what a part is, once Audience::part_found has told of it. The name is copied.
+  void Describe(JobId part, JobSpec spec);
 
   // Waits for an attempt to end. Returns nothing when one of the `wakers` descriptors is readable,
-  // when Admit may have a new answer, or after a second.
-  std::optional<Outcome> Wait(std::span<const int> wakers = {});
+  // when Admit may have a new answer, or after `longest`.
+  std::optional<Outcome> Wait(std::span<const int> wakers = {}, Seconds longest = 1s);
 
   // Gives up the build: sends `signal` to the jobs unless it is zero, and discards their output.
   // They stay governed, and Wait reports each when it is gone. A console job may be spared the
   // signal, if it has had it from the terminal.
   void Stop(int signal, bool spare_console);
+
+  // The rest are for a job that is this process's descendants, whose end only the client sees.
+  void ExpectEnd();     // It has been told to stop, so nothing may keep it from doing so.
+  void WasContinued();  // Somebody has continued its processes, those that we paused too.
+  void EndHeldParts(int signal);
+  // Whether any part is paused, or at work with memory on disk. Looks afresh.
+  bool HoldsParts();
+  void Finish(JobId id, Exit exit);  // Wait then reports it.
 
   size_t running() const { return open_.size(); }
   MemorySummary Summary();
@@ -84,13 +91,16 @@ class Governor {
     bool console = false;
     bool narrowed = false;
     bool exited = false;
+    std::optional<Exit> told{};  // By Finish.
   };
 
   void Watch();
   void SuspendIfAsked();
   // These need `mutex_`.
-  void TakeSample();
+  void TakeSample(Seconds due = Seconds::max());
   void Act();
+  void CarryOut(const Command& command);
+  Seconds NextSample() const { return core_.NextSample(has_alarm_); }
 
   std::optional<Outcome> Collect();
   void Deliver();
@@ -111,6 +121,7 @@ class Governor {
   std::vector<JobId> sampled_;
   bool sample_is_stale_ = false;  // A job has ended since.
   bool has_news_ = false;         // Admit may have a new answer.
+  bool has_alarm_ = false;
   Seconds watcher_sleeps_until_{};
   bool closing_ = false;
 

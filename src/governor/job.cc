@@ -11,22 +11,6 @@ namespace {
 // The weight of a new sample in an average that forgets over `memory`.
 double Freshness(Seconds elapsed, Seconds memory) { return 1 - std::exp(-(elapsed / memory)); }
 
-bool IsMostlyCompilers(const Usage& usage) {
-  std::vector<int> parts;  // The processes of compilers, with all that those have started.
-  int compilers = 0;
-  Bytes size;
-  for (const ProcessUsage& process : usage.processes) {
-    if (std::count(parts.begin(), parts.end(), process.parent) == 0) {
-      const Role role = RoleOfProgram(process.name);
-      if (role != Role::kCompile && role != Role::kLink) continue;
-      ++compilers;
-    }
-    parts.push_back(process.pid);
-    size += process.size;
-  }
-  return compilers > 1 && size > usage.size / 2;
-}
-
 void NoteEvidence(const Situation& now, Job& job, Seconds elapsed) {
   Attempt& run = *job.attempt;
   run.last_seen = now.now;
@@ -37,10 +21,7 @@ void NoteEvidence(const Situation& now, Job& job, Seconds elapsed) {
   run.had_company |= now.others.working > 0;
   run.hosted_ninja |= run.usage.hosts_ninja;
   const std::vector<const ProcessUsage*> workers = job.Workers(now.tuning);
-  run.most_at_once = std::max(run.most_at_once, static_cast<int>(workers.size()));
-  if (!job.restartable() && run.size > std::max(now.tuning.small, run.peak / 2)) {
-    run.holds_compilers |= IsMostlyCompilers(run.usage);
-  }
+  run.most_at_once = std::max(run.most_at_once, static_cast<int>(workers.size()) + run.parts.large);
   for (const ProcessUsage& process : run.usage.processes) {
     run.largest_process = std::max(run.largest_process, process.size);
     run.ran_compiler =
@@ -49,19 +30,29 @@ void NoteEvidence(const Situation& now, Job& job, Seconds elapsed) {
   }
 }
 
+// Edges never wait for each other, but the parts of one job may. Such a part keeps its turn only
+// for about as long as it would take to give the memory to another.
+Seconds IdleAfter(const Tuning& tuning, const Job& job) {
+  if (job.host == nullptr || job.spec.traits.is_toolchain()) return tuning.idle_after;
+  return std::min<Seconds>(tuning.part_idle_after + 1s * (job.attempt->size / tuning.usual_swap),
+                           tuning.idle_after);
+}
+
 }  // namespace
 
-void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double speed) {
+void Job::Update(const Situation& now, const Usage& usage, double speed) {
   const Tuning& tuning = now.tuning;
   Attempt& run = *attempt;
   const Seconds elapsed = std::min(now.since_last, now.now - run.started);
   const Seconds cpu = usage.cpu - run.usage.cpu;
   const Seconds user_cpu = usage.user_cpu - run.usage.user_cpu;
-  const Bytes gained = usage.size + shared - run.size;
+  const Bytes gained = usage.size - run.size;
   run.usage = usage;
-  run.size += gained;
+  run.size = usage.size;
+  run.served = spec.traits.venue != Venue::kOwnTree && run.peak < tuning.largest_client &&
+               !usage.has_outsiders && (run.served || spec.traits.venue == Venue::kRemote);
   // While pages are on their way, they may be counted on both sides.
-  const Bytes whole = run.is_parked() ? run.peak : run.size + usage.moves.spilled;
+  const Bytes whole = run.is_parked() ? run.peak : run.size + usage.moves.spilled + run.parts.whole;
   const bool rose = whole > run.peak + std::min(run.peak / 1024, 256_KiB);
   run.peak = usage.hosts_ninja ? Bytes() : std::max(run.peak, whole);
   if (!usage.alive) {
@@ -72,6 +63,7 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   }
   NoteEvidence(now, *this, elapsed);
   if (paused()) run.paused_for += elapsed;
+  if (paused()) run.paused_in_all += elapsed;
   if (paused() || elapsed <= 0s) return;
 
   // Growth is believed at once and forgotten slowly, since a surprise costs more than caution.
@@ -84,10 +76,8 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   run.growth = follow(run.growth, rate);
   run.top_growth = follow(run.top_growth, rate * (1 / speed));
   run.growing = run.growth > tuning.slowest_growth;
-  // A server's compiler is invisible to us, but it is surely on a core. A cold compiler will want
-  // its core in a moment, and lending it is safe only if sizes are known.
-  const bool unseen =
-      shared > tuning.small || (usage.in_io > 0 && estimate.basis == Basis::kFirstGuess);
+  // A cold compiler will want its core in a moment, and lending it is safe only if sizes are known.
+  const bool unseen = usage.in_io > 0 && estimate.basis == Basis::kFirstGuess;
   const int runnable = std::max(usage.runnable, unseen ? 1 : 0);
   const Seconds memory = std::clamp(run.work / 4, 2 * tuning.fastest_sample, tuning.busy_memory);
   run.busy += (runnable - run.busy) * Freshness(elapsed, memory);
@@ -98,9 +88,13 @@ void Job::Update(const Situation& now, const Usage& usage, Bytes shared, double 
   run.still_for = rose ? 0s : run.still_for + elapsed;
   // A loop that polls for a file computes now and then, so effort only winds the clock back.
   const Seconds effort = usage.in_io > 0 || runnable > 0 ? 4 * elapsed : 10 * cpu;
+  const Seconds idle_after = IdleAfter(tuning, *this);
   run.idle_for =
-      rose ? 0s : std::clamp<Seconds>(run.idle_for + elapsed - effort, 0s, 2 * tuning.idle_after);
-  run.working = !usage.hosts_ninja && run.idle_for < tuning.idle_after;
+      rose ? 0s : std::clamp<Seconds>(run.idle_for + elapsed - effort, 0s, 2 * idle_after);
+  run.working = !usage.hosts_ninja && run.idle_for < idle_after;
+  if (run.division && host == nullptr) {
+    run.working = run.parts.working > 0 || (run.working && run.busy > tuning.waiting_core_share);
+  }
   const double stuck_below = now.room.stuck_below;
   Seconds wasted = stuck_below > 0 ? elapsed - user_cpu / stuck_below : -elapsed;
   if (run.spilled) wasted = (usage.in_io > 0 ? elapsed : 0s) - user_cpu / tuning.spill_core_share;
@@ -125,6 +119,7 @@ JobRecord Job::Seen() const {
 }
 
 Bytes Job::YetToGrow() const {
+  if (attempt->parts.count > 0 || (attempt->division && host == nullptr)) return {};  // They do.
   const Usage& usage = attempt->usage;
   const bool expected_to =
       estimate.basis == Basis::kDeclared ? usage.alive && !usage.hosts_ninja : attempt->working;
@@ -134,17 +129,23 @@ Bytes Job::YetToGrow() const {
              : Bytes();
 }
 
+bool Job::IsSetAside(const Tuning& tuning) const {
+  return attempt->is_parked() ||
+         (host != nullptr && paused() && attempt->peak < tuning.small && attempt->parts.count == 0);
+}
+
 bool Job::CanSignal() const {
-  return !spec.pinned && !ending() && attempt->usage.alive && HoldsItsMemory();
+  return !spec.pinned && !ending() && attempt->usage.alive && !attempt->served;
+}
+
+// Ending a server's client would free nothing, and a ninja inside makes room by itself.
+bool Job::CanEnd() const {
+  const Usage& usage = attempt->usage;
+  return CanSignal() && !spec.runs_once && !usage.hosts_ninja && !usage.has_outsiders;
 }
 
 bool Job::CanEvict() const {
   return CanEnd() && !alone && !spec.never_evicted && spec.traits.role != Role::kNestedBuild;
-}
-
-bool Job::CouldBeGuarded(const Situation& now) const {
-  return now.guarding != Guarding::kNever && attempt->holds_compilers && may_rerun() && !guarded &&
-         !attempt->hosted_ninja && thread_cap == 0;
 }
 
 std::vector<const ProcessUsage*> Job::Workers(const Tuning& tuning) const {

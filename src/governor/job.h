@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +30,7 @@ struct JobSpec {
   bool console = false;        // It shares our terminal, and its output is not captured.
   bool never_evicted = false;  // It may still be paused, and run again if it is killed.
   bool runs_once = false;      // It may be paused, but never ended or run again.
+  bool shows_parts = false;    // They are reported and learned as jobs, and it is not.
   PoolId pool = kNone<PoolId>;
   Bytes declared;
   std::optional<JobRecord> known;  // From an earlier build.
@@ -56,6 +58,14 @@ struct Estimate {
   bool is_trusted() const { return !is_guess() && !outgrown; }
 };
 
+// A job's parts at the last sample, added up.
+struct PartsNow {
+  int count = 0;
+  int working = 0;
+  int large = 0;  // Of those that have none of their own.
+  Bytes whole;    // In memory and on disk.
+};
+
 // The part of the record that lasts only for one run of the command.
 struct Attempt {
   Seconds started{};
@@ -72,10 +82,17 @@ struct Attempt {
   int fruitless_moves = 0;   // In a row. Its memory may be shared, or it may be inside vfork.
   Seconds next_move_at{};
   bool spilled = false;
+  bool has_come_back = false;  // From disk, and has not yet been idle.
+  int fruitless_returns = 0;   // After which it only came to wait for another.
+
+  std::optional<Division> division;
+  PartsNow parts;
+  std::vector<Shortfall> killed_parts;
+  std::pair<Seconds, std::string> longest_paused_part;
 
   Usage usage;
-  Bytes size;        // With its share of what a server holds.
-  Bytes peak;        // With what it has on disk.
+  Bytes size;
+  Bytes peak;        // With what it has on disk, and with its parts.
   Bytes remembered;  // The lower bound that the client has been told of.
   Bytes growth;      // Per second, lately. A paused job keeps its last figure.
   Bytes top_growth;  // What that would be if it did not have to share the cores.
@@ -92,6 +109,7 @@ struct Attempt {
   double byte_seconds = 0;
   CurveTracer tracer;
   Seconds paused_for{};
+  Seconds paused_in_all{};
 
   // What is expected of a job that has got this far, before that is set against how it is doing.
   Estimate expected;
@@ -102,9 +120,8 @@ struct Attempt {
   Seconds last_seen{};
   std::optional<Seconds> short_at;
   std::optional<Seconds> low_at;
-  Bytes beside_strangers;        // The most that strangers held lately.
-  int most_at_once = 1;          // Of its large processes.
-  bool holds_compilers = false;  // Several at once, and they were most of it.
+  Bytes beside_strangers;  // The most that strangers held lately.
+  int most_at_once = 1;    // Of its large processes.
   Bytes largest_process;
   bool had_company = false;
   bool was_paused = false;
@@ -133,6 +150,10 @@ struct Job {
   JobSpec spec;
   Kind* kind = nullptr;
   State state = State::kPlanned;
+  // Of a part: the job that it belongs to, and that or the part that it was split from.
+  Job* host = nullptr;
+  JobId source{};
+  std::list<std::string> names;  // What `spec.name` has pointed to.
 
   // How it would start now, or how it did.
   Estimate estimate;
@@ -146,8 +167,7 @@ struct Job {
   int threads_seen = 1;           // At work together when it died, whatever its command said.
   int thread_cap = 0;             // Zero if it has none.
   bool alone = false;             // Nothing may start beside it.
-  bool guarded = false;           // The compilers inside it are governed one by one.
-  bool never_paused = false;      // A pause may have made it fail.
+  bool never_paused = false;      // A pause may have made it fail, or stalls another.
   bool awaits_strangers = false;  // It had better not start until they have made room.
   bool too_large = false;         // For the memory, so it is spilled in good time.
   std::string move_trouble;       // Why its memory cannot go to disk, once that is known.
@@ -162,29 +182,26 @@ struct Job {
     return spec.known && !spec.known->lower_bound ? &*spec.known : nullptr;
   }
   bool CanMove(const Situation& now) const;
+  Job& whole() { return host != nullptr ? *host : *this; }
+  const Job& whole() const { return host != nullptr ? *host : *this; }
+  // The job under whose name and id the user hears of it.
+  const Job& shown() const { return whole().spec.shows_parts ? *this : whole(); }
 
   // The rest need an attempt.
-  // Takes in the sample that `now` is of. `shared` is memory used on its behalf outside it, and
-  // `speed` the share of a core that each runnable thread got.
-  void Update(const Situation& now, const Usage& usage, Bytes shared, double speed);
+  // Takes in the sample that `now` is of. `speed` is the share of a core that each runnable thread
+  // got.
+  void Update(const Situation& now, const Usage& usage, double speed);
   JobRecord Seen() const;
   Bytes YetToGrow() const;
-  // Whether its own processes are the ones that hold its memory.
-  bool HoldsItsMemory() const { return !attempt->usage.hosts_ninja && !attempt->served; }
+  // It takes no more memory until it is admitted again: it is parked, or a part that was paused
+  // before it had grown.
+  bool IsSetAside(const Tuning& tuning) const;
   bool CanSignal() const;
-  bool CanEnd() const { return CanSignal() && !spec.runs_once; }
+  bool CanEnd() const;
   bool CanPause() const { return CanSignal() && !never_paused; }
   bool CanEvict() const;
-  bool CouldBeGuarded(const Situation& now) const;  // And is not yet.
   // Its large processes, largest first, leaving out those that only wait for one of the others.
   std::vector<const ProcessUsage*> Workers(const Tuning& tuning) const;
-};
-
-// Which jobs are run under `headroom run`.
-enum class Guarding : uint8_t {
-  kNever,
-  kAfterDeath,
-  kAllBuilds,  // Also any that may be a build, since the user has put us under it too.
 };
 
 // The moment that every decision is made on.
@@ -193,7 +210,6 @@ struct Situation {
   double cores = 1;
   int max_jobs = 1;
   std::vector<Quota> pools;  // By PoolId; empty where a pool has no memory limit.
-  Guarding guarding = Guarding::kNever;
 
   Seconds now{};
   Seconds since_last{};  // Since the sample before.
@@ -207,6 +223,7 @@ struct Situation {
   Seconds work_done{};     // By all attempts so far.
   Seconds work_lost{};     // By those that did not count.
   Seconds pressed_for{};   // How long the leader has lacked room.
+  bool is_ending = false;  // The build has been told to stop.
   bool moves_work = true;  // Parking is allowed, and did not fail when it was last tried.
 };
 

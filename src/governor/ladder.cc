@@ -2,11 +2,9 @@
 // climbs a ladder, a step for each death, and each step is remembered for it:
 //
 //   1. It runs alone, once whatever else held the memory has given it back.
-//   2. If it is a build, it runs under `headroom run`. That step is taken at once, and after an
-//      eviction too, since a guarded build shares the memory with others.
-//   3. It is narrowed to half as many threads or processes, down to one.
-//   4. If it grew too fast to be spilled at the limit, it is spilled sooner.
-//   5. It fails, and is said not to fit only if it filled the memory itself.
+//   2. It is narrowed to half as many threads or processes, down to one.
+//   3. If it grew too fast to be spilled at the limit, it is spilled sooner.
+//   4. It fails, and is said not to fit only if it filled the memory itself.
 #include <algorithm>
 #include <cmath>
 #include <csignal>
@@ -23,6 +21,13 @@ std::string SpillTrouble(const Job& job) {
                 job.move_trouble);
 }
 
+// It has been seen to be a build or a test run, whose parts can take turns.
+bool IsBuild(const Job& job) {
+  const Attempt& run = *job.attempt;
+  return run.division && job.host == nullptr && !job.spec.traits.is_toolchain() && !run.narrowed &&
+         (run.most_at_once > 1 || (job.spec.known && job.spec.known->guarded));
+}
+
 }  // namespace
 
 JobRecord Core::RecordOf(const Job& job, bool lower_bound) const {
@@ -35,7 +40,7 @@ JobRecord Core::RecordOf(const Job& job, bool lower_bound) const {
   return record;
 }
 
-// It needs room only for its largest compiler, which an earlier run may have had and this one not.
+// It needs room only for its largest process, which an earlier run may have had and this one not.
 JobRecord Core::GuardedRecordOf(const Job& job) const {
   const bool was_guarded = job.spec.known && job.spec.known->guarded;
   return {.peak = std::max({job.attempt->largest_process, now_.tuning.small,
@@ -47,7 +52,7 @@ void Core::NoteGrowth(Job& job) {
   Attempt& run = *job.attempt;
   const Bytes known = job.learned() != nullptr ? job.learned()->peak : Bytes();
   const Bytes told = std::max({run.remembered, known, now_.tuning.small});
-  if (run.peak < told * now_.tuning.outgrowth || run.hosted_ninja || run.served || job.guarded) {
+  if (run.peak < told * now_.tuning.outgrowth || run.hosted_ninja || run.served || IsBuild(job)) {
     return;
   }
   run.remembered = run.peak;
@@ -59,12 +64,18 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
                   uint64_t kernel_kills) {
   Job& job = jobs_.at(id);
   Attempt& run = *job.attempt;
-  if (!run.usage.hosts_ninja) run.peak = std::max(run.peak, exit.peak);
+  ConcludeParts(&job);
+  if (!run.hosted_ninja) run.peak = std::max(run.peak, exit.peak);
   run.usage.moves.moved = exit.moves.moved;
   if (job.ending()) return;
   if (signalled_) return End(now, job, SIGTERM);
   if (exit.moves.has_killed && !stopping_) return BlameDisk(now, job, exit.moves);
   if (exit.succeeded() || exit.unseen || stopping_) return;
+  if (!job.may_rerun() && !now_.is_ending) report_.MayHaveTimedOut(run.longest_paused_part);
+  if (!job.may_rerun() && !run.killed_parts.empty()) {
+    run.verdict = {Blame::kMemory};
+    return;
+  }
 
   const Seconds lately = run.last_seen - now_.tuning.shortage_echo;
   const Evidence evidence{
@@ -124,7 +135,8 @@ void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
   run.work += unsampled;
   run.byte_seconds += static_cast<double>(run.size.count()) * unsampled.count();
   run.tracer.Add(run.work, run.size);
-  if (job.guarded) {
+  if (job.spec.shows_parts) return;
+  if (IsBuild(job) && !run.hosted_ninja) {
     const JobRecord record = GuardedRecordOf(job);
     report_.Learned(job, record);
     outcome.memory.peak_bytes = record.peak.count();
@@ -146,8 +158,7 @@ void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
   } else if (outcome.exit.succeeded()) {
     NoteFinished(now_.tuning, job, WholeRecord(now_.tuning, job));
   }
-  // Its share of a local server is good enough for this build only. A farm's client is all that
-  // the job costs here.
+  // A local server's compiler was out of our sight. A farm's client is all that the job costs here.
   if (run.served && job.spec.traits.venue != Venue::kRemote) return;
 
   report_.Finished(job);
@@ -165,13 +176,6 @@ void Core::ConcludeFinished(Seconds now, Job& job, Outcome& outcome) {
 void Core::ConcludeDeath(Job& job, Outcome& outcome) {
   const Attempt& run = *job.attempt;
   const Verdict& verdict = run.verdict;
-  if (job.CouldBeGuarded(now_) && (verdict.is_memory() || verdict.blame == Blame::kEviction)) {
-    job.guarded = outcome.withdrawn = true;
-    job.spec.known = GuardedRecordOf(job);
-    job.at_least = {};
-    report_.Learned(job, *job.spec.known);
-    return report_.SetBack(job, /*fewer_threads=*/0);
-  }
   // Whatever its command said, this is how many parts it really worked on.
   if (verdict.is_memory() && !run.narrowed && run.most_at_once > job.threads) {
     job.threads = job.threads_seen = run.most_at_once;
@@ -183,12 +187,7 @@ void Core::ConcludeDeath(Job& job, Outcome& outcome) {
     if (!run.hosted_ninja && !run.served) report_.Learned(job, RecordOf(job, /*lower_bound=*/true));
   }
 
-  // Strangers may have come between the last sample and the death. Had the job been any larger,
-  // they could not have held as much.
-  const Bytes rest = now_.room.limit - run.peak;
-  Bytes strangers =
-      std::clamp(rest, Bytes(), std::max(run.beside_strangers, room_.StrangersAfter(run.peak)));
-  if (!run.low_at && rest - strangers > now_.room.limit * now_.tuning.low_share) strangers = {};
+  const Bytes strangers = StrangersAtDeath(job);
   const bool crowded = now_.room.IsCrowdedBy(strangers);
   int fewer_threads = 0;
   outcome.withdrawn = job.may_rerun() && ClimbLadder(job, crowded, fewer_threads);
@@ -201,16 +200,39 @@ void Core::ConcludeDeath(Job& job, Outcome& outcome) {
   if (run.ended_by_us || exit.signal != 0) {
     exit = {.signal = SIGKILL, .output = std::move(exit.output)};
   }
-  const bool refused = verdict.blame == Blame::kAllocationLimit && exit.allocation_limit;
-  report_.GaveUp(job, {.output = std::string(job.spec.name),
-                       .what_happened = std::string(verdict.what_happened),
-                       .reached_bytes = run.peak.count(),
-                       .others_bytes = strangers.count(),
-                       .limit = refused ? *exit.allocation_limit : room_.Limit(),
-                       .ran_alone = job.may_rerun(),
-                       .filled_it = !crowded && !refused,
-                       .tmpfs_bytes = std::min(room_.supply().in_tmpfs, strangers).count(),
-                       .spill_trouble = SpillTrouble(job)});
+  if (!job.may_rerun() && !run.killed_parts.empty()) {
+    for (const Shortfall& part : run.killed_parts) report_.GaveUp(job, part);
+    return;
+  }
+  Shortfall shortfall = ShortfallOf(job, strangers);
+  if (verdict.blame == Blame::kAllocationLimit && exit.allocation_limit) {
+    shortfall.limit = *exit.allocation_limit;
+    shortfall.filled_it = false;
+  }
+  report_.GaveUp(job, std::move(shortfall));
+}
+
+// Strangers may have come between the last sample and the death. Had the job been any larger, they
+// could not have held as much.
+Bytes Core::StrangersAtDeath(const Job& job) {
+  const Attempt& run = *job.attempt;
+  const Bytes rest = now_.room.limit - run.peak;
+  const Bytes strangers =
+      std::clamp(rest, Bytes(), std::max(run.beside_strangers, room_.StrangersAfter(run.peak)));
+  const bool had_room = !run.low_at && rest - strangers > now_.room.limit * now_.tuning.low_share;
+  return had_room ? Bytes() : strangers;
+}
+
+Shortfall Core::ShortfallOf(const Job& job, Bytes strangers) const {
+  return {.output = std::string(job.spec.name),
+          .what_happened = std::string(job.attempt->verdict.what_happened),
+          .reached_bytes = job.attempt->peak.count(),
+          .others_bytes = strangers.count(),
+          .limit = room_.Limit(),
+          .ran_alone = job.may_rerun(),
+          .filled_it = !now_.room.IsCrowdedBy(strangers),
+          .tmpfs_bytes = std::min(room_.supply().in_tmpfs, strangers).count(),
+          .spill_trouble = SpillTrouble(job)};
 }
 
 // Returns whether any running job could be parked or evicted.
@@ -267,9 +289,8 @@ bool Core::ClimbLadder(Job& job, bool crowded, int& fewer_threads) {
   const bool too_large =
       !crowded && (!run.had_company || run.peak > now_.room.capacity * tuning.filled_share);
   if (job.threads > 1 && blame == Blame::kMemory && (tried_alone || too_large)) {
-    // What a guard could not keep within memory leaves room for no half measure.
+    // What a ninja inside could not keep within memory leaves room for no half measure.
     fewer_threads = job.thread_cap = run.hosted_ninja ? 1 : job.threads / 2;
-    job.guarded = false;
     job.awaits_strangers = false;
     Kind& kind = *job.kind;
     kind.thread_cap = std::min(kind.thread_cap, fewer_threads);

@@ -12,9 +12,11 @@
 
 #include "base/result.h"
 #include "engine/memory_events.h"
+#include "governor/division.h"
 #include "platform/ledger.h"
 #include "platform/mover.h"
 #include "platform/process_trees.h"
+#include "platform/waker.h"
 
 namespace headroom {
 
@@ -33,6 +35,9 @@ struct Supply {
   bool can_swap = false;
   bool may_move = false;    // The user has not forbidden putting memory on disk.
   bool group_kill = false;  // One kernel kill would end the whole build.
+  bool may_hide_limit = false;
+  Bytes fuse;                   // What ours holds, if there is one: see platform/fuse.h.
+  bool fuse_has_blown = false;  // Since the last sample.
   // Of our own cgroup. After a kill they reveal a limit that a namespace hides.
   std::optional<Bytes> own_use;
   std::optional<Bytes> own_peak;
@@ -42,20 +47,39 @@ struct Supply {
   bool stalled_is_ours = false;  // It does not count strangers under other limits.
   uint64_t refaults = 0;
   uint64_t major_faults = 0;
-  uint64_t kernel_kills = 0;
+  uint64_t kernel_kills = 0;  // But for those of the fuse.
 };
 
 struct Usage : TreeUsage {
-  bool alive = true;         // False from its last process's end until the client collects it.
-  bool hosts_ninja = false;  // Another instance of us runs inside it, and governs that memory.
+  bool alive = true;  // False from its last process's end until the client collects it.
+  bool hosts_ninja =
+      false;  // Another instance of us runs inside it. What that governs is left out.
   MoveProgress moves;
+};
+
+// Processes of a job that are a job of their own from now on: see division.h.
+struct FoundPart {
+  JobId id{};
+  JobId source{};  // The job or the part that they belonged to.
+  std::string program;
 };
 
 struct Sample {
   Seconds now{};
   Supply supply;
-  Claim others;             // The other instances, taken together.
-  std::vector<Usage> jobs;  // In the order asked for.
+  Claim others;  // The other instances, taken together.
+  std::vector<FoundPart> found;
+  std::vector<Usage> jobs;  // In the order asked for, and then those found.
+};
+
+// What is to happen before the next sample is due, if memory in use changes by these amounts.
+struct Alarm {
+  Bytes sample_at_growth = Bytes::Unlimited();
+  Bytes sample_at_release = Bytes::Unlimited();
+  Bytes stop_at_growth = Bytes::Unlimited();  // The `stoppable` jobs, until the next Alarm is set.
+  Bytes sprint;                               // A second: the growth that may set in at any moment.
+  std::vector<JobId> stoppable;
+  Bytes fuse;  // Its size, if one is wanted.
 };
 
 struct Launch {
@@ -64,7 +88,7 @@ struct Launch {
   bool first_to_die = false;  // The kernel should kill it, not us or our caller.
   int threads = 0;            // If not zero, tell its tool to use no more, where that is harmless.
   bool hidden_nvcc = false;   // It runs nvcc, though the command does not show that.
-  bool guarded = false;       // Run it under `headroom run`.
+  bool is_descendants = false;  // Nothing is run: the job is all that this process has started.
 };
 
 enum class Move : uint8_t { kPark, kBringBack, kSpill, kKillParked };
@@ -92,8 +116,15 @@ class Machine {
   virtual double Cores() = 0;
   virtual void Look(std::span<const JobId> jobs, Sample& sample) = 0;
   virtual uint64_t KernelKills() = 0;  // It has already risen when the victim is collected.
-  // Reaches all of the job's processes, or only `pid` if that is not zero.
-  virtual void Signal(JobId job, int signal, int pid) = 0;
+  virtual void Signal(JobId job, int signal) = 0;  // With its parts.
+  virtual void Pause(JobId job) = 0;               // Without them.
+  virtual void Resume(JobId job) = 0;
+  // From now on, samples list its new parts. Each must be let go once it has ended, or its job has.
+  virtual void Divide(JobId job, Division division) = 0;
+  virtual void ForgetPart(JobId part) = 0;
+  // False if the machine cannot keep watch by itself, so that samples must be frequent instead.
+  virtual bool SetAlarm(const Alarm& /*alarm*/) { return false; }
+  virtual const Waker* Bell() { return nullptr; }  // Is woken when the alarm asks for a sample.
   // Only gives the order, in place of any before it. Usage::moves then shows how far it has got.
   virtual void MoveMemory(JobId job, Move move, Bytes amount) = 0;
   // Tells the other instances.

@@ -27,7 +27,7 @@ void Core::Order(Job& job, Move move, Bytes amount) {
 void Core::FollowMoves(Job& job) {
   Attempt& run = *job.attempt;
   const MoveProgress& moves = run.usage.moves;
-  if (moves.has_killed && !job.ending()) BlameDisk(now_.now, job, moves);
+  if (moves.has_killed && !job.ending() && !run.ended_by_us) BlameDisk(now_.now, job, moves);
   run.was_parked |= moves.parked > Bytes();
   if (moves.spilled > Bytes() && !std::exchange(run.spilled, true)) {
     job.alone = true;
@@ -55,6 +55,9 @@ void Core::BlameDisk(Seconds now, Job& job, const MoveProgress& moves) {
                              ? Verdict{Blame::kMemory, "could not go on"}
                              : Verdict{Blame::kEviction, "could not be brought back from disk"};
   if (job.may_rerun()) End(now, job, SIGTERM);
+  if (job.host == nullptr) return;
+  job.attempt->lost_process = true;
+  if (job.host->may_rerun()) BlameDisk(now, *job.host, moves);
 }
 
 void Core::ConcludeSpilled(Job& job) {

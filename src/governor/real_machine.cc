@@ -12,7 +12,6 @@
 #include "platform/program.h"
 #include "platform/resident.h"
 #include "platform/temporaries.h"
-#include "preload/hook.h"
 #include "toolchain/narrowing.h"
 
 namespace headroom {
@@ -22,6 +21,8 @@ namespace {
 constexpr Seconds kStaleClaim = 3s;
 // How often to look at a child that has no descriptor to say when it is done.
 constexpr Seconds kLookAgainForExit = 4ms;
+// With more room than this, samples alone are soon enough.
+constexpr Seconds kOutOfReach = 1s;  // Of a sprint.
 // A larger one is not read, and says nothing about its job.
 constexpr Bytes kLargestResponseFile = 64_MiB;
 
@@ -38,18 +39,11 @@ Surroundings SurroundingsIn(const Directory& directory) {
           }};
 }
 
-Guarding GuardingWith(const MemorySettings& settings) {
-  if (settings.guard_program.empty()) return Guarding::kNever;
-  const char* const socket = std::getenv(kGuardVariable);
-  return socket != nullptr && *socket != '\0' ? Guarding::kAllBuilds : Guarding::kAfterDeath;
-}
-
 RealMachine::RealMachine(const Directory& directory, const MemorySettings& settings,
                          MemoryListener& listener)
     : directory_(directory),
       quota_{Bytes(settings.budget.bytes), settings.budget.share},
       child_settings_(VariablesForChildren(settings, AbsolutePathOf(directory))),
-      guard_program_(settings.guard_program),
       may_move_(settings.spill),
       disk_(ScratchFolders(AbsolutePathOf(directory), settings.spill_folder)) {
   if (!settings.enabled) return;
@@ -78,65 +72,71 @@ double RealMachine::Cores() { return UsableCpus(); }
 void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   const std::lock_guard lock(mutex_);
   sample.now = Now();
-  sample.jobs.resize(jobs.size());
-  // First, so that the sizes show all that an order has done once it is said to be over.
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    const std::unique_ptr<Mover>& mover = children_.at(jobs[i])->mover;
-    sample.jobs[i].moves = mover ? mover->Progress() : MoveProgress();
-  }
-  if (!jobs.empty()) trees_.Sample();
+  if (brake_) processes_.trees().Braked(brake_->TakeStopped());
+  const std::span<const Peer> peers = ledger_ ? ledger_->Others() : std::span<const Peer>();
+  has_company_ = !peers.empty();
+  std::vector<pid_t> peer_pids;
+  for (const Peer& peer : peers) peer_pids.push_back(peer.pid);
+  processes_.Look(jobs, peer_pids, is_machine_, sample);
+  NoteNvccs(jobs, sample);
+  sample.supply = ReadSupply();
+  AddOthers(peers, sample);
+}
+
+Supply RealMachine::ReadSupply() {
+  const bool fuse_is_gone = fuse_ && fuse_->HasBlown();
   const MemoryReading reading = sensor_->Read();
+  use_ = sensor_->Glance();
+  // Somebody may also have killed it by hand.
+  const bool fuse_has_blown = fuse_is_gone && reading.oom_kills.value_or(1) > kills_at_fuse_;
+  if (fuse_is_gone) fuse_.reset();
+  if (fuse_has_blown && reading.oom_kills) ++fuses_killed_;
   // Locking reads the program from disk, which must not be left to the middle of a surge.
   const std::thread::id thread = std::this_thread::get_id();
   if (std::count(resident_threads_.begin(), resident_threads_.end(), thread) == 0 &&
-      (reading.oom_group || reading.headroom < std::max(reading.limit / 4, 4_GiB))) {
+      (reading.oom_group || fuse_ || reading.headroom < std::max(reading.limit / 4, 4_GiB))) {
     LockWatcherInMemory();
     resident_threads_.push_back(thread);
   }
 
-  const bool is_machine = reading.limit_kind == LimitKind::kMachine;
+  is_machine_ = reading.limit_kind == LimitKind::kMachine;
   limit_ = reading.limit;
   if (quota_ != Quota{}) budget_ = quota_.Of(reading.limit);
-  sample.supply = {.headroom = reading.headroom,
-                   .limit = reading.limit,
-                   .limit_source = reading.limit_file,
-                   .is_machine = is_machine,
-                   .budget = budget_,
-                   .in_tmpfs = reading.in_tmpfs,
-                   .can_swap = reading.free_swap > 16_MiB,
-                   .may_move = may_move_,
-                   .group_kill = reading.oom_group,
-                   .own_use = reading.own_use,
-                   .own_peak = reading.own_peak,
-                   .stalled = reading.stalled.value_or(0s),
-                   .stalled_is_ours = !reading.stalled_is_machine_wide ||
-                                      (is_machine && reading.headroom < reading.limit / 3),
-                   .refaults = reading.refaults.value_or(0),
-                   .major_faults = reading.major_faults.value_or(0),
-                   .kernel_kills = reading.oom_kills.value_or(0)};
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    Child& child = *children_.at(jobs[i]);
-    Usage& usage = sample.jobs[i];
-    static_cast<TreeUsage&>(usage) = trees_.usage(child.tree);
-    usage.alive = !usage.processes.empty() || !trees_.available();
-    usage.hosts_ninja = false;
-    for (const ProcessUsage& process : usage.processes) {
-      if (process.name == "nvcc") child.nvcc_pids.insert(process.pid);
-    }
-  }
-  sample.others = {};
-  if (ledger_) AddOthers(jobs, sample);
+  return {.headroom = reading.headroom,
+          .limit = reading.limit,
+          .limit_source = reading.limit_file,
+          .is_machine = is_machine_,
+          .budget = budget_,
+          .in_tmpfs = reading.in_tmpfs,
+          .can_swap = reading.free_swap > 16_MiB,
+          .may_move = may_move_,
+          .group_kill = reading.oom_group,
+          .may_hide_limit = reading.may_hide_limit,
+          .fuse = fuse_ ? fuse_size_ : Bytes(),
+          .fuse_has_blown = fuse_has_blown,
+          .own_use = reading.own_use,
+          .own_peak = reading.own_peak,
+          .stalled = reading.stalled.value_or(0s),
+          .stalled_is_ours = !reading.stalled_is_machine_wide ||
+                             (is_machine_ && reading.headroom < reading.limit / 3),
+          .refaults = reading.refaults.value_or(0),
+          .major_faults = reading.major_faults.value_or(0),
+          .kernel_kills = reading.oom_kills.value_or(0) - fuses_killed_};
 }
 
-void RealMachine::AddOthers(std::span<const JobId> jobs, Sample& sample) {
-  const std::span<const Peer> peers = ledger_->Others();
-  has_company_ = !peers.empty();
-  peers_.clear();
-  for (const Peer& peer : peers) {
-    peers_.push_back(peer.pid);
-    for (size_t i = 0; i < jobs.size(); ++i) {
-      sample.jobs[i].hosts_ninja |= trees_.Contains(children_.at(jobs[i])->tree, peer.pid);
+void RealMachine::NoteNvccs(std::span<const JobId> jobs, const Sample& sample) {
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    for (const ProcessUsage& process : sample.jobs[i].processes) {
+      if (process.name != "nvcc") continue;
+      const auto child = children_.find(processes_.HostOf(jobs[i]));
+      if (child != children_.end()) child->second->nvcc_pids.insert(process.pid);
     }
+  }
+}
+
+void RealMachine::AddOthers(std::span<const Peer> peers, Sample& sample) const {
+  sample.others = {};
+  for (const Peer& peer : peers) {
     if (sample.now - peer.published > kStaleClaim) continue;
     // Builds share a budget if they were given the same one. Others matter only at the real limit.
     if (quota_ != Quota{} && peer.budget != budget_) {
@@ -149,30 +149,83 @@ void RealMachine::AddOthers(std::span<const JobId> jobs, Sample& sample) {
 
 uint64_t RealMachine::KernelKills() {
   const std::lock_guard lock(mutex_);
-  return sensor_->ReadOomKills().value_or(0);
+  return sensor_->ReadOomKills().value_or(0) - fuses_killed_;
 }
 
-void RealMachine::Signal(JobId job, int signal, int pid) {
+void RealMachine::Signal(JobId job, int signal) {
   const std::lock_guard lock(mutex_);
-  const TreeId tree = children_.at(job)->tree;
-  pid == 0 ? trees_.Signal(tree, signal) : trees_.SignalProcess(tree, pid, signal);
+  processes_.trees().Signal(processes_.TreeOf(job), signal);
+}
+
+void RealMachine::Pause(JobId job) {
+  const std::lock_guard lock(mutex_);
+  processes_.trees().Pause(processes_.TreeOf(job));
+}
+
+void RealMachine::Resume(JobId job) {
+  const std::lock_guard lock(mutex_);
+  processes_.trees().Resume(processes_.TreeOf(job));
+}
+
+void RealMachine::Divide(JobId job, Division division) {
+  const std::lock_guard lock(mutex_);
+  processes_.Divide(job, division);
+}
+
+void RealMachine::ForgetPart(JobId part) {
+  const std::lock_guard lock(mutex_);
+  processes_.Forget(part);
 }
 
 void RealMachine::MoveMemory(JobId job, Move move, Bytes amount) {
   const std::lock_guard lock(mutex_);
-  Child& child = *children_.at(job);
-  if (!child.mover) child.mover = std::make_unique<Mover>(disk_, limit_);
-  const std::vector<ProcessUsage>& processes = trees_.usage(child.tree).processes;
-  switch (move) {
-    case Move::kPark:
-      return child.mover->Park(processes, amount);
-    case Move::kBringBack:
-      return child.mover->BringBack();
-    case Move::kSpill:
-      return child.mover->Spill(processes, amount);
-    case Move::kKillParked:
-      return child.mover->KillParked();
+  processes_.MoveMemory(job, move, amount, limit_);
+}
+
+bool RealMachine::SetAlarm(const Alarm& alarm) {
+  const std::lock_guard lock(mutex_);
+  KeepFuse(alarm.fuse);
+  const bool is_within_reach = std::min(alarm.stop_at_growth, alarm.sample_at_growth * 2) <
+                               alarm.sprint * kOutOfReach.count();
+  if (!brake_ && (is_within_reach || fuse_)) {
+    brake_.emplace([this] { return sensor_->Glance(); }, bell_);
   }
+  if (!brake_ || !brake_->works()) return false;
+  std::vector<TreeId> trees;
+  for (const JobId job : alarm.stoppable) trees.push_back(processes_.TreeOf(job));
+  brake_->Set({.base = use_,
+               .ring_at_growth = alarm.sample_at_growth,
+               .ring_at_release = alarm.sample_at_release,
+               .stop_at_growth = alarm.stop_at_growth,
+               .sprint = alarm.sprint,
+               .targets = processes_.trees().TargetsIn(trees),
+               .fuse = fuse_ ? fuse_->end() : nullptr});
+  processes_.trees().Release();
+  return true;
+}
+
+// One that has been started is kept, since builds come and go more often than it blows.
+void RealMachine::KeepFuse(Bytes size) {
+  if (fuse_ || size == Bytes()) return;
+  kills_at_fuse_ = sensor_->ReadOomKills().value_or(0);
+  fuse_ = Fuse::Start(fuse_size_ = size);
+  if (fuse_) processes_.trees().Ignore(fuse_->pid());
+}
+
+void RealMachine::WaitForFuse() {
+  const std::lock_guard lock(mutex_);
+  if (fuse_) fuse_->WaitUntilFull();
+}
+
+Result<> RealMachine::CheckParking() {
+  return may_move_ ? CheckThatMemoryMoves(disk_) : Error{"--memory-spill is off"};
+}
+
+Errand RealMachine::ErrandOfPart(JobId part) {
+  std::unique_lock lock(mutex_);
+  const pid_t head = processes_.HeadOf(part);
+  lock.unlock();
+  return ErrandOf(head);
 }
 
 void RealMachine::Publish(const Claim& claim) {
@@ -186,20 +239,12 @@ void RealMachine::Exclusively(const std::function<void(bool)>& decide) {
   decide(true);
 }
 
-bool RealMachine::IsPeer(pid_t pid) {
-  const std::lock_guard lock(mutex_);
-  return std::count(peers_.begin(), peers_.end(), pid) > 0;
-}
-
-void RealMachine::Follow(JobId job, pid_t root, bool leads_group) {
-  const std::lock_guard lock(mutex_);
-  std::unique_ptr<Child>& child = children_[job];
-  if (child) trees_.Forget(child->tree);
-  if (!child) child = std::make_unique<Child>(directory_.fd());
-  child->tree = trees_.WatchForeign(root, leads_group);
-}
-
 int RealMachine::Spawn(JobId job, Launch& launch) {
+  if (launch.is_descendants) {
+    const std::lock_guard lock(mutex_);
+    processes_.Add(job, processes_.trees().WatchDescendants());
+    return 0;
+  }
   if (!handled_signals_) handled_signals_ = HandledSignals();
   SpawnOptions options{.directory = directory_.fd(),
                        .console = launch.console,
@@ -216,21 +261,20 @@ int RealMachine::Spawn(JobId job, Launch& launch) {
     launch.threads = narrowing->threads;
   }
   options.variables.insert(options.variables.end(), child_settings_.begin(), child_settings_.end());
-  // Under `headroom run`, our jobs are ours to govern, and must not be offered to it as well.
-  if (sensor_ && std::getenv(kGuardVariable) != nullptr) {
-    options.variables.push_back(Concat(kGuardVariable, '='));
-  }
-  if (launch.guarded) options.launcher = {guard_program_, "headroom", "run", "--quiet", "--"};
   auto child = std::make_unique<Child>(directory_.fd());
   const std::string command(narrowing ? narrowing->command : launch.command);
   if (const int error = child->process.Spawn(command, options); error != 0) return error;
   const std::lock_guard lock(mutex_);
-  child->tree = trees_.Watch(child->process.pid(), /*leads_group=*/!launch.console);
+  processes_.Add(job,
+                 processes_.trees().Watch(child->process.pid(), /*leads_group=*/!launch.console));
   children_[job] = std::move(child);
   return 0;
 }
 
 std::optional<size_t> RealMachine::Wait(Seconds until, std::span<const int> wakers) {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::unique_ptr<Mover>> spent = processes_.TakeSpentMovers();
+  lock.unlock();
   Seconds timeout = until - Now();
   poller_.Clear();
   for (const int waker : wakers) poller_.Add(waker);
@@ -249,15 +293,16 @@ std::optional<size_t> RealMachine::Wait(Seconds until, std::span<const int> wake
   return std::nullopt;
 }
 
-std::optional<Exit> RealMachine::Collect(JobId job) {
-  Child& child = *children_.at(job);
-  const std::optional<ExitStatus> status = child.process.TryReap();
-  if (!status) return std::nullopt;
-  return Describe(job, *status, child.output.Take());
+void RealMachine::CloseOutput(JobId job) {
+  if (children_.contains(job)) children_.at(job)->process.CloseOutput();
 }
 
-Exit RealMachine::Describe(JobId job, const ExitStatus& status, std::string output) {
-  Exit exit{.code = status.code, .signal = status.signal, .output = std::move(output)};
+std::optional<Exit> RealMachine::Collect(JobId job) {
+  const auto child = children_.find(job);
+  const std::optional<ExitStatus> status =
+      child != children_.end() ? child->second->process.TryReap() : std::nullopt;
+  if (!status) return std::nullopt;
+  Exit exit{.code = status->code, .signal = status->signal, .output = child->second->output.Take()};
   if (!exit.succeeded() && sensor_) {
     exit.process_limit = ProcessLimit();
     if (const std::optional<AllocationLimit> limit = FindAllocationLimit()) {
@@ -265,8 +310,9 @@ Exit RealMachine::Describe(JobId job, const ExitStatus& status, std::string outp
     }
   }
   const std::lock_guard lock(mutex_);
-  exit.peak = status.largest_process - trees_.usage(children_.at(job)->tree).largest_mapped;
-  if (const auto& mover = children_.at(job)->mover) exit.moves = mover->Progress();
+  exit.peak =
+      status->largest_process - processes_.trees().usage(processes_.TreeOf(job)).largest_mapped;
+  exit.moves = processes_.MovesOf(job);
   return exit;
 }
 
@@ -274,21 +320,17 @@ bool RealMachine::IsGone(JobId job) {
   Child& child = *children_.at(job);
   child.was_ended = true;
   const std::lock_guard lock(mutex_);
-  if (trees_.AnyAlive(child.tree)) return false;
+  if (processes_.trees().AnyAlive(processes_.TreeOf(job))) return false;
   // A server that the job started may hold the pipe for good.
-  if (trees_.available()) child.process.CloseOutput();
+  if (sees_processes()) child.process.CloseOutput();
   return true;
 }
 
 void RealMachine::Forget(JobId job) {
   std::unique_lock lock(mutex_);
+  processes_.Forget(job);
+  if (!children_.contains(job)) return;
   const std::unique_ptr<Child> child = std::move(children_.extract(job).mapped());
-  trees_.Forget(child->tree);
-  std::erase_if(retired_, [](const auto& mover) { return !mover->is_needed(); });
-  if (child->mover && child->mover->is_needed()) {
-    child->mover->BringBack();
-    retired_.push_back(std::move(child->mover));
-  }
   child->process.Release();
   lock.unlock();
   if (!child->was_ended || child->nvcc_pids.empty()) return;

@@ -9,13 +9,17 @@
 #include <unordered_map>
 
 #include "governor/job.h"
+#include "governor/job_processes.h"
 #include "governor/machine.h"
+#include "platform/brake.h"
 #include "platform/directory.h"
+#include "platform/fuse.h"
 #include "platform/guardian.h"
 #include "platform/isolation.h"
 #include "platform/poller.h"
 #include "platform/process.h"
 #include "platform/sensor.h"
+#include "platform/signals.h"
 #include "toolchain/command.h"
 
 namespace headroom {
@@ -23,10 +27,7 @@ namespace headroom {
 // Our environment, and the files of `directory`, which must outlive the result.
 Surroundings SurroundingsIn(const Directory& directory);
 
-// Which jobs can be run under `headroom run`, with these settings and in our environment.
-Guarding GuardingWith(const MemorySettings& settings);
-
-class RealMachine : public Machine {
+class RealMachine final : public Machine {
  public:
   // Commands run in `directory`. `listener` is warned now of a setting that cannot be had.
   RealMachine(const Directory& directory, const MemorySettings& settings, MemoryListener& listener);
@@ -35,7 +36,13 @@ class RealMachine : public Machine {
   double Cores() override;
   void Look(std::span<const JobId> jobs, Sample& sample) override;
   uint64_t KernelKills() override;
-  void Signal(JobId job, int signal, int pid) override;
+  void Signal(JobId job, int signal) override;
+  void Pause(JobId job) override;
+  void Resume(JobId job) override;
+  void Divide(JobId job, Division division) override;
+  void ForgetPart(JobId part) override;
+  bool SetAlarm(const Alarm& alarm) override;
+  const Waker* Bell() override { return &bell_; }
   void MoveMemory(JobId job, Move move, Bytes amount) override;
   void Publish(const Claim& claim) override;
   void Suspend() override { SuspendSelf(); }
@@ -43,18 +50,16 @@ class RealMachine : public Machine {
   void Exclusively(const std::function<void(bool)>& decide) override;
   int Spawn(JobId job, Launch& launch) override;
   std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
-  void CloseOutput(JobId job) override { children_.at(job)->process.CloseOutput(); }
+  void CloseOutput(JobId job) override;
   std::optional<Exit> Collect(JobId job) override;
   bool IsGone(JobId job) override;
   void Forget(JobId job) override;
 
   const std::vector<std::string>& child_settings() const { return child_settings_; }
-  bool IsPeer(pid_t pid);  // Whether that is another instance, as of the last sample.
-
- protected:
-  // For a job that is not our child: from now on it is `root`, which may be zero, and all below.
-  void Follow(JobId job, pid_t root, bool leads_group);
-  Exit Describe(JobId job, const ExitStatus& status, std::string output);
+  bool sees_processes() { return processes_.trees().available(); }
+  Result<> CheckParking();
+  void WaitForFuse();  // If there is one, until it can take a blow.
+  Errand ErrandOfPart(JobId part);
 
  private:
   struct Child {
@@ -62,20 +67,20 @@ class RealMachine : public Machine {
 
     Process process;
     OutputBuffer output;
-    TreeId tree{};
     std::chrono::system_clock::time_point spawned_at = std::chrono::system_clock::now();
-    std::unique_ptr<Mover> mover;  // From its first order on.
     bool was_ended = false;
     std::set<int> nvcc_pids;  // It leaves files behind when it is ended.
   };
 
   void Isolate(MemoryListener& listener);
-  void AddOthers(std::span<const JobId> jobs, Sample& sample);
+  Supply ReadSupply();
+  void AddOthers(std::span<const Peer> peers, Sample& sample) const;
+  void NoteNvccs(std::span<const JobId> jobs, const Sample& sample);
+  void KeepFuse(Bytes size);
 
   const Directory& directory_;
   Quota quota_;
   std::vector<std::string> child_settings_;
-  std::string guard_program_;
   bool may_move_;
   ScratchDisk disk_;
   std::unique_ptr<Isolation> isolation_;
@@ -87,10 +92,16 @@ class RealMachine : public Machine {
   std::mutex mutex_;  // For the rest. Only the client's thread adds and removes children.
   std::optional<Sensor> sensor_;
   std::unique_ptr<Ledger> ledger_;
-  std::vector<pid_t> peers_;
-  ProcessTrees trees_;
+  JobProcesses processes_{disk_};
   std::unordered_map<JobId, std::unique_ptr<Child>> children_;
-  std::vector<std::unique_ptr<Mover>> retired_;  // For processes that have outlived their jobs.
+  std::unique_ptr<Fuse> fuse_;
+  Bytes fuse_size_;
+  uint64_t fuses_killed_ = 0;
+  uint64_t kills_at_fuse_ = 0;  // When it was started.
+  Bytes use_;                   // At the last sample.
+  bool is_machine_ = false;
+  const Waker bell_;
+  std::optional<Brake> brake_;  // From when the limit is first within reach.
   Bytes limit_ = Bytes::Unlimited();
   Bytes budget_ = Bytes::Unlimited();
   std::vector<std::thread::id> resident_threads_;

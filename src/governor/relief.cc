@@ -2,47 +2,22 @@
 // up the margin before the next sample could stop them. Then those at the back are paused, and as
 // much of their memory is parked as those in front need to go on. A parked job comes back when it
 // is expected to fit. The first in line always gets room: if all the rest is not enough, it is
-// spilled. Only a job that cannot be parked is evicted.
+// spilled. Only a job that cannot be parked is evicted. One with several large processes is first
+// divided, and its parts then stand in line like jobs.
 #include "governor/relief.h"
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
+#include <map>
 
 #include "governor/admission.h"
 #include "governor/forecast.h"
+#include "governor/line.h"
 
 namespace headroom {
 namespace {
 
 using Step = Measure::Step;
-
-// What cannot be paused takes its memory whatever we do, and what only waits needs none.
-std::vector<Job*> Line(const Situation& now) {
-  std::vector<Job*> line = now.running;
-  std::erase_if(line, [](const Job* job) { return job->ending() || !job->attempt->usage.alive; });
-  std::ranges::stable_sort(line, {}, [](const Job* job) {
-    return std::tuple(job->CanPause(), !job->attempt->working, !job->alone, job->attempt->place);
-  });
-  return line;
-}
-
-Job* FirstAtWork(const Situation& now, const std::vector<Job*>& line) {
-  const auto first = std::ranges::find_if(line, [&now](const Job* job) {
-    return job->CanPause() || (job->attempt->working && job->attempt->size > now.tuning.small);
-  });
-  return first != line.end() ? *first : nullptr;
-}
-
-Job* LeaderOf(const Situation& now, const std::vector<Job*>& line) {
-  Job* const first = FirstAtWork(now, line);
-  const std::optional<Seconds> theirs = now.others.oldest_start;
-  if (first == nullptr || !theirs) return first;
-  const bool is_ahead =
-      first->attempt->working &&
-      (first->alone != now.others.running_alone ? first->alone : first->attempt->place <= *theirs);
-  return is_ahead ? first : nullptr;
-}
 
 Bytes Parkable(const Situation& now, const Job& job) {
   const Attempt& run = *job.attempt;
@@ -114,7 +89,9 @@ class Reliever {
         time_to_pause_(std::max(tuning_.reaction_time, now.lag * tuning_.lags_to_pause)) {}
 
   Relief Decide() {
-    PauseAndResume();
+    const bool at_the_wall = IsAtTheWall();
+    PauseAndResume(at_the_wall);
+    if (Divide(at_the_wall)) return std::move(relief_);  // The next sample shows the parts.
     const bool is_coming = MakeRoom();
     if (leader_ != nullptr) Lead(is_coming);
     if (!is_coming) BringOneBack();
@@ -156,22 +133,46 @@ class Reliever {
 
   bool HasCore(const Job& job) const {
     return busy_ + 0.5 <= std::max(now_.cores, 1.0) ||
-           job.attempt->busy < tuning_.waiting_core_share;
+           job.attempt->busy < tuning_.waiting_core_share || StartsParts(job);
   }
 
-  void PauseAndResume() {
-    const bool at_the_wall = IsAtTheWall();
+  // A tool that could not be told to use fewer threads, or did not listen, has its surplus parts
+  // wait.
+  bool IsSurplus(const Job& job) {
+    return job.host != nullptr && job.host->attempt->narrowed && !StartsParts(job) &&
+           parts_at_work_[job.host] >= job.host->threads;
+  }
+
+  // `make -j` would start so many that what cannot be parked of them fills the memory.
+  bool TooManyWait() const {
+    Bytes held;
+    for (const Job* job : line_) {
+      if (job->host == nullptr) continue;
+      // It may be waiting for the tool.
+      if (!job->paused() && !StartsParts(*job) && job->attempt->idle_for > tuning_.long_pause * 2) {
+        return false;
+      }
+      if (job->paused()) held += 1_MiB + std::min(job->attempt->size, tuning_.smallest_victim);
+    }
+    return held > now_.room.capacity * tuning_.waiting_share && !now_.is_ending;
+  }
+
+  void PauseAndResume(bool at_the_wall) {
+    const bool too_many_wait = TooManyWait();
     Bytes promised;
     for (Job* job : line_) {
       const Attempt& run = *job->attempt;
       needed_before_.push_back(needed_);
       const bool must_run = job == leader_ || !job->CanPause();
-      if (!must_run && run.is_parked() && run.move != Move::kBringBack) continue;
+      if (!must_run && job->IsSetAside(tuning_) && run.move != Move::kBringBack) continue;
+      const bool must_wait = IsSurplus(*job) || (too_many_wait && StartsParts(*job));
       // Jobs beyond the cores gain nothing by running, and would only fill the memory sooner.
-      const bool wants_room = must_run || HasCore(*job) || !(at_the_wall || job->paused());
+      const bool wants_room =
+          must_run || (!must_wait && (HasCore(*job) || !(at_the_wall || job->paused())));
       if (wants_room) {
         needed_ += (at_the_wall || job->paused() ? Surge(*job) : Bytes()) + run.usage.moves.parked;
         busy_ += run.busy;
+        if (run.working && !StartsParts(*job)) ++parts_at_work_[job->host];
       }
       if (must_run) must_have_ = needed_;
       const bool may_run = wants_room && needed_ + promised <= now_.room.margin;
@@ -183,8 +184,30 @@ class Reliever {
       }
       if (must_run || run.is_parked()) continue;
       if (may_run && job->paused()) Add(Step::kResume, job);
-      if (!may_run && !job->paused() && run.growing) Add(Step::kPause, job);
+      if (!may_run && !job->paused() && (run.growing || must_wait)) Add(Step::kPause, job);
     }
+  }
+
+  // Returns whether any job is to be divided, or divided more finely.
+  bool Divide(bool at_the_wall) {
+    bool any = false;
+    for (Job* job : line_) {
+      const Attempt& run = *job->attempt;
+      const bool is_tight = at_the_wall && now_.moves_work && job->CanMove(now_);
+      if (!(is_tight || run.narrowed) || !job->CanPause() || run.move || run.is_parked()) continue;
+      const bool is_compiler = job->spec.traits.is_toolchain();
+      const Division division{.least = is_compiler ? tuning_.small
+                                       : is_tight  ? tuning_.smallest_victim
+                                                   : tuning_.smallest_part,
+                              .compilers = !is_compiler};
+      if (run.division && run.division->least <= division.least) continue;
+      const size_t parts = std::max(job->Workers(tuning_).size(),
+                                    HeadsOfParts(run.usage.processes, division).size());
+      if (std::cmp_less_equal(parts, is_tight ? 1 : job->threads)) continue;
+      relief_.measures.push_back({.step = Step::kDivide, .job = job, .division = division});
+      any = true;
+    }
+    return any;
   }
 
   // Returns whether room is on its way.
@@ -268,7 +291,7 @@ class Reliever {
   bool MaySpinOnAnother(const Job& job) const {
     const Attempt& run = *job.attempt;
     const Seconds patience = tuning_.longest_pause + 1s * (run.size / tuning_.slowest_swap);
-    if (job.restartable() ||
+    if (job.spec.traits.is_restartable() ||
         run.still_for < patience * std::exp2(run.yields) + job.estimate.duration) {
       return false;
     }
@@ -282,15 +305,21 @@ class Reliever {
   void BringOneBack() {
     if (now_.others.wanted > Bytes() || now_.room.thrashing) return;
     std::optional<Forecast> forecast;
+    bool has_kept_room = false;
     for (Job* job : line_) {
       const Attempt& run = *job->attempt;
-      if (!run.is_parked()) continue;
+      // The rest of the memory caches its file.
+      if (run.spilled && run.working && !StartsParts(*job) && !job->paused()) return;
+      if (!job->IsSetAside(tuning_)) continue;
       if (run.move || job == leader_) return;
-      if (!HasCore(*job) || needed_ + run.usage.moves.parked + Surge(*job) > now_.room.free) {
-        continue;
-      }
+      if (!HasCore(*job) || IsSurplus(*job)) continue;
       if (!forecast) forecast.emplace(now_, now_.room.free - now_.others.yet_to_grow, 1s);
-      if (forecast->Fits(*job)) return Add(Step::kBringBack, job);
+      if (needed_ + run.usage.moves.parked + Surge(*job) <= now_.room.free &&
+          forecast->Fits(*job)) {
+        return Add(run.is_parked() ? Step::kBringBack : Step::kResume, job);
+      }
+      // Smaller ones may fill the gap, but not put this one off for ever.
+      if (!std::exchange(has_kept_room, true)) forecast->Reserve(*job, Seconds::max());
     }
   }
 
@@ -309,13 +338,12 @@ class Reliever {
     if (!job.CanMove(now_) || run.move || run.is_parked() || now_.now < run.next_move_at) return {};
     const Bytes excess = run.usage.size - (room.ceiling - room.reserve) * tuning_.kept_share;
     if (run.spilled && excess > room.reserve / 2) return excess;
-    if (room_is_coming || (job.may_rerun() && !run.narrowed && job.Workers(tuning_).size() > 1)) {
-      return {};
-    }
+    if (room_is_coming) return {};
     // A job that only just fits is left alone, unless it has been seen not to.
     const Bytes last =
         std::min(room.reserve / 2, room.group_kill ? room.reserve : tuning_.last_of_memory);
-    const Bytes left = job.too_large ? room.below_ceiling - room.reserve : room.headroom - last;
+    const Bytes left = (job.too_large ? room.below_ceiling - room.reserve : room.headroom - last) -
+                       (leader_ != nullptr ? leader_->attempt->usage.moves.parked : Bytes());
     const bool is_out =
         left < LastStep(job) || (!run.spilled && run.stuck_for > tuning_.stall_before_narrowing);
     return is_out && run.usage.size > room.reserve / 2 ? std::max(excess, room.reserve) : Bytes();
@@ -329,8 +357,6 @@ class Reliever {
     if (run.size < now_.room.reserve / 2 || job.paused()) return false;
     const Bytes ahead = now_.room.headroom - Surge(job);
     if (now_.room.group_kill && run.growing && ahead < now_.room.reserve / 8) return true;
-    // Interrupted, a build keeps what it has made. Guarded, it will need no second chance.
-    if (run.growing && ahead < now_.room.reserve / 2 && job.CouldBeGuarded(now_)) return true;
     // With fewer threads it would need no disk, which soon makes up for starting again.
     if (run.spilled && job.threads > 1 &&
         run.peak > now_.room.ceiling * tuning_.spill_before_narrowing) {
@@ -344,7 +370,7 @@ class Reliever {
   void SpillOrEnd(bool room_is_coming) {
     Job* hopeless = nullptr;
     for (Job* job : line_) {
-      const bool stays = (job == leader_ || !job->CanPause()) && job->HoldsItsMemory();
+      const bool stays = (job == leader_ || !job->CanPause()) && !job->attempt->served;
       if (const Bytes amount = stays ? ToSpill(*job, room_is_coming) : Bytes(); amount > Bytes()) {
         // The first time, the folder has yet to be tried, and a sprint would not wait for that.
         if (!job->attempt->spilled && job->CanPause() && !IsPausing(job)) Add(Step::kPause, job);
@@ -368,17 +394,15 @@ class Reliever {
   std::vector<Bytes> needed_before_;  // The same, of those in front of each in line.
   Bytes must_have_;                   // The same, of those that run regardless.
   double busy_ = 0;                   // The cores that they want.
+  std::map<const Job*, int> parts_at_work_;  // Among them, by host.
   Relief relief_;
 };
 
 }  // namespace
 
-const Job* Leader(const Situation& now) { return LeaderOf(now, Line(now)); }
-
 void AddStanding(const Situation& now, Claim& claim) {
   const std::vector<Job*> line = Line(now);
-  const Job* const first = FirstAtWork(now, line);
-  if (first != nullptr && first->attempt->working) claim.oldest_start = first->attempt->place;
+  claim.oldest_start = PlaceOfFirst(now, line);
   claim.victim_cost = CostOfRoom(now, line, LeaderOf(now, line));
 }
 

@@ -15,6 +15,7 @@ struct Measure {
     kPark,
     kBringBack,
     kSpill,
+    kDivide,
     kYield,  // It goes to the back of the line, since it may be waiting for a job that is paused.
     kEvict,
     kEnd,  // No room can be made for it, or it hangs since the kernel killed a part of it.
@@ -23,6 +24,7 @@ struct Measure {
   Step step;
   Job* job;
   Bytes amount{};  // To park or to spill.
+  Division division{};
 };
 
 struct Relief {
@@ -30,8 +32,6 @@ struct Relief {
   Bytes wanted;  // What the leader still lacks, which other instances may be able to give.
 };
 
-// The job that always gets room, so that the build advances; null if it is another instance's.
-const Job* Leader(const Situation& now);
 // Tells other instances where our first job stands in line, and what it would cost us to make room.
 void AddStanding(const Situation& now, Claim& claim);
 

@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "governor/admission.h"
+#include "governor/line.h"
 
 namespace headroom {
 namespace {
@@ -176,7 +177,7 @@ TEST_F(Pressure, AnIdleJobDoesNotLeadAndIsNotWaitedForLong) {
   server.still_for = 31s;
   EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kNone);
   const Job& compile = Add("g++ -c a.cc", 1_GiB);
-  EXPECT_EQ(Leader(now_), &compile);
+  EXPECT_EQ(LeaderOf(now_, Line(now_)), &compile);
   EXPECT_EQ(HoldOf({.alone = true}), Hold::kAlone);
 }
 

@@ -43,9 +43,21 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
   std::vector<RunningJob> running;
   for (const Job* job : now_.running) {
     const Usage& usage = job->attempt->usage;
-    running.push_back({Index(job->id), job->spec.name, (now_.now - job->attempt->started).count(),
-                       job->attempt->size.count(), job->paused(), usage.moves.spilled.count(),
-                       usage.user_cpu.count(), usage.hosts_ninja, usage.moves.parked.count()});
+    const Job& shown = job->shown();
+    if (&shown == job) {
+      running.push_back({.id = Index(job->id),
+                         .output = job->spec.name,
+                         .age = (now_.now - job->attempt->started).count(),
+                         .computed_seconds = usage.user_cpu.count(),
+                         .hosts_build = usage.hosts_ninja});
+    }
+    RunningJob& entry = &shown == job
+                            ? running.back()
+                            : *std::ranges::find(running, Index(shown.id), &RunningJob::id);
+    entry.bytes += job->attempt->size.count();
+    entry.paused |= job->paused();
+    entry.spilled_bytes += usage.moves.spilled.count();
+    entry.parked_bytes += usage.moves.parked.count();
   }
   const bool limited = limit < Bytes::Unlimited();
   const Bytes budget = std::max(now_.room.capacity - now_.others.used, Bytes());
@@ -62,15 +74,33 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
 }
 
 void Report::Started(const Job& job) {
-  if (!explain_) return;
+  if (!explain_ || job.spec.shows_parts) return;
   explained_hold_ = {};
-  std::string detail =
-      Concat(Expectation(job), job.alone ? ", alone" : "", job.guarded ? ", guarded" : "");
+  std::string detail = Concat(Expectation(job), job.alone ? ", alone" : "");
   if (job.attempt->narrowed || job.threads > 1) {
     detail +=
         Concat(job.attempt->narrowed ? ", narrowed to " : ", ", Counted(job.threads, "thread"));
   }
   Explain("start", job, detail);
+}
+
+void Report::Found(const Job& part) {
+  if (&part.shown() != &part) return;
+  notices_.emplace_back([id = part.id](const Audience& to) { to.part_found(id); });
+}
+
+void Report::Ended(const Job& part, const JobMemory& memory) {
+  if (&part.shown() != &part) return;
+  notices_.emplace_back([id = part.id, was_killed = part.attempt->lost_process,
+                         memory](const Audience& to) { to.part_ended(id, was_killed, memory); });
+}
+
+void Report::MayHaveTimedOut(const std::pair<Seconds, std::string>& longest_paused_part) {
+  const auto& [time, name] = longest_paused_part;
+  if (time < now_.tuning.long_pause || time.count() <= summary_.long_paused_seconds) return;
+  summary_.mattered = true;
+  summary_.long_paused = name;
+  summary_.long_paused_seconds = time.count();
 }
 
 void Report::Held(Hold hold, const Job& job) {
@@ -87,8 +117,8 @@ void Report::Held(Hold hold, const Job& job) {
 
 void Report::Applied(const Measure& measure) {
   if (!explain_) return;
-  constexpr std::array kVerbs = {"pause", "resume",   "park",  "bring back",
-                                 "spill", "set back", "evict", "end"};
+  constexpr std::array kVerbs = {"pause",  "resume",   "park",  "bring back", "spill",
+                                 "divide", "set back", "evict", "end"};
   const Attempt& run = *measure.job->attempt;
   Explain(kVerbs[static_cast<size_t>(measure.step)], *measure.job,
           Concat(measure.amount > Bytes() ? FormatBytes(measure.amount) + "; " : "", "holds ",
@@ -97,12 +127,16 @@ void Report::Applied(const Measure& measure) {
 }
 
 void Report::Learned(const Job& job, const JobRecord& record) {
+  if (&job.shown() != &job || job.spec.shows_parts) return;
   notices_.emplace_back([id = job.id, record](const Audience& to) { to.learn(id, record); });
 }
 
 void Report::Finished(const Job& job) {
+  if (&job.shown() != &job) return;
   const int64_t peak = job.attempt->peak.count();
-  if (!job.attempt->spilled) summary_.peak_bytes = std::max(summary_.peak_bytes, peak);
+  if (!job.attempt->spilled && !job.attempt->division) {
+    summary_.peak_bytes = std::max(summary_.peak_bytes, peak);
+  }
   if (peak <= summary_.heaviest_bytes) return;
   summary_.heaviest_bytes = peak;
   summary_.heaviest_output = job.spec.name;
@@ -118,8 +152,7 @@ void Report::SetBack(const Job& job, int fewer_threads) {
                   .reached_bytes = run.peak.count(),
                   .lost_seconds = run.work.count(),
                   .threads = fewer_threads,
-                  .is_nvcc = job.spec.traits.nvcc || job.kind->runs_nvcc,
-                  .guarded = job.guarded};
+                  .is_nvcc = job.spec.traits.nvcc || job.kind->runs_nvcc};
   if (job.alone) setback.next = Setback::Next::kAlone;
   if (fewer_threads > 0) setback.next = Setback::Next::kWithFewerThreads;
   ++(evicted ? summary_.evictions : summary_.reruns);
@@ -153,7 +186,7 @@ void Report::Spilling(const Job& job, MemoryLimit limit) {
   summary_.mattered = true;
   const bool is_known = job.learned() != nullptr && job.learned()->peak >= job.attempt->peak;
   const headroom::Spilling spilling{
-      .id = Index(job.id),
+      .id = Index(job.shown().id),
       .output = job.spec.name,
       .bytes = (is_known ? job.learned()->peak : job.attempt->peak).count(),
       .lower_bound = !is_known,

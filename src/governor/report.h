@@ -19,6 +19,9 @@ struct Audience {
   // Is given what later builds should know. A lower bound comes with each large step of a job's
   // growth, so that even a build that is killed teaches the next.
   std::function<void(JobId, const JobRecord&)> learn;
+  // These are for the parts of a job that shows them.
+  std::function<void(JobId)> part_found{};
+  std::function<void(JobId, bool was_killed, const JobMemory&)> part_ended{};
 };
 
 using Notice = std::function<void(const Audience&)>;
@@ -30,6 +33,9 @@ class Report {
   // `startable` is how many jobs the client's own limits would start now.
   void Sampled(Hold hold, int startable, Bytes limit);
   void Started(const Job& job);
+  void Found(const Job& part);
+  void Ended(const Job& part, const JobMemory& memory);
+  void MayHaveTimedOut(const std::pair<Seconds, std::string>& longest_paused_part);
   void Held(Hold hold, const Job& job);
   void Applied(const Measure& measure);
   void Learned(const Job& job, const JobRecord& record);

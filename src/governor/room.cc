@@ -5,6 +5,11 @@
 #include <utility>
 
 namespace headroom {
+namespace {
+
+constexpr std::string_view kHiddenLimit = "a hidden limit, judged from a kill";
+
+}  // namespace
 
 Bytes ReserveUnder(const Tuning& tuning, Bytes limit, bool group_kill) {
   return std::min({tuning.reserve_base + limit * tuning.reserve_share,
@@ -33,7 +38,28 @@ Bytes RoomTracker::StrangersAfter(Bytes peak) {
   return TrackStrangers(now_, supply_, in_jobs_);
 }
 
-Room RoomTracker::Read(Seconds now, const Supply& supply, Bytes used) {
+// What the fuse has revealed is put in the place of the limit that we see.
+void RoomTracker::HeedFuse(Seconds now, Bytes used, Supply& supply) {
+  if (supply.fuse_has_blown && supply.headroom > supply.limit * tuning_.low_share) {
+    fuse_limit_ = std::max(used, tuning_.small);
+    fuse_blew_at_ = now;
+  }
+  // A stranger may have caused it, so the limit is tested again, with a new fuse to take the blow.
+  if (supply.fuse > Bytes() && now - fuse_blew_at_ > tuning_.lesson_lifetime) {
+    const double rise = std::exp2(std::min((now - now_) / tuning_.lesson_lifetime, 1.0));
+    fuse_limit_ = std::min(fuse_limit_ * rise, Bytes::Unlimited());
+  }
+  if (fuse_limit_ == Bytes::Unlimited() || fuse_limit_ - used >= supply.headroom) return;
+  supply.limit = fuse_limit_;
+  supply.headroom = fuse_limit_ - used;
+  supply.limit_source = kHiddenLimit;
+  supply.is_machine = false;
+  supply.in_tmpfs = {};
+}
+
+Room RoomTracker::Read(Seconds now, Supply supply, Bytes used) {
+  HeedFuse(now, used, supply);
+  TrackStrangers(now, supply, used);
   const Seconds elapsed = now - std::exchange(now_, now);
   supply_ = supply;
   WatchForThrashing(used);
@@ -137,7 +163,7 @@ void RoomTracker::LearnFromKill(Seconds started, Bytes peak, bool by_kernel) {
 
 MemoryLimit RoomTracker::Limit() const {
   if (hidden_limit_ < supply_.limit) {
-    return {.bytes = hidden_limit_.count(), .source = "a hidden limit, judged from a kill"};
+    return {.bytes = hidden_limit_.count(), .source = std::string(kHiddenLimit)};
   }
   if (supply_.limit == Bytes::Unlimited()) return {};
   return {supply_.limit.count(), std::string(supply_.limit_source), supply_.is_machine};

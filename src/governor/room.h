@@ -1,6 +1,7 @@
 // Turns what the system reports into the room that jobs may plan on. From the limit downwards:
 // the reserve is kept for page cache, jobs are parked once half of that is gone, and jobs are
-// admitted into what lies below it. A limit that cannot be read is learned from stalls and kills.
+// admitted into what lies below it. A limit that cannot be read is learned from the fuse, and
+// from stalls and kills.
 #pragma once
 
 #include <optional>
@@ -40,12 +41,10 @@ class RoomTracker {
  public:
   explicit RoomTracker(const Tuning& tuning) : tuning_(tuning) {}
 
-  // `in_jobs` is what the processes of all instances' jobs hold. Call it before Read.
-  Bytes TrackStrangers(Seconds now, const Supply& supply, Bytes in_jobs);
   // A job that reached `peak` was wholly gone at the last sample, and so is charged no more.
   Bytes StrangersAfter(Bytes peak);
-  // `used` also counts what servers hold for those jobs.
-  Room Read(Seconds now, const Supply& supply, Bytes used);
+  // `used` is what the processes of all instances' jobs hold.
+  Room Read(Seconds now, Supply supply, Bytes used);
 
   // The faults since the last call were a spilled job's, and no sign of thrashing.
   void ExcuseFaults();
@@ -59,6 +58,8 @@ class RoomTracker {
   const Supply& supply() const { return supply_; }
 
  private:
+  Bytes TrackStrangers(Seconds now, const Supply& supply, Bytes in_jobs);
+  void HeedFuse(Seconds now, Bytes used, Supply& supply);
   void WatchForThrashing(Bytes used);
 
   const Tuning& tuning_;
@@ -70,6 +71,9 @@ class RoomTracker {
   bool thrashing_ = false;
   Bytes extra_reserve_;                        // Learned from thrashing under a visible limit.
   Bytes thrash_ceiling_ = Bytes::Unlimited();  // Learned from thrashing under a hidden one.
+
+  Bytes fuse_limit_ = Bytes::Unlimited();  // What jobs held when the fuse last blew.
+  Seconds fuse_blew_at_{};
 
   Bytes hidden_limit_ = Bytes::Unlimited();
   std::optional<Seconds> learned_at_;

@@ -35,11 +35,12 @@ struct Tuning {
   Seconds longest_between_samples = 600ms;
   Seconds fastest_sample = 5ms;
   Seconds fastest_sample_per_job = 0.1ms;
-  Seconds waiting_sample = 20ms;  // While we wait for others, or for a job to be gone.
-  Seconds fresh_sample = 4ms;     // A wave of jobs starts on nothing older.
-  Bytes sprint_per_core = 2_GiB;  // A second: about as fast as a core touches new pages.
-  double sprinting_cores = 4;     // More seldom break into a sprint at once.
-  Seconds growth_memory = 150ms;  // Growth is believed at once and forgotten over this.
+  Seconds waiting_sample = 20ms;       // While we wait for others, or for a job to be gone.
+  Seconds out_of_turn_sample = 250ms;  // While another instance is to start a job before us.
+  Seconds fresh_sample = 4ms;          // A wave of jobs starts on nothing older.
+  Bytes sprint_per_core = 2_GiB;       // A second: about as fast as a core touches new pages.
+  double sprinting_cores = 4;          // More seldom break into a sprint at once.
+  Seconds growth_memory = 150ms;       // Growth is believed at once and forgotten over this.
   Seconds busy_memory = 300ms;
   Seconds exit_echo = 300ms;         // A process stays charged this long after it shows no size.
   Bytes slowest_growth = 1_MiB;      // A second. Pausing anything slower gains nothing.
@@ -49,9 +50,15 @@ struct Tuning {
   Bytes largest_client = 96_MiB;     // Above it, a known client is compiling by itself.
   Bytes too_early_to_tell = 16_MiB;  // Every job passes through this size.
 
-  // Searching a guarded build for what the hook has missed.
-  double search_share = 1.0 / 64;         // Of the room left, that has gone where no job is.
-  Seconds longest_between_searches = 2s;  // Each reads every process of the build.
+  // The parts of a job.
+  Bytes smallest_part = 16_MiB;     // Unless it is a compiler, or memory is running out.
+  Seconds part_idle_after = 200ms;  // With no sign of life, it may be waiting for another part,
+  Bytes usual_swap = 100_MiB;       // and a large one gets a second more for each of these.
+  int returns_before_tied = 2;      // Then it and the other are spilled, to run side by side.
+  double waiting_share = 1.0 / 8;  // Of the capacity, for what cannot be parked of those that wait.
+  Seconds long_pause = 1s;         // May have made a part miss a deadline.
+  size_t parts_remembered = 64;    // Of each kind, as siblings.
+  Bytes fuse_per_core = 16_MiB;    // What a core can take before it is stopped.
 
   // Estimates.
   double largest_guess_share = 1.0 / 3;  // Of the capacity, so that small machines run several.
@@ -66,7 +73,6 @@ struct Tuning {
   double estimate_life = 1.0 / 32;  // Of its work or size. Then a guess is made anew.
   double time_by_source = 0.3;      // Among siblings, time goes with this power of the source.
   double usual_mean_share = 0.7;    // Compilers average 0.5 to 0.75 of their peak.
-  double served_guess_share = 0.6;  // Of the worst case: a server's work cannot be undone.
   int enough_siblings = 9;
   int furthest_sibling = 48;
   Seconds waiting_guess_life = 30ms;     // A guess fades once the job stops growing: soon if it
@@ -94,14 +100,13 @@ struct Tuning {
   double rank_drift = 0.25;       // A job whose estimate has moved this much is ranked anew.
 
   // Pausing, parking and evicting.
-  Seconds reaction_time = 40ms;        // A few samples, and the time that a signal takes.
-  double lags_to_pause = 3;            // For this sample to be taken, the next, and the signals.
-  Seconds longest_lag = 300ms;         // More is a hiccup, and says nothing of the next sample.
-  Seconds overshoot_time = 10ms;       // A job passes its known peak this long before it shows.
-  Seconds longest_pause = 10s;         // Then the job that runs may be waiting for the paused one.
-  Bytes slowest_swap = 25_MiB;         // A second. A large job keeps its turn for that much longer.
-  Seconds longest_narrowed_wait = 3s;  // Likewise among the processes of one job.
-  Seconds park_ahead = 250ms;          // Of growth, that each order makes room for.
+  Seconds reaction_time = 40ms;   // A few samples, and the time that a signal takes.
+  double lags_to_pause = 3;       // For this sample to be taken, the next, and the signals.
+  Seconds longest_lag = 300ms;    // More is a hiccup, and says nothing of the next sample.
+  Seconds overshoot_time = 10ms;  // A job passes its known peak this long before it shows.
+  Seconds longest_pause = 10s;    // Then the job that runs may be waiting for the paused one.
+  Bytes slowest_swap = 25_MiB;    // A second. A large job keeps its turn for that much longer.
+  Seconds park_ahead = 250ms;     // Of growth, that each order makes room for.
   Seconds between_tries_to_move = 50ms;  // It doubles with each that moves nothing.
   int tries_to_move = 3;                 // Then the job is evicted, if room must be made.
   Bytes smallest_victim = 4_MiB;

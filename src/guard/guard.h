@@ -1,4 +1,4 @@
-// Runs any command, and makes each compiler and linker below it a job of the governor.
+// Runs any command, and keeps all the processes that it starts within memory, from outside.
 #pragma once
 
 #include <string>
@@ -13,10 +13,6 @@ namespace headroom {
 struct GuardResult {
   ExitStatus status;  // The command's.
   MemorySummary summary;
-  // Compilers that the hook missed, and other programs that had to be paused.
-  int missed = 0;
-  int missed_and_paused = 0;
-  std::string first_missed;
 };
 
 // It takes over this process's signals, so it must be called before any thread is started. An error

@@ -31,10 +31,12 @@ GuardRecord::GuardRecord(std::string_view program, MemoryListener& listener)
 
 std::string GuardRecord::Variable() const { return Concat(kBuildVariable, '=', origin_.build); }
 
-void GuardRecord::Started(JobId job, const JobIdentity& identity) {
+void GuardRecord::Started(JobId job, const NamedPart& part) {
+  const JobIdentity identity = part.identity();
   timeline_.Started(Index(job), identity.output);
+  if (facts_.size() >= Timeline::kMaxAttempts) return;
   // The tool's graph is not ours to see. A job is taken to wait for those whose files it names.
-  JobFacts facts{Profile::NameOf(identity), OutlineOf(ReadCommand(identity.command))};
+  JobFacts facts{Profile::NameOf(identity), OutlineOf(part.traits)};
   for (const std::string_view word : Split(identity.command, " '=")) {
     const auto maker = makers_.find(std::string(FileName(word)));
     if (maker != makers_.end()) facts.after.push_back(maker->second);
@@ -45,13 +47,14 @@ void GuardRecord::Started(JobId job, const JobIdentity& identity) {
 
 MemorySummary GuardRecord::Close(const MemorySummary& own) {
   MemorySummary summary = timeline_.Close(own);
-  if (!is_outermost_) return summary;
+  if (!is_outermost_) {
+    summary.mattered = false;
+    return summary;
+  }
   std::vector<KeptRun> runs = RecentRuns::ForThisUser().Since(origin_.began_ms);
   std::erase_if(runs, [this](const KeptRun& run) { return run.origin.build != origin_.build; });
-  // A ninja that shares our stdout has told the user already.
-  summary.mattered |= std::any_of(runs.begin(), runs.end(), [this](const KeptRun& run) {
-    return run.timeline.heading.mattered && run.origin.stream != origin_.stream;
-  });
+  summary.mattered |=
+      std::ranges::any_of(runs, [](const KeptRun& run) { return run.timeline.heading.mattered; });
   for (const RecentBuild& whole : BuildsOf(std::move(runs))) {
     summary = WithTotals(summary, AccountOf(whole.timeline));
   }

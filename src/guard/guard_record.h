@@ -1,5 +1,5 @@
 // What `headroom run` keeps of a build, and what it says of it at the end. The ninjas below it keep
-// runs of their own, which an installer hides, so its summary is of them too.
+// runs of their own and print no summary, so its summary is of them too.
 #pragma once
 
 #include <string>
@@ -8,8 +8,8 @@
 
 #include "base/ids.h"
 #include "governor/machine.h"
+#include "guard/part_name.h"
 #include "reports/timeline_recorder.h"
-#include "sizes/job_record.h"
 
 namespace headroom {
 
@@ -20,7 +20,7 @@ class GuardRecord {
 
   std::string Variable() const;  // For the command, so that its ninjas know their build.
   TimelineRecorder& timeline() { return timeline_; }
-  void Started(JobId job, const JobIdentity& identity);
+  void Started(JobId job, const NamedPart& part);
   MemorySummary Close(const MemorySummary& own);
 
  private:

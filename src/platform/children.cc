@@ -59,12 +59,12 @@ std::optional<ChildEnd> CollectChild(pid_t pid, bool wait) {
   }
 }
 
-std::optional<ChildEnd> CollectAnyChild(bool& any_left) {
+std::optional<ChildEnd> CollectAnyChild() {
   CollectedByTracers& collected = CollectedByTracers::Get();
   const std::lock_guard lock(collected.mutex);
   if (std::optional<ChildEnd> end = collected.Take(0)) return end;
   siginfo_t info{};
-  any_left = ::waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG | __WNOTHREAD) == 0;
+  ::waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG | __WNOTHREAD);
   return ShowsEnd(info) ? Reap(info.si_pid) : std::nullopt;
 }
 

@@ -18,8 +18,8 @@ struct ChildEnd {
 
 // Nothing while the child runs. If it is no child of ours, the status is that of a failure.
 std::optional<ChildEnd> CollectChild(pid_t pid, bool wait);
-// Any child that has ended. `any_left` is cleared if there is none at all.
-std::optional<ChildEnd> CollectAnyChild(bool& any_left);
+// Any child of this thread that has ended.
+std::optional<ChildEnd> CollectAnyChild();
 // For a tracer, whose tracee has ended. If that is our own child, its end is kept for the above.
 void CollectTracee(pid_t thread);
 

@@ -7,7 +7,7 @@
 // our memory is killed with us when memory runs out.
 //
 // Starting it would add a tenth to a build of three trivial commands, so it waits a moment. Until
-// then a job has a fuse: a pipe whose closing makes the kernel kill the job's group.
+// then a job has a trigger: a pipe whose closing makes the kernel kill the job's group.
 
 #include "platform/guardian.h"
 
@@ -62,8 +62,8 @@ done
 kill -KILL $groups $doomed)sh";
 
 // Either end may be the first to close, so both are set alike.
-void SetFuse(const std::array<Fd, 2>& fuse, int command, int value) {
-  for (const Fd& end : fuse) {
+void SetFuse(const std::array<Fd, 2>& trigger, int command, int value) {
+  for (const Fd& end : trigger) {
     if (end.valid()) ::fcntl(end.get(), command, value);
   }
 }
@@ -100,9 +100,9 @@ std::optional<size_t> Guardian::TakeLine() {
 
 bool Guardian::Postpone(size_t line) {
   if (DescriptorLimit() < kDescriptorsForFuses) return false;
-  if (line >= fuses_.size() || !OpenPipe(fuses_[line][0], fuses_[line][1])) return false;
-  SetFuse(fuses_[line], F_SETSIG, SIGKILL);
-  SetFuse(fuses_[line], F_SETFL, O_ASYNC);
+  if (line >= triggers_.size() || !OpenPipe(triggers_[line][0], triggers_[line][1])) return false;
+  SetFuse(triggers_[line], F_SETSIG, SIGKILL);
+  SetFuse(triggers_[line], F_SETFL, O_ASYNC);
   timer_is_set_ = timer_is_set_ || timer_.Start([this] {
     std::unique_lock lock(mutex_);
     if (!ended_.wait_for(lock, kGuardianDelay, [this] { return stop_waiting_; })) StartShell();
@@ -131,8 +131,8 @@ void Guardian::StartShell() {
   ::posix_spawn_file_actions_destroy(&files);
   if (error != 0) return;
   pipe_ = std::move(write_end);
-  // A fuse would orphan the descendants before the shell could find them.
-  for (const Fuse& fuse : fuses_) SetFuse(fuse, F_SETFL, 0);
+  // A trigger would orphan the descendants before the shell could find them.
+  for (const Trigger& trigger : triggers_) SetFuse(trigger, F_SETFL, 0);
 }
 
 Guardian::~Guardian() {
@@ -168,13 +168,13 @@ Guardian::Entry::~Entry() {
   if (!guardian_) return;
   Set(0);
   const std::lock_guard lock(guardian_->mutex_);
-  if (line_ < guardian_->fuses_.size()) guardian_->fuses_[line_] = Fuse();
+  if (line_ < guardian_->triggers_.size()) guardian_->triggers_[line_] = Trigger();
   guardian_->free_lines_.push_back(line_);
 }
 
 void Guardian::Entry::Set(pid_t pid, int64_t start_ticks) const {
   if (!guardian_) return;
-  if (line_ < guardian_->fuses_.size()) SetFuse(guardian_->fuses_[line_], F_SETOWN, -pid);
+  if (line_ < guardian_->triggers_.size()) SetFuse(guardian_->triggers_[line_], F_SETOWN, -pid);
   std::array<char, kGuardianLine> text{};
   text.fill(' ');
   text.back() = '\n';

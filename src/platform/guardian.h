@@ -45,7 +45,7 @@ class Guardian {
   ~Guardian();
 
  private:
-  using Fuse = std::array<Fd, 2>;
+  using Trigger = std::array<Fd, 2>;
 
   std::optional<size_t> TakeLine();
   bool Postpone(size_t line);
@@ -58,7 +58,7 @@ class Guardian {
   size_t lines_ = 0;
   std::vector<size_t> free_lines_;
 
-  std::array<Fuse, 4> fuses_;  // For the first lines, until the shell starts.
+  std::array<Trigger, 4> triggers_;  // For the first lines, until the shell starts.
   bool timer_is_set_ = false;
   bool stop_waiting_ = false;
   std::condition_variable ended_;

@@ -369,6 +369,12 @@ bool Mover::is_needed() {
   return progress_.busy || is_tracing_;
 }
 
+bool Mover::MayHold(pid_t process) {
+  const std::lock_guard lock(mutex_);
+  return progress_.busy || progress_.parked > Bytes() ||
+         std::ranges::count(spilled_processes_, process) > 0;
+}
+
 Result<> CheckThatMemoryMoves(ScratchDisk& disk) {
   constexpr Bytes kSize = 4_MiB;
   Fd ready;

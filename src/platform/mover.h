@@ -45,7 +45,8 @@ class Mover {
   void KillParked();
 
   MoveProgress Progress();
-  bool is_needed();  // By any process.
+  bool is_needed();             // By any process.
+  bool MayHold(pid_t process);  // No other Mover could then take it.
 
  private:
   struct Order {

@@ -21,6 +21,13 @@ ProcPath PathOf(pid_t pid, const char* name) {
   return path;
 }
 
+std::string LinkOf(pid_t pid, std::string_view name) {
+  std::array<char, 4096> target{};
+  const ssize_t size =
+      ::readlink(Concat("/proc/", pid, '/', name).c_str(), target.data(), target.size());
+  return {target.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
 // As getdents64 writes it. readdir would allocate a buffer for each directory.
 struct RawDirectoryEntry {
   uint64_t inode;
@@ -164,30 +171,6 @@ std::span<const ProcFs::Sighting> ProcFs::Newcomers() {
   return newcomers_;
 }
 
-void ProcFs::VisitFamily(pid_t root, const std::function<bool(const Relative&)>& visit) {
-  seen_.clear();
-  const std::span<const Sighting> all = lists_children_ ? std::span<Sighting>() : Newcomers();
-  std::vector<std::pair<pid_t, ProcessStat>> unvisited = {{root, {}}};  // Each with its parent's.
-  while (!unvisited.empty()) {
-    const auto [pid, parent] = unvisited.back();
-    unvisited.pop_back();
-    const std::optional<ProcessStat> stat = ReadStat(Open(pid, "stat"));
-    if (!stat || !stat->alive()) continue;
-    const size_t before = unvisited.size();
-    for (const pid_t child : Children(pid, *stat, {})) unvisited.emplace_back(child, *stat);
-    for (const Sighting& other : all) {
-      if (other.stat.parent == pid) unvisited.emplace_back(other.pid, *stat);
-    }
-    if (!visit({pid, *stat, parent.name.data(), unvisited.size() > before})) {
-      unvisited.resize(before);
-    }
-  }
-}
-
-Bytes ProcFs::PrivateSize(pid_t pid) {
-  return Bytes(ReadPages(Open(pid, "statm")).value_or(ResidentPages()).anonymous * ::getpagesize());
-}
-
 void ProcFs::Signal(pid_t pid, int64_t start_ticks, int signal) {
   // The directory serves as a pidfd, so the process that is checked is the one that is signalled.
   const Fd process(
@@ -203,6 +186,25 @@ void ProcFs::Signal(pid_t pid, int64_t start_ticks, int signal) {
 
 std::optional<ProcessStat> StatOf(pid_t pid) {
   return ParseProcessStat(KernelFile(Concat("/proc/", pid, "/stat")).ReadAll());
+}
+
+Errand ErrandOf(pid_t pid) {
+  Errand errand{.folder = LinkOf(pid, "cwd")};
+  const std::string line = KernelFile(Concat("/proc/", pid, "/cmdline")).ReadAll();
+  for (std::string_view rest = line; !rest.empty();) {
+    errand.arguments.emplace_back(TakeUntil(rest, '\0'));
+  }
+  return errand;
+}
+
+std::string PipeOf(pid_t pid, int descriptor) {
+  const std::string link = LinkOf(pid, Concat("fd/", descriptor));
+  return link.starts_with("pipe:") ? link : "";
+}
+
+bool SharesOurCgroups(pid_t pid) {
+  return KernelFile(Concat("/proc/", pid, "/cgroup")).ReadAll() ==
+         KernelFile("/proc/self/cgroup").ReadAll();
 }
 
 }  // namespace headroom

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,6 +35,15 @@ struct ProcessStat {
 std::optional<ProcessStat> ParseProcessStat(std::string_view text);
 std::optional<ProcessStat> StatOf(pid_t pid);  // For one look, from any thread.
 
+// What another process was asked to do. Either may be empty, if it is gone or not ours to see.
+struct Errand {
+  std::vector<std::string> arguments;  // From the zeroth.
+  std::string folder;
+};
+Errand ErrandOf(pid_t pid);
+std::string PipeOf(pid_t pid, int descriptor);  // A name for it; empty unless it is a pipe.
+bool SharesOurCgroups(pid_t pid);
+
 // Of /proc/PID/statm.
 struct ResidentPages {
   int64_t anonymous = 0;
@@ -50,12 +58,6 @@ class ProcFs {
   struct Sighting {
     pid_t pid;
     ProcessStat stat;
-  };
-  struct Relative {
-    pid_t pid;
-    const ProcessStat& stat;
-    std::string_view parent_name;
-    bool has_children;
   };
   struct ThreadStates {
     int runnable = 0;
@@ -83,10 +85,6 @@ class ProcFs {
 
   // The processes on the machine that the previous call did not see.
   std::span<const Sighting> Newcomers();
-
-  // Visits `root`, and the children of each process for which `visit` returns true.
-  void VisitFamily(pid_t root, const std::function<bool(const Relative&)>& visit);
-  Bytes PrivateSize(pid_t pid);
 
   // Does nothing if `pid` no longer names the process that started at `start_ticks`.
   void Signal(pid_t pid, int64_t start_ticks, int signal);

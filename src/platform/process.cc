@@ -53,20 +53,11 @@ std::vector<const char*> ShellArguments(const std::string& command,
   return arguments;
 }
 
-std::vector<const char*> Behind(const std::vector<std::string>& launcher,
-                                const std::vector<const char*>& arguments) {
-  std::vector<const char*> words;
-  for (const std::string& word : launcher) words.push_back(word.c_str());
-  if (launcher.empty()) words.push_back(arguments.front());
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  return words;
-}
-
 // Everything the child needs, made beforehand: it shares our memory until it execs.
 struct Launch {
   const SpawnOptions& options;
   const Guardian::Entry& doom;
-  std::vector<const char*> arguments;  // After the path of the program.
+  std::vector<const char*> arguments;
   const char* const* environment;
   int output;
   sigset_t mask;
@@ -98,7 +89,7 @@ bool LeaveTerminal(const Launch& launch) {
     // Our handlers must not run in the child, where they would act on our memory.
     for (const int number : options.handled_signals) std::signal(number, SIG_DFL);
     ::sigprocmask(SIG_SETMASK, &launch.mask, nullptr);
-    ::execve(launch.arguments[0], const_cast<char* const*>(&launch.arguments[1]),
+    ::execve(launch.arguments[0], const_cast<char* const*>(launch.arguments.data()),
              const_cast<char* const*>(launch.environment));
   }
   launch.error = errno;
@@ -163,7 +154,7 @@ int Process::Spawn(const std::string& command, const SpawnOptions& options) {
   if (!options.variables.empty()) environment = EnvironmentWith(options.variables);
   Launch launch{.options = options,
                 .doom = doom,
-                .arguments = Behind(options.launcher, ShellArguments(command, pieces)),
+                .arguments = ShellArguments(command, pieces),
                 .environment = environment.empty() ? environ : environment.data(),
                 .output = childs_end.get()};
 
@@ -221,21 +212,6 @@ std::optional<ExitStatus> Process::Collect(bool wait) {
   return status_ = ExitStatus{.code = WIFEXITED(end->status) ? WEXITSTATUS(end->status) : 0,
                               .signal = WIFSIGNALED(end->status) ? WTERMSIG(end->status) : 0,
                               .largest_process = LargestProcess(end->usage)};
-}
-
-void SuspendSelf() {
-  sigset_t stop;
-  sigset_t mask;
-  ::sigemptyset(&stop);
-  ::sigaddset(&stop, SIGTSTP);
-  struct sigaction plain {};
-  struct sigaction handler {};
-  plain.sa_handler = SIG_DFL;
-  ::sigaction(SIGTSTP, &plain, &handler);
-  ::raise(SIGTSTP);  // Before unblocking, so that it is one stop with any that is pending.
-  ::pthread_sigmask(SIG_UNBLOCK, &stop, &mask);
-  ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
-  ::sigaction(SIGTSTP, &handler, nullptr);
 }
 
 bool IsTerminalsForeground() {

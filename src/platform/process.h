@@ -25,8 +25,6 @@ struct SpawnOptions {
   bool first_to_die = false;           // Ask the kernel to kill it, not us, when memory runs out.
   int cgroup_procs = -1;               // An open cgroup.procs to join.
   std::span<const int> handled_signals;
-  // A program's path and its arguments, from the zeroth, that are to go before the shell's.
-  std::vector<std::string> launcher;
 };
 
 struct ExitStatus {
@@ -71,10 +69,6 @@ class Process {
   Guardian::Entry doom_;
   std::optional<ExitStatus> status_;
 };
-
-// Stops this whole process as an unhandled SIGTSTP would, from any thread. Returns after SIGCONT,
-// or at once in an orphaned group.
-void SuspendSelf();
 
 // Whether our group is in the foreground of a controlling terminal.
 bool IsTerminalsForeground();

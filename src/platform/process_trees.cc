@@ -5,63 +5,14 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <vector>
 
-#include "base/ids.h"
-#include "platform/guardian.h"
-#include "platform/last_signal.h"
-#include "platform/proc_fs.h"
+#include "platform/clock.h"
+#include "platform/process_forest.h"
 
 namespace headroom {
 namespace {
 
-struct Member {
-  pid_t pid = 0;
-  ProcessStat stat;
-  KernelFile stat_file, statm_file, children_file;  // Open if there were descriptors to spare.
-  Guardian::Entry doom;                             // Of one outside the job's group.
-  std::unique_ptr<LastSignal> thaw;                 // Of a foreign one that we stopped.
-  ResidentPages pages;
-  bool size_is_stale = true;
-  // One that we stopped or told to end stays ours, even if it then looks like a daemon.
-  bool stopped = false;
-  bool condemned = false;
-  bool gone = false;
-};
-
-struct Effort {
-  int64_t cpu_ticks = 0;
-  int64_t user_ticks = 0;
-
-  void Add(const ProcessStat& stat) {
-    cpu_ticks += stat.cpu_ticks;
-    user_ticks += stat.user_ticks;
-  }
-};
-
-struct Tree {
-  bool watched = false;
-  bool foreign = false;
-  bool was_stopped = false;  // By us, in whole or in part.
-  pid_t unseen_root = 0;     // Most jobs end before their first sample, and so cost nothing.
-  pid_t root = 0;
-  pid_t group = 0;  // Zero if it has none, or the number may since have gone to another.
-  Effort departed;  // Of those whom no member reaped.
-  std::vector<Member> members;  // Parents precede their children.
-  TreeUsage usage;
-
-  Member* Find(pid_t pid) {
-    const auto found = std::find_if(members.begin(), members.end(),
-                                    [pid](const Member& member) { return member.pid == pid; });
-    return found != members.end() ? &*found : nullptr;
-  }
-
-  bool HasLiving(bool in_group_only) const {
-    return std::any_of(members.begin(), members.end(), [&](const Member& member) {
-      return member.stat.alive() && (!in_group_only || member.stat.group == group);
-    });
-  }
-};
+constexpr Seconds kLongestBetweenSearches = 1s;
 
 // Jobs need descriptors more than we do: the rest of the processes are opened for each read.
 size_t MembersToKeepOpen() {
@@ -72,300 +23,355 @@ size_t MembersToKeepOpen() {
 
 }  // namespace
 
-class ProcessTrees::Forest {
- public:
-  explicit Forest(const std::string& root) : proc_(root) {}
+ProcessTrees::Forest::Forest(const std::string& root)
+    : proc_(root),
+      spare_(MembersToKeepOpen()),
+      last_pid_file_(root + "/proc/sys/kernel/ns_last_pid") {}
 
-  bool available() const { return proc_.available(); }
-  Tree& operator[](TreeId id) { return trees_[Index(id)]; }
+auto ProcessTrees::Forest::Find(pid_t pid) -> Member* {
+  const auto found = members_.find(pid);
+  return found != members_.end() ? &found->second : nullptr;
+}
 
-  TreeId Plant(pid_t root, bool leads_group) {
-    for (Tree& tree : trees_) {  // The kernel hands out no number that is still in use.
-      if (tree.unseen_root == root) tree.unseen_root = 0;
-      if (tree.group == root) tree.group = 0;
+auto ProcessTrees::Forest::NewTree(Tree* trunk) -> Tree& {
+  const auto free = std::ranges::find(trees_, nullptr, &Tree::trunk);
+  const auto id = TreeId(free - trees_.begin());
+  Tree& tree = free != trees_.end() ? *free : trees_.emplace_back();
+  return tree = {.id = id, .trunk = trunk != nullptr ? trunk : &tree};
+}
+
+auto ProcessTrees::Forest::Watch(pid_t root, bool leads_group) -> Tree& {
+  for (Tree& tree : trees_) {  // The kernel hands out no number that is still in use.
+    if (tree.unseen_root == root) tree.unseen_root = 0;
+    if (tree.group == root) tree.group = 0;
+  }
+  Tree& tree = NewTree(nullptr);
+  tree.unseen_root = tree.root = root;
+  tree.group = leads_group ? root : 0;
+  return tree;
+}
+
+void ProcessTrees::Forest::AdoptOutsider(Tree& tree, pid_t pid) {
+  const std::optional<ProcessStat> stat = proc_.ReadStat(proc_.Open(pid, "stat"));
+  if (!stat || Find(pid) != nullptr) return;
+  Adopt(tree, pid, *stat, /*is_outsider=*/true);
+  Search(tree);
+  AddUp(tree);
+}
+
+auto ProcessTrees::Forest::Split(Tree& tree, std::span<const pid_t> heads) -> Tree& {
+  Tree& branch = NewTree(tree.trunk);
+  tree.trunk->has_had_branches = true;
+  branch.paused = tree.paused;
+  for (Member* member : tree.members) {
+    const Member* const parent = Find(member->stat().parent);
+    const bool is_head = std::ranges::count(heads, member->pid()) > 0;
+    if (!is_head && (parent == nullptr || parent->tree != &branch)) continue;
+    member->heads_branch = is_head;
+    member->tree = &branch;
+    branch.members.push_back(member);
+  }
+  std::erase_if(tree.members, [&](const Member* member) { return member->tree != &tree; });
+  AddUp(tree);
+  AddUp(branch);
+  return branch;
+}
+
+void ProcessTrees::Forest::Forget(Tree& tree) {
+  // A job can end while something that it left in the background is paused.
+  if (tree.paused) Resume(tree);
+  for (Member* member : tree.members) {
+    if (tree.trunk == &tree) {
+      Drop(*member);
+    } else {
+      member->heads_branch = false;
+      member->tree = tree.trunk;
+      tree.trunk->members.push_back(member);
     }
-    auto tree = std::find_if(trees_.begin(), trees_.end(), [](auto& t) { return !t.watched; });
-    if (tree == trees_.end()) tree = trees_.emplace(tree);
-    *tree = {.watched = true,
-             .unseen_root = root,
-             .root = root,
-             .group = leads_group ? root : 0,
-             .members = std::move(tree->members)};
-    return TreeId(tree - trees_.begin());
   }
+  tree = {};
+}
 
-  // Nothing keeps its pid from being reused, so it is looked up at once.
-  void TakeAsForeign(Tree& tree) {
-    tree.foreign = true;
-    if (std::exchange(tree.unseen_root, 0) == 0 || !available()) return;
-    if (const auto stat = proc_.ReadStat(proc_.Open(tree.root, "stat"))) {
-      Adopt(tree, tree.root, *stat);
-    }
-  }
-
-  void Fell(Tree& tree) {
-    for (const Member& member : tree.members) Release(member);
-    tree.members.clear();
-    tree = {.members = std::move(tree.members)};
-  }
-
-  void Sample() {
-    if (!available()) return;
-    for (Tree& tree : trees_) Update(tree);
-    Search(trees_);
-    for (Tree& tree : trees_) AddUp(tree);
-  }
-
-  // Brings one tree's members up to date, so as to act on them.
-  void Refresh(Tree& tree) {
-    if (!available()) return;
+void ProcessTrees::Forest::Sample() {
+  if (!available()) return;
+  now_ = MonotonicNow();
+  std::vector<Tree*> read;
+  for (Tree& tree : trees_) {
+    if (tree.trunk == nullptr || tree.is_overlooked || now_ < tree.rests_until) continue;
     Update(tree);
-    Search({&tree, 1});
-    // An orphan that we never saw is nobody's child, but it keeps the group in being.
-    if (!tree.HasLiving(/*in_group_only=*/true) && GroupExists(tree)) Scan();
+    read.push_back(&tree);
   }
-
-  bool GroupIsAlive(Tree& tree) const {
-    if (!available() || tree.unseen_root != 0) return GroupExists(tree);
-    return tree.group != 0 && tree.HasLiving(/*in_group_only=*/true);
+  if (!proc_.lists_children()) {
+    Scan();
+  } else if (MayHaveForked()) {
+    for (Tree* tree : read) Search(*tree);
   }
+  for (Tree* tree : read) {
+    AddUp(*tree);
+    Enforce(*tree);
+  }
+  DropSpentThaws();
+}
 
-  void SignalStrays(Tree& tree, int signal) {
-    for (Member& member : tree.members) {
-      if (tree.group == 0 || member.stat.group != tree.group) SignalMember(tree, member, signal);
+auto ProcessTrees::Forest::Family(Tree& trunk) -> std::vector<Tree*> {
+  std::vector<Tree*> family;
+  for (Tree& tree : trees_) {
+    if (tree.trunk == &trunk || &tree == &trunk) family.push_back(&tree);
+  }
+  return family;
+}
+
+// Brings a job's members up to date, so as to act on them.
+void ProcessTrees::Forest::Refresh(Tree& trunk) {
+  if (!available()) return;
+  for (Tree* tree : Family(trunk)) {
+    Update(*tree);
+    Search(*tree);
+  }
+  // An orphan that we never saw is nobody's child, but it keeps the group in being.
+  if (!HasLiving(trunk, /*in_group_only=*/true) && GroupExists(trunk)) Scan();
+}
+
+bool ProcessTrees::Forest::AnyAlive(Tree& trunk) {
+  Refresh(trunk);
+  return HasLiving(trunk, /*in_group_only=*/false) || GroupIsAlive(trunk);
+}
+
+bool ProcessTrees::Forest::GroupIsAlive(Tree& trunk) {
+  if (!available() || trunk.unseen_root != 0) return GroupExists(trunk);
+  return trunk.group != 0 && HasLiving(trunk, /*in_group_only=*/true);
+}
+
+bool ProcessTrees::Forest::GroupExists(Tree& tree) {
+  if (tree.group != 0 && ::kill(-tree.group, 0) != 0 && errno == ESRCH) tree.group = 0;
+  return tree.group != 0;
+}
+
+bool ProcessTrees::Forest::HasLiving(Tree& trunk, bool in_group_only) {
+  return std::ranges::any_of(members_, [&](const auto& entry) {
+    const Member& member = entry.second;
+    return member.tree->trunk == &trunk && member.stat().alive() && !member.is_outsider &&
+           (!in_group_only || member.stat().group == trunk.group);
+  });
+}
+
+void ProcessTrees::Forest::Adopt(Tree& tree, pid_t pid, const ProcessStat& stat, bool is_outsider) {
+  Member& member = members_.try_emplace(pid, proc_, pid, stat, spare_ > 0).first->second;
+  if (member.keeps_files()) --spare_;
+  member.tree = &tree;
+  member.found_at = now_;
+  member.is_outsider = is_outsider;
+  tree.members.push_back(&member);
+  tree.rests_until = {};
+  searches_due_ = std::max(searches_due_, 1);
+  GuardIfStray(member);
+  if (tree.paused) Stop(member);
+}
+
+void ProcessTrees::Forest::Drop(Member& member) {
+  if (member.keeps_files()) ++spare_;
+  members_.erase(member.pid());
+}
+
+// The guardian finds descendants for itself, but not once they are orphans.
+void ProcessTrees::Forest::GuardIfStray(Member& member) {
+  const Tree& trunk = *member.tree->trunk;
+  if (trunk.is_of_descendants || member.is_outsider || member.doom) return;
+  if (member.stat().group == trunk.group) return;
+  member.doom = Guardian::Entry(guardian_, /*new_group=*/false);
+  member.doom.Set(member.pid(), member.stat().start_ticks);
+}
+
+void ProcessTrees::Forest::FindRoot(Tree& tree) {
+  if (tree.unseen_root == 0) return;
+  errno = 0;
+  const std::optional<ProcessStat> stat = proc_.ReadStat(proc_.Open(tree.unseen_root, "stat"));
+  if (!stat && ProcFs::OutOfResources()) return;
+  if (Member* const stale = Find(tree.unseen_root)) {
+    std::erase(stale->tree->members, stale);
+    Drop(*stale);
+  }
+  if (stat && stat->parent == self_) Adopt(tree, tree.unseen_root, *stat);
+  if (stat && stat->parent != self_) tree.group = 0;  // Reaped, and its number reused.
+  tree.unseen_root = 0;
+}
+
+// As a subreaper we lose no daemon. It only leaves its branch, and is found again for the trunk.
+bool ProcessTrees::Forest::IsDaemon(const Member& member) {
+  const Tree& trunk = *member.tree->trunk;
+  if (member.stat().session == session_ || member.pid() == trunk.root) return false;
+  if (member.stopped || member.condemned || member.is_outsider) return false;
+  if (trunk.is_of_descendants && (member.heads_branch || member.tree == &trunk)) return false;
+  return Find(member.stat().parent) == nullptr;
+}
+
+// Reads the members anew, and drops those that have ended or become daemons.
+void ProcessTrees::Forest::Update(Tree& tree) {
+  std::erase_if(tree.members, [&](Member* member) {
+    if (member->Restat() && !IsDaemon(*member)) {
+      GuardIfStray(*member);
+      return false;
     }
-  }
-
-  void SignalMember(const Tree& tree, Member& member, int signal) {
-    if (tree.foreign && signal == SIGSTOP && !member.thaw) {
-      member.thaw = std::make_unique<LastSignal>(SIGCONT);
-      member.thaw->AimAt(member.pid);
+    if (Find(member->stat().parent) == nullptr) {
+      tree.departed_ticks += member->stat().cpu_ticks;
+      tree.departed_user_ticks += member->stat().user_ticks;
     }
-    proc_.Signal(member.pid, member.stat.start_ticks, signal);
-    member.stopped = signal == SIGSTOP || signal == SIGTSTP;
-    member.condemned = member.condemned || (!member.stopped && signal != SIGCONT);
-  }
-
- private:
-  static bool GroupExists(Tree& tree) {
-    if (tree.group != 0 && ::kill(-tree.group, 0) != 0 && errno == ESRCH) tree.group = 0;
-    return tree.group != 0;
-  }
-
-  // The guardian finds descendants for itself, but not once they are orphans.
-  void GuardIfStray(const Tree& tree, Member& member) {
-    if (tree.foreign || member.doom || member.stat.group == tree.group) return;
-    member.doom = Guardian::Entry(guardian_, /*new_group=*/false);
-    member.doom.Set(member.pid, member.stat.start_ticks);
-  }
-
-  void Adopt(Tree& tree, pid_t pid, const ProcessStat& stat) {
-    Member& member = tree.members.emplace_back(Member{.pid = pid, .stat = stat});
-    GuardIfStray(tree, member);
-    if (spare_ == 0) return;
-    member.stat_file = proc_.Open(pid, "stat");
-    if (!member.stat_file.exists()) return;
-    member.statm_file = proc_.Open(pid, "statm");
-    if (proc_.lists_children()) member.children_file = proc_.OpenOfThread(pid, pid, "children");
-    --spare_;
-  }
-
-  void Release(const Member& member) {
-    if (member.stat_file.exists()) ++spare_;
-  }
-
-  void FindRoot(Tree& tree) {
-    if (tree.unseen_root == 0) return;
-    errno = 0;
-    const std::optional<ProcessStat> stat = proc_.ReadStat(proc_.Open(tree.unseen_root, "stat"));
-    if (!stat && ProcFs::OutOfResources()) return;
-    if (stat && stat->parent == self_) Adopt(tree, tree.unseen_root, *stat);
-    if (stat && stat->parent != self_) tree.group = 0;  // Reaped, and its number reused.
-    tree.unseen_root = 0;
-  }
-
-  // Whether the member is still there.
-  bool Restat(Member& member) {
-    errno = 0;
-    const std::optional<ProcessStat> stat = member.stat_file.exists()
-                                                ? proc_.ReadStat(member.stat_file)
-                                                : proc_.ReadStat(proc_.Open(member.pid, "stat"));
-    if (!stat) return ProcFs::OutOfResources();
-    if (stat->start_ticks != member.stat.start_ticks) return false;
-    if (stat->faults != member.stat.faults || stat->resident_pages != member.stat.resident_pages) {
-      member.size_is_stale = true;
-    }
-    member.stat = *stat;
+    Drop(*member);
+    searches_due_ = std::max(searches_due_, 1);
     return true;
-  }
+  });
+  FindRoot(tree);
+}
 
-  void ReadSize(Member& member) {
-    const std::optional<ResidentPages> pages =
-        member.statm_file.exists() ? proc_.ReadPages(member.statm_file)
-                                   : proc_.ReadPages(proc_.Open(member.pid, "statm"));
-    member.pages = pages.value_or(member.pages);
-    member.size_is_stale = !pages;
-  }
+// A pid is handed out a moment before its process can be found, so each change earns two searches.
+bool ProcessTrees::Forest::MayHaveForked() {
+  const std::optional<int64_t> before = std::exchange(last_pid_, last_pid_file_.ReadNumber());
+  if (!last_pid_ || last_pid_ != before) searches_due_ = 2;
+  if (searches_due_ == 0 && now_ - searched_at_ < kLongestBetweenSearches) return false;
+  searches_due_ = std::max(searches_due_ - 1, 0);
+  searched_at_ = now_;
+  return true;
+}
 
-  bool IsDaemon(Tree& tree, const Member& member) const {
-    if (member.stat.session == session_ || member.pid == tree.root) return false;
-    if (member.stopped || member.condemned) return false;
-    const Member* const parent = tree.Find(member.stat.parent);
-    return parent == nullptr || parent->gone;
-  }
-
-  // Reads the members anew, and drops those that have ended or become daemons.
-  void Update(Tree& tree) {
-    for (Member& member : tree.members) {
-      member.gone = !Restat(member) || IsDaemon(tree, member);
-      if (!member.gone) GuardIfStray(tree, member);
+// Looks for new members.
+void ProcessTrees::Forest::Search(Tree& tree) {
+  if (!proc_.lists_children()) return Scan();
+  const auto consider = [&](std::span<const pid_t> children) {
+    for (const pid_t child : children) {
+      if (Find(child) != nullptr) continue;
+      if (const auto stat = proc_.ReadStat(proc_.Open(child, "stat"))) {
+        AdoptIfItBelongs(tree, child, *stat);
+      }
     }
-    for (const Member& member : tree.members) {
-      if (!member.gone) continue;
-      Release(member);
-      if (tree.Find(member.stat.parent) == nullptr) tree.departed.Add(member.stat);
-    }
-    std::erase_if(tree.members, [](const Member& member) { return member.gone; });
-    FindRoot(tree);
+    return !children.empty();
+  };
+  // Orphans go to a subreaper's first thread.
+  if (tree.is_of_descendants) consider(proc_.Children(self_, {}, {}));
+  for (size_t i = 0; i < tree.members.size(); ++i) {  // The list grows as we go.
+    Member& parent = *tree.members[i];
+    parent.has_children |= consider(parent.Children());
   }
+}
 
-  // Looks for new members.
-  void Search(std::span<Tree> trees) {
-    if (!proc_.lists_children()) return Scan();
-    for (Tree& tree : trees) AdoptChildren(tree);
-  }
-
-  void AdoptChildren(Tree& tree) {
-    for (size_t i = 0; i < tree.members.size(); ++i) {  // The list grows as we go.
-      const Member& parent = tree.members[i];
-      for (const pid_t child : proc_.Children(parent.pid, parent.stat, parent.children_file)) {
-        if (tree.Find(child) != nullptr) continue;
-        const std::optional<ProcessStat> stat = proc_.ReadStat(proc_.Open(child, "stat"));
-        if (stat && Belongs(tree, *stat)) Adopt(tree, child, *stat);
+// Each process on the machine is offered just once, so this serves all trees together.
+void ProcessTrees::Forest::Scan() {
+  for (Tree& tree : trees_) FindRoot(tree);
+  const std::span<const ProcFs::Sighting> newcomers = proc_.Newcomers();
+  // When pids wrap around, a child precedes its parent.
+  for (size_t before = SIZE_MAX; std::exchange(before, members_.size()) != members_.size();) {
+    for (const auto& [pid, stat] : newcomers) {
+      for (Tree& tree : trees_) {
+        if (tree.trunk == nullptr || Find(pid) != nullptr) continue;
+        // It is not our root, so the number was reused.
+        if (pid == tree.group && tree.unseen_root == 0) tree.group = 0;
+        AdoptIfItBelongs(tree, pid, stat);
       }
     }
   }
+}
 
-  // Each process on the machine is offered just once, so this serves all trees together.
-  void Scan() {
-    for (Tree& tree : trees_) FindRoot(tree);
-    const std::span<const ProcFs::Sighting> newcomers = proc_.Newcomers();
-    for (bool grew = true; grew;) {  // When pids wrap around, a child precedes its parent.
-      grew = false;
-      for (const auto& [pid, stat] : newcomers) {
-        for (Tree& tree : trees_) {
-          if (!tree.watched || tree.Find(pid) != nullptr) continue;
-          // It is not our root, so the number was reused.
-          if (pid == tree.group && tree.unseen_root == 0) tree.group = 0;
-          if (!Belongs(tree, stat)) continue;
-          Adopt(tree, pid, stat);
-          grew = true;
-        }
-      }
-    }
+void ProcessTrees::Forest::AdoptIfItBelongs(Tree& tree, pid_t pid, const ProcessStat& stat) {
+  if (Member* const parent = Find(stat.parent); parent != nullptr && parent->Restat()) {
+    parent->has_children = true;
+    if (parent->tree == &tree) Adopt(tree, pid, stat, parent->is_outsider);
+  } else if (tree.is_of_descendants
+                 ? stat.parent == self_ && pid != helper_
+                 : tree.group != 0 && stat.group == tree.group && stat.session == session_) {
+    Adopt(tree, pid, stat);
   }
+}
 
-  bool Belongs(Tree& tree, const ProcessStat& stat) {
-    if (tree.group != 0 && stat.group == tree.group && stat.session == session_) return true;
-    Member* const parent = tree.Find(stat.parent);
-    return parent != nullptr && Restat(*parent);
+// A fork that does not exec, as in GCC's LTO, lists its parent's pages as its own. It has copied
+// no more of them than it has had faults.
+int64_t ProcessTrees::Forest::UnsharedPages(const Member& member) {
+  const int64_t pages = member.pages().anonymous;
+  const Member* const parent = member.stat().forked ? Find(member.stat().parent) : nullptr;
+  if (parent == nullptr) return pages;
+  return std::max(pages - parent->pages().anonymous, std::min(pages, member.stat().faults));
+}
+
+void ProcessTrees::Forest::AddUp(Tree& tree) {
+  TreeUsage& usage = tree.usage;
+  int64_t ticks = tree.departed_ticks;
+  int64_t user_ticks = tree.departed_user_ticks;
+  usage.size = {};
+  usage.runnable = usage.in_io = 0;
+  usage.has_outsiders = false;
+  usage.processes.clear();
+  for (Member* member : tree.members) {
+    const ProcessStat& stat = member->stat();
+    ticks += stat.cpu_ticks;
+    user_ticks += stat.user_ticks;
+    if (!stat.alive()) continue;
+    member->ReadPages();
+    if (braked_.empty()) member->ReadThreads(now_);  // The brake hides what it would be doing.
+    const bool waits = !member->has_children && !member->stopped && member->threads().runnable == 0;
+    const Bytes size(UnsharedPages(*member) * page_size_);
+    usage.processes.push_back({member->pid(), stat.parent, stat.name.data(), size, stat.start_ticks,
+                               stat.forked, waits, member->heads_branch});
+    usage.size += size;
+    Bytes& mapped = tree.trunk->usage.largest_mapped;
+    mapped = std::max(mapped, Bytes(member->pages().mapped * page_size_));
+    usage.runnable += member->stopped ? 0 : member->threads().runnable;
+    usage.in_io += member->threads().in_io;
+    usage.has_outsiders |= member->is_outsider;
   }
-
-  // A fork that does not exec, as in GCC's LTO, lists its parent's pages as its own. It has copied
-  // no more of them than it has had faults.
-  static int64_t UnsharedPages(Tree& tree, const Member& member) {
-    if (!member.stat.forked) return member.pages.anonymous;
-    const Member* const parent = tree.Find(member.stat.parent);
-    if (parent == nullptr) return member.pages.anonymous;
-    return std::max(member.pages.anonymous - parent->pages.anonymous,
-                    std::min(member.pages.anonymous, member.stat.faults));
-  }
-
-  void AddUp(Tree& tree) {
-    TreeUsage& usage = tree.usage;
-    int64_t pages = 0;
-    Effort effort = tree.departed;
-    usage.runnable = usage.in_io = 0;
-    usage.processes.clear();
-    for (Member& member : tree.members) {
-      effort.Add(member.stat);
-      if (!member.stat.alive()) continue;
-      if (member.size_is_stale) ReadSize(member);
-      const int64_t own_pages = UnsharedPages(tree, member);
-      pages += own_pages;
-      usage.processes.push_back(
-          {member.pid, member.stat.parent, member.stat.name.data(), Bytes(own_pages * page_size_),
-           member.stat.state == 'T' || member.stopped, member.stat.start_ticks});
-      usage.largest_mapped =
-          std::max(usage.largest_mapped, Bytes(member.pages.mapped * page_size_));
-      const ProcFs::ThreadStates threads = proc_.ReadThreadStates(member.pid, member.stat);
-      usage.runnable += threads.runnable;
-      usage.in_io += threads.in_io;
-    }
-    usage.size = Bytes(pages * page_size_);
-    // Time goes missing for a moment when a child is reaped after its parent was read.
-    usage.cpu = std::max(usage.cpu, tick_ * effort.cpu_ticks);
-    usage.user_cpu = std::max(usage.user_cpu, tick_ * effort.user_ticks);
-  }
-
-  ProcFs proc_;
-  const std::shared_ptr<Guardian> guardian_ = Guardian::Share();
-  std::vector<Tree> trees_;
-  size_t spare_ = MembersToKeepOpen();
-  const pid_t self_ = ::getpid();
-  const pid_t session_ = ::getsid(0);
-  const int64_t page_size_ = ::sysconf(_SC_PAGESIZE);
-  const Seconds tick_ = Seconds(1) / ::sysconf(_SC_CLK_TCK);
-};
+  // Time goes missing for a moment when a child is reaped after its parent was read.
+  usage.cpu = std::max(usage.cpu, tick_ * ticks);
+  usage.user_cpu = std::max(usage.user_cpu, tick_ * user_ticks);
+}
 
 ProcessTrees::ProcessTrees(const std::string& root) : forest_(std::make_unique<Forest>(root)) {}
-ProcessTrees::~ProcessTrees() = default;
+ProcessTrees::~ProcessTrees() { forest_->Release(); }
 
 bool ProcessTrees::available() const { return forest_->available(); }
 TreeId ProcessTrees::Watch(pid_t root, bool leads_group) {
-  return forest_->Plant(root, leads_group);
+  return forest_->Watch(root, leads_group).id;
 }
-TreeId ProcessTrees::WatchForeign(pid_t root, bool leads_group) {
-  const TreeId tree = forest_->Plant(root, leads_group);
-  forest_->TakeAsForeign((*forest_)[tree]);
-  return tree;
+TreeId ProcessTrees::WatchDescendants() {
+  Forest::Tree& tree = forest_->Watch(/*root=*/0, /*leads_group=*/false);
+  tree.is_of_descendants = true;
+  return tree.id;
 }
-void ProcessTrees::Forget(TreeId tree) {
-  // A job can end while something that it left in the background is paused.
-  if ((*forest_)[tree].was_stopped) Signal(tree, SIGCONT);
-  forest_->Fell((*forest_)[tree]);
+void ProcessTrees::Ignore(pid_t helper) { forest_->Ignore(helper); }
+void ProcessTrees::AdoptOutsider(TreeId tree, pid_t pid) {
+  forest_->AdoptOutsider((*forest_)[tree], pid);
 }
+TreeId ProcessTrees::Split(TreeId tree, std::span<const pid_t> heads) {
+  return forest_->Split((*forest_)[tree], heads).id;
+}
+TreeId ProcessTrees::Overlook(TreeId tree, pid_t head) {
+  Forest::Tree& branch = forest_->Split((*forest_)[tree], {&head, 1});
+  branch.is_overlooked = true;
+  if (branch.paused) forest_->Resume(branch);
+  return branch.id;
+}
+void ProcessTrees::Forget(TreeId tree) { forest_->Forget((*forest_)[tree]); }
 
 void ProcessTrees::Sample() { forest_->Sample(); }
+void ProcessTrees::Touch(TreeId tree) { (*forest_)[tree].rests_until = {}; }
+std::optional<int64_t> ProcessTrees::last_pid() const { return forest_->last_pid(); }
 const TreeUsage& ProcessTrees::usage(TreeId tree) const { return (*forest_)[tree].usage; }
 bool ProcessTrees::Contains(TreeId tree, pid_t pid) const {
-  return (*forest_)[tree].Find(pid) != nullptr;
+  return IsMember(pid) && forest_->Find(pid)->tree->id == tree;
 }
+bool ProcessTrees::IsMember(pid_t pid) const { return forest_->Find(pid) != nullptr; }
 
 std::vector<pid_t> ProcessTrees::Pids(TreeId tree) const {
   std::vector<pid_t> pids;
-  for (const Member& member : (*forest_)[tree].members) pids.push_back(member.pid);
+  for (const Forest::Member* member : (*forest_)[tree].members) pids.push_back(member->pid());
   return pids;
 }
 
-void ProcessTrees::Signal(TreeId tree, int signal) {
-  Tree& job = (*forest_)[tree];
-  job.was_stopped = signal != SIGCONT && (job.was_stopped || signal == SIGSTOP);
-  forest_->Refresh(job);
-  if (forest_->GroupIsAlive(job)) ::kill(-job.group, signal);
-  forest_->SignalStrays(job, signal);
-}
+void ProcessTrees::Pause(TreeId tree) { forest_->Pause((*forest_)[tree]); }
+void ProcessTrees::Resume(TreeId tree) { forest_->Resume((*forest_)[tree]); }
+void ProcessTrees::Signal(TreeId tree, int signal) { forest_->Signal((*forest_)[tree], signal); }
+bool ProcessTrees::AnyAlive(TreeId trunk) { return forest_->AnyAlive((*forest_)[trunk]); }
 
-void ProcessTrees::SignalProcess(TreeId tree, pid_t pid, int signal) {
-  Tree& job = (*forest_)[tree];
-  job.was_stopped |= signal == SIGSTOP;
-  if (Member* const member = job.Find(pid)) forest_->SignalMember(job, *member, signal);
+Brake::Targets ProcessTrees::TargetsIn(std::span<const TreeId> trees) {
+  return forest_->TargetsIn(trees);
 }
-
-bool ProcessTrees::AnyAlive(TreeId tree) {
-  Tree& job = (*forest_)[tree];
-  forest_->Refresh(job);
-  return job.HasLiving(/*in_group_only=*/false) || forest_->GroupIsAlive(job);
-}
+void ProcessTrees::Braked(std::span<const pid_t> stopped) { forest_->Braked(stopped); }
+void ProcessTrees::Release() { forest_->Release(); }
 
 }  // namespace headroom

@@ -87,23 +87,12 @@ int OwnPid() { return ::getpid(); }
 int OwnProcessGroup() { return ::getpgrp(); }
 int OwnSession() { return ::getsid(0); }
 
-std::string OwnProgramPath() {
-  std::array<char, PATH_MAX> path{};
-  return ::readlink("/proc/self/exe", path.data(), path.size() - 1) > 0 ? path.data() : "";
-}
-
 std::string_view OwnVariable(const char* name) {
   const char* const value = std::getenv(name);
   return value != nullptr ? value : "";
 }
 
-std::vector<std::string> OwnEnvironment() {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
-  return entries;
-}
-
-void SetOwnName(const char* name) { ::prctl(PR_SET_NAME, name); }
+void AdoptOrphans() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 void PrepareToServe() {
   std::signal(SIGPIPE, SIG_IGN);

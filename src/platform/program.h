@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/result.h"
 
@@ -31,10 +30,8 @@ Result<std::string> WorkingDirectory();
 int OwnPid();
 int OwnProcessGroup();
 int OwnSession();
-std::string OwnProgramPath();                    // Empty without /proc.
 std::string_view OwnVariable(const char* name);  // Empty if it is unset.
-std::vector<std::string> OwnEnvironment();
-void SetOwnName(const char* name);  // As `ps` shows it, until the next exec.
+void AdoptOrphans();                             // Those of our descendants become our children.
 // For a process that will start no other: takes all the descriptors that it may have, and lives on
 // when nobody reads what it prints.
 void PrepareToServe();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <deque>
 
 #include "base/text.h"
@@ -13,12 +14,14 @@ namespace headroom {
 
 struct Sensor::Sources {
   void ReadMachine(MemoryReading& reading);
-  void ReadLevel(const CgroupLevel& level, MemoryReading& reading);
+  bool ReadLevel(const CgroupLevel& level, MemoryReading& reading);  // Whether it is the tightest.
 
   bool v2 = false;
   std::deque<CgroupLevel> levels;    // Innermost first. They never move: readings point into them.
   const CgroupLevel* own = nullptr;  // The nearest to us that has the memory controller.
   const CgroupLevel* child = nullptr;
+  std::atomic<const CgroupLevel*> glanced = nullptr;  // Null for the machine.
+  bool sees_every_level = false;
   Bytes machine_size = Bytes::Unlimited();
   KernelFile meminfo, vmstat, pressure, zfs;
   bool unit_stops = false;
@@ -66,14 +69,14 @@ void Sensor::Sources::ReadMachine(MemoryReading& reading) {
   reading.headroom = std::min(*total, *available + ShrinkableZfsCache(zfs.Read(buffer), *total));
 }
 
-void Sensor::Sources::ReadLevel(const CgroupLevel& level, MemoryReading& reading) {
+bool Sensor::Sources::ReadLevel(const CgroupLevel& level, MemoryReading& reading) {
   reading.oom_group = reading.oom_group || level.ReadOomGroup();
   if (reading.free_swap > Bytes()) {
     reading.free_swap = std::min(reading.free_swap, level.ReadFreeSwap());
   }
   const CgroupLevel::Limit limit = level.ReadLimit(buffer);
   const bool limited = limit.size < Bytes::Unlimited();
-  if (!limited && &level != own) return;  // memory.stat is the one file that is costly to read.
+  if (!limited && &level != own) return false;  // memory.stat is the one costly file.
 
   const std::string_view stat = level.ReadStat(buffer);
   const std::optional<Bytes> used = level.ReadUnreclaimable(stat);
@@ -83,12 +86,13 @@ void Sensor::Sources::ReadLevel(const CgroupLevel& level, MemoryReading& reading
     if (counts_are_own) ReadFaultCounts(stat, reading);
   }
   const Bytes headroom = limit.size - used.value_or(Bytes());
-  if (!limited || headroom >= reading.headroom) return;
+  if (!limited || headroom >= reading.headroom) return false;
   reading.headroom = headroom;
   reading.limit = limit.size;
   reading.limit_kind = limit.kind;
   reading.limit_file = limit.file;
   reading.in_tmpfs = Bytes(FindNumber(stat, v2 ? "shmem" : "total_shmem").value_or(0));
+  return true;
 }
 
 Sensor::Sensor(const std::string& root) : sources_(std::make_unique<Sources>()) {
@@ -101,6 +105,9 @@ Sensor::Sensor(const std::string& root) : sources_(std::make_unique<Sources>()) 
       s.levels.push_back(std::move(*level));
     }
   }
+  // Under v1 a cgroup tells of its ancestors' limits. Under v2 only the true root lacks this file.
+  s.sees_every_level = !place.directories.empty() &&
+                       !KernelFile(place.directories.back() + "/cgroup.events").exists();
   if (!s.levels.empty()) {
     s.own = &s.levels.front();
     s.kills_are_own = s.own->ReadOomKills().has_value();
@@ -122,12 +129,28 @@ MemoryReading Sensor::Read() {
   Sources& s = *sources_;
   MemoryReading reading{.oom_group = s.unit_stops};
   s.ReadMachine(reading);
-  for (const CgroupLevel& level : s.levels) s.ReadLevel(level, reading);
+  const CgroupLevel* tightest = nullptr;
+  for (const CgroupLevel& level : s.levels) {
+    if (s.ReadLevel(level, reading)) tightest = &level;
+  }
+  reading.may_hide_limit = tightest == nullptr && !s.sees_every_level;
+  s.glanced = reading.may_hide_limit ? s.own : tightest;
   if (!s.counts_are_own) ReadFaultCounts(s.vmstat.Read(s.buffer), reading);
   reading.stalled = ParseStallTime(s.pressure.Read(s.buffer));
   reading.oom_kills = ReadOomKills();
   reading.stalled_is_machine_wide = !s.pressure_is_own;
   return reading;
+}
+
+// MemAvailable moves in steps of up to hundreds of megabytes, so the machine's is not used here.
+Bytes Sensor::Glance() const {
+  std::array<char, 8192> buffer;  // NOLINT(*member-init): Read fills what is used.
+  if (const CgroupLevel* const level = sources_->glanced) {
+    return level->ReadUnreclaimable(level->ReadStat(buffer)).value_or(Bytes());
+  }
+  const std::string_view text = sources_->meminfo.Read(buffer);
+  return ParseMeminfo(text, "AnonPages:").value_or(Bytes()) +
+         ParseMeminfo(text, "Shmem:").value_or(Bytes());
 }
 
 std::optional<uint64_t> Sensor::ReadOomKills() {

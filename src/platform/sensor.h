@@ -30,6 +30,8 @@ struct MemoryReading {
   Bytes free_swap;         // What jobs could still swap out. It is no part of `headroom`.
   bool oom_group = false;  // One kernel kill would take this process too, or have systemd end it.
 
+  bool may_hide_limit = false;  // No cgroup's limit is seen to bind, but some are out of sight.
+
   // Of our own cgroup. After a kill they reveal a limit that a namespace hides.
   std::optional<Bytes> own_use;   // What cannot be reclaimed.
   std::optional<Bytes> own_peak;  // Includes page cache.
@@ -52,6 +54,10 @@ class Sensor {
   ~Sensor();
 
   MemoryReading Read();
+
+  // How much is in use under the limit that was tightest at the last Read. Only differences mean
+  // anything. It is several times cheaper than Read, and any thread may call it at any time.
+  Bytes Glance() const;
 
   // Just MemoryReading::oom_kills. It has already risen when the victim is reaped.
   std::optional<uint64_t> ReadOomKills();

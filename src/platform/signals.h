@@ -24,4 +24,10 @@ void KeepChildStatuses();
 
 void SignalSelf(int signal);
 
+// Stops this whole process as an unhandled SIGTSTP would, from any thread. Returns after SIGCONT,
+// or at once in an orphaned group, or if SIGCONT has already followed the SIGTSTP.
+void SuspendSelf();
+// A program that handles SIGTSTP calls this from that handler, and has it handle SIGCONT.
+void NoteJobControl(int signal);
+
 }  // namespace headroom

@@ -20,6 +20,13 @@
 namespace headroom {
 namespace {
 
+sigset_t OnlyStop() {
+  sigset_t stop;
+  ::sigemptyset(&stop);
+  ::sigaddset(&stop, SIGTSTP);
+  return stop;
+}
+
 std::array<Fd, 2> NewPipe() {
   std::array<int, 2> ends = {-1, -1};
   std::ignore = ::pipe2(ends.data(), O_CLOEXEC);
@@ -61,22 +68,44 @@ SignalQueue::SignalQueue() {
   // Were it ignored, the kernel would discard our child's status.
   ignored_children_ = std::signal(SIGCHLD, SIG_DFL) == SIG_IGN;
   sigset_t queued;
-  ::sigemptyset(&queued);
-  for (const int number :
-       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP}) {
+  ::sigfillset(&queued);
+  // These are about this very process: its faults, its writes and its use of the terminal.
+  for (const int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGPIPE,
+                           SIGXCPU, SIGXFSZ, SIGTTIN, SIGTTOU}) {
+    ::sigdelset(&queued, number);
+  }
+  for (int number = 1; number < NSIG; ++number) {
     struct sigaction action {};
     ::sigaction(number, nullptr, &action);
-    if (action.sa_handler == SIG_IGN) continue;
-    ::sigaddset(&queued, number);
+    if (action.sa_handler == SIG_IGN) ::sigdelset(&queued, number);
   }
   ::sigprocmask(SIG_BLOCK, &queued, &inherited_mask_);
+  const sigset_t stop = OnlyStop();
+  stop_ = Fd(::signalfd(-1, &stop, SFD_CLOEXEC | SFD_NONBLOCK));
+  ::sigdelset(&queued, SIGTSTP);
   queue_ = Fd(::signalfd(-1, &queued, SFD_CLOEXEC | SFD_NONBLOCK));
+  fds_ = {queue_.get(), stop_.get()};
 }
 
 std::optional<SignalQueue::Signal> SignalQueue::Take() const {
   signalfd_siginfo info{};
-  if (::read(fd(), &info, sizeof info) <= 0) return std::nullopt;
-  return Signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+  if (::read(queue_.get(), &info, sizeof info) <= 0) return std::nullopt;
+  const auto number = static_cast<int>(info.ssi_signo);
+  // When a terminal hangs up, only the leader of its session is told.
+  const bool is_hangup = number == SIGHUP && ::getsid(0) == ::getpid();
+  return Signal{number, number != SIGCHLD && (info.ssi_code != SI_KERNEL || is_hangup)};
+}
+
+// The signal is left pending until it stops us. A SIGCONT that comes meanwhile then cancels it, and
+// is passed on in its turn.
+void SignalQueue::StopIfAsked(const Child& child) const {
+  sigset_t pending;
+  ::sigpending(&pending);
+  if (::sigismember(&pending, SIGTSTP) != 1) return;
+  child.Signal(SIGTSTP);
+  const sigset_t stop = OnlyStop();
+  ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+  ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
 }
 
 void SignalQueue::Restore() const {
@@ -84,41 +113,42 @@ void SignalQueue::Restore() const {
   ::sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
 }
 
-HeldOutput::HeldOutput() {
-  struct stat out {};
-  struct stat err {};
-  shared_ = ::fstat(STDOUT_FILENO, &out) == 0 && ::fstat(STDERR_FILENO, &err) == 0 &&
-            out.st_dev == err.st_dev && out.st_ino == err.st_ino;
-  for (int i = 0; i < (shared_ ? 1 : 2); ++i) {
-    // We keep the child's end too: it is the child's exit that ends a job, as for the build tool.
-    auto [source, sink] = NewChannelLike(STDOUT_FILENO + i);
-    ::fcntl(source.get(), F_SETFL, O_NONBLOCK);
-    streams_[i] = {std::move(source), std::move(sink)};
-  }
+// We keep the child's end too: it is the child's exit that ends a job, as for the build tool.
+HeldOutput::Channel HeldOutput::ChannelLike(int model) {
+  auto [source, sink] = NewChannelLike(model);
+  ::fcntl(source.get(), F_SETFL, O_NONBLOCK);
+  return {std::move(source), std::move(sink)};
 }
 
+HeldOutput::HeldOutput()
+    : output_(ChannelLike(STDOUT_FILENO)), errors_(ChannelLike(STDERR_FILENO)) {}
+
 void HeldOutput::BecomeStandardStreams() const {
-  ::dup2(streams_[0].sink.get(), STDOUT_FILENO);
-  ::dup2(streams_[shared_ ? 0 : 1].sink.get(), STDERR_FILENO);
+  ::dup2(output_.sink.get(), STDOUT_FILENO);
+  ::dup2(errors_.sink.get(), STDERR_FILENO);
 }
 
 void HeldOutput::Read() {
-  std::array<char, 16384> buffer;  // NOLINT(*member-init): read fills what is used.
-  for (Stream& stream : streams_) {
-    for (ssize_t n = 0; (n = ::read(stream.source.get(), buffer.data(), buffer.size())) > 0;) {
-      stream.text.append(buffer.data(), static_cast<size_t>(n));
+  constexpr size_t kMostAtOnce = 1 << 20;  // The most that a pipe can hold.
+  std::array<char, 16384> buffer;          // NOLINT(*member-init): read fills what is used.
+  const auto drain = [&buffer](const Channel& channel, const auto& take) {
+    ssize_t count = 0;
+    for (size_t all = 0; all < kMostAtOnce; all += count) {
+      if ((count = ::read(channel.source.get(), buffer.data(), buffer.size())) <= 0) return;
+      take(std::string_view(buffer.data(), count));
     }
-  }
+  };
+  drain(errors_, [this](std::string_view text) { held_ += text; });
+  drain(output_, [this](std::string_view text) {
+    PassOnErrors();
+    has_passed_on_ = true;
+    has_lost_some_ |= !WriteWaiting(STDOUT_FILENO, text);
+  });
 }
 
-void HeldOutput::PassOnErrors(size_t size) {
-  WriteWaiting(STDERR_FILENO, errors().substr(0, size));
-  DropErrors(size);
-}
-
-bool HeldOutput::PassOn() {
-  WriteWaiting(STDERR_FILENO, std::exchange(streams_[1].text, {}));
-  return WriteWaiting(STDOUT_FILENO, std::exchange(streams_[0].text, {}));
+void HeldOutput::PassOnErrors() {
+  has_passed_on_ |= !held_.empty();
+  WriteWaiting(STDERR_FILENO, std::exchange(held_, {}));
 }
 
 void Become(const Program& program) {
@@ -147,47 +177,28 @@ void ExitAs(const ExitStatus& status) {
   ::_exit(status.signal != 0 ? 128 + status.signal : status.code);  // Pid 1 survives the raise.
 }
 
-Child::Child(const Program& program, const SignalQueue& signals, const Options& options)
-    : apart_(options.apart) {
-  if (apart_) {
-    ::prctl(PR_SET_CHILD_SUBREAPER, 1);  // So that KillGroup can wait for orphans.
-    doom_.emplace(SIGKILL);
-  }
-  pid_ = ::fork();
-  if (apart_ && pid_ >= 0) ::setpgid(pid_, 0);  // On both sides, whichever comes first.
+Child::Child(const Program& program, const SignalQueue& signals,
+             const std::function<void()>& before_exec)
+    : pid_(::fork()) {
   if (pid_ != 0) return;
-  if (apart_) doom_->AimAt(-::getpid());
-  if (options.first_to_die) VolunteerToDie();
-  if (options.before_exec) options.before_exec();
+  if (before_exec) before_exec();
   signals.Restore();
   Become(program);
 }
 
-Child::~Child() {
-  if (apart_) ::prctl(PR_SET_CHILD_SUBREAPER, 0);  // It would outlast an exec.
-}
-
 void Child::Signal(int signal) const {
-  if (pid_ > 0 && !status_) ::kill(apart_ ? -pid_ : pid_, signal);
+  if (pid_ > 0 && !status_) ::kill(pid_, signal);
 }
 
-std::optional<ExitStatus> Child::TryReap() {
-  const std::optional<ChildEnd> end = status_ ? std::nullopt : CollectChild(pid_, /*wait=*/false);
-  if (!end) return status_;
-  const auto& [pid, word, usage] = *end;
-  return status_ = ExitStatus{.code = WIFEXITED(word) ? WEXITSTATUS(word) : 0,
-                              .signal = WIFSIGNALED(word) ? WTERMSIG(word) : 0,
-                              .largest_process = Bytes(usage.ru_maxrss * 1024)};
-}
-
-void Child::KillGroup() {
-  if (!apart_ || pid_ <= 0) return;
-  // While a child of ours is in the group, its number cannot have gone to another.
-  siginfo_t info{};
-  while (::waitid(P_PGID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) == 0) {
-    ::kill(-pid_, SIGKILL);
-    ::waitpid(-pid_, nullptr, 0);
+std::optional<ExitStatus> Child::ReapAll() {
+  while (const std::optional<ChildEnd> end = CollectAnyChild()) {
+    const auto& [pid, word, usage] = *end;
+    if (pid != pid_) continue;
+    status_ = ExitStatus{.code = WIFEXITED(word) ? WEXITSTATUS(word) : 0,
+                         .signal = WIFSIGNALED(word) ? WTERMSIG(word) : 0,
+                         .largest_process = Bytes(usage.ru_maxrss * 1024)};
   }
+  return status_;
 }
 
 StdinState StdinState::Now() {
@@ -199,9 +210,9 @@ StdinState StdinState::Now() {
   ::poll(&input, 1, 0);
   state.events = input.revents;
   struct stat status {};
-  if (::fstat(STDIN_FILENO, &status) != 0 || S_ISCHR(status.st_mode)) return state;
-  const bool may_get_more = !S_ISREG(status.st_mode) && (state.events & (POLLHUP | POLLRDHUP)) == 0;
-  if (state.pending > 0 || may_get_more) state.source = static_cast<int64_t>(status.st_ino);
+  state.is_open = ::fstat(STDIN_FILENO, &status) == 0 &&
+                  (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) &&
+                  (state.events & (POLLHUP | POLLRDHUP)) == 0;
   return state;
 }
 

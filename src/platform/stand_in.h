@@ -8,59 +8,72 @@
 #include <csignal>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "platform/fd.h"
-#include "platform/last_signal.h"
 #include "platform/process.h"
 
 namespace headroom {
 
-// Queues SIGCHLD, and the signals that people and build tools send, instead of acting on them. One
-// that we were told to ignore stays ignored. Make it before any thread.
+class Child;
+
+// Queues signals instead of acting on them. One that we were told to ignore stays ignored. Make it
+// before any thread.
 class SignalQueue {
  public:
   struct Signal {
     int number;
-    bool from_kernel;  // As from the terminal, which sends it to our whole group.
+    bool is_ours_alone;  // Not from the terminal, which sends it to our whole group, nor for a
+                         // child.
+
+    bool asks_to_end() const {
+      return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+    }
   };
 
   SignalQueue();
 
-  int fd() const { return queue_.get(); }
+  std::span<const int> fds() const { return fds_; }  // The first is for Take.
   std::optional<Signal> Take() const;
+  // Passes on a SIGTSTP, and stops until the SIGCONT, which Take then returns.
+  void StopIfAsked(const Child& child) const;
   void Restore() const;  // Puts signals back as we found them.
 
  private:
-  Fd queue_;
+  Fd queue_, stop_;
+  std::array<int, 2> fds_{};
   sigset_t inherited_mask_{};
   bool ignored_children_ = false;
 };
 
-// Takes what a child prints, to pass it on later or never. Where our stream is a terminal the
-// child's is one too, so it chooses the same colours and width.
+// Takes what a child prints. Its errors are held, to be passed on later or never, and the rest is
+// passed on at once. Where our stream is a terminal the child's is one too, so it chooses the same
+// colours and width.
 class HeldOutput {
  public:
   HeldOutput();
 
   void BecomeStandardStreams() const;  // In the child.
-  std::array<int, 2> fds() const { return {streams_[0].source.get(), streams_[1].source.get()}; }
-  void Read();  // All that has come.
-  std::string_view errors() const { return streams_[shared_ ? 0 : 1].text; }
-  // The first `size` bytes of them.
-  void PassOnErrors(size_t size);
-  void DropErrors(size_t size) { streams_[shared_ ? 0 : 1].text.erase(0, size); }
-  bool PassOn();  // False if stdout would not take it.
+  std::array<int, 2> fds() const { return {output_.source.get(), errors_.source.get()}; }
+  void Read();  // What has come.
+  std::string_view errors() const { return held_; }
+  void PassOnErrors();
+  bool has_passed_on() const { return has_passed_on_; }
+  bool has_lost_some() const { return has_lost_some_; }  // Our stdout would not take it.
 
  private:
-  struct Stream {
+  struct Channel {
     Fd source, sink;
-    std::string text;
   };
-  std::array<Stream, 2> streams_;
-  bool shared_ = false;  // Two streams to one place are one, which keeps their lines in order.
+  static Channel ChannelLike(int model);
+
+  Channel output_, errors_;
+  std::string held_;
+  bool has_passed_on_ = false;
+  bool has_lost_some_ = false;
 };
 
 struct Program {
@@ -76,27 +89,18 @@ struct Program {
 
 class Child {
  public:
-  struct Options {
-    // It leads a process group, which is killed if we die while it runs.
-    bool apart = false;
-    bool first_to_die = false;          // As in SpawnOptions.
-    std::function<void()> before_exec;  // Called in the child.
-  };
-
-  // We must have no other thread.
-  Child(const Program& program, const SignalQueue& signals, const Options& options);
-  ~Child();
+  // `before_exec` is called in the child.
+  Child(const Program& program, const SignalQueue& signals,
+        const std::function<void()>& before_exec = {});
 
   pid_t pid() const { return pid_; }  // Negative if the system refused, with the reason in errno.
-  void Signal(int signal) const;      // To its group, if it is apart.
-  std::optional<ExitStatus> TryReap();
-  // Kills what is left of its group, and waits until that is gone.
-  void KillGroup();
+  void Signal(int signal) const;
+  // Reaps every child of this process that has ended, as pid 1 must. Returns this one's status once
+  // it has.
+  std::optional<ExitStatus> ReapAll();
 
  private:
   pid_t pid_ = 0;
-  bool apart_;
-  std::optional<LastSignal> doom_;
   std::optional<ExitStatus> status_;
 };
 
@@ -105,7 +109,7 @@ struct StdinState {
   off_t offset = 0;
   int pending = 0;
   int events = 0;
-  int64_t source = 0;  // Tells one file or pipe from another. Zero if it has no more to give.
+  bool is_open = false;  // It is a pipe or a socket, through which more may come.
 
   static StdinState Now();
   bool operator==(const StdinState&) const = default;

@@ -116,6 +116,7 @@ MemorySummary WithTotals(MemorySummary summary, const Account& account) {
   summary.peak_bytes = totals.peak_bytes;
   summary.evictions = totals.evictions;
   summary.reruns = totals.reruns;
+  summary.parked = totals.parked;
   summary.moved_bytes = totals.moved_bytes;
   summary.lost_seconds = totals.lost_seconds;
   summary.heaviest_output = totals.heaviest_output;

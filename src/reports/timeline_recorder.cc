@@ -51,7 +51,6 @@ void TimelineRecorder::OnMemoryStatus(const MemoryStatus& status) {
     const auto found = running_.find(job.id);
     if (found == running_.end()) continue;
     auto& [attempt, was_paused, was_parked] = found->second;
-    if (job.hosts_build) sample.used -= Bytes(job.bytes);
     attempt.peak = job.hosts_build ? Bytes() : std::max(attempt.peak, Bytes(job.bytes));
     Mark(attempt.pauses, was_paused, job.paused, sample.time);
     Mark(attempt.parkings, was_parked, job.parked_bytes > 0, sample.time);

@@ -56,7 +56,30 @@ Bytes SimulatedMachine::Used() {
   return used;
 }
 
-void SimulatedMachine::Look(std::span<const JobId> jobs, Sample& sample) {
+std::vector<JobId> SimulatedMachine::PartsOf(JobId job) {
+  std::vector<JobId> parts = live_;
+  std::erase_if(parts,
+                [&](JobId id) { return id == job || TaskOf(id).host != job || TaskOf(id).exit; });
+  return parts;
+}
+
+void SimulatedMachine::SplitParts(JobId job, Sample& sample) {
+  Task& task = TaskOf(job);
+  if (!task.is_divided || task.exit || task.moves.busy || task.Size() < task.Whole()) return;
+  for (const Worker& worker : std::exchange(task.workers, {})) {
+    if (!worker.runs()) continue;
+    sample.found.push_back({JobId(tasks_.size()), job, "worker"});
+    live_.push_back(JobId(tasks_.size()));
+    tasks_.push_back(
+        {task.job, task.peak, task.duration, task.cores, {worker}, job, false, task.stopped});
+  }
+}
+
+void SimulatedMachine::Look(std::span<const JobId> asked, Sample& sample) {
+  sample.found.clear();
+  for (const JobId job : asked) SplitParts(job, sample);
+  std::vector<JobId> jobs(asked.begin(), asked.end());
+  for (const FoundPart& part : sample.found) jobs.push_back(part.id);
   const Bytes limit = std::max(computer_.seeming_memory, computer_.memory);
   const Bytes used = Used();
   sample.now = Now();
@@ -83,8 +106,7 @@ void SimulatedMachine::Look(std::span<const JobId> jobs, Sample& sample) {
     for (int pid = 1; usage.alive && pid <= std::ssize(task.workers); ++pid) {
       const Worker& worker = task.workers[pid - 1];
       if (worker.progress >= 1) continue;
-      usage.processes.push_back(
-          {.pid = pid, .size = task.SizeOf(worker), .stopped = worker.stopped});
+      usage.processes.push_back({.pid = pid, .size = task.SizeOf(worker)});
     }
   }
   Seconds done = Now();
@@ -92,19 +114,18 @@ void SimulatedMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   while (Now() < done) Wait(done, {});
 }
 
-void SimulatedMachine::Signal(JobId job, int signal, int pid) {
-  Task& task = TaskOf(job);
-  if (!task.lives()) return;
-  if (signal != SIGSTOP && signal != SIGCONT) {
+void SimulatedMachine::Signal(JobId job, int signal) {
+  for (const JobId id : live_) {
+    Task& task = TaskOf(id);
+    if (task.host != job || !task.lives()) continue;
+    task.stopped = signal == SIGSTOP;
+    if (signal == SIGSTOP || signal == SIGCONT) continue;
     task.dies_at = Now() + kTimeToDie;
     task.dies_of = signal;
-    return;
   }
-  for (int i = 1; i <= std::ssize(task.workers); ++i) {
-    if (pid == 0 || pid == i) task.workers[i - 1].stopped = signal == SIGSTOP;
-  }
-  tally_.jobs[Index(job)].was_paused |= signal == SIGSTOP;
 }
+
+void SimulatedMachine::Pause(JobId job) { TaskOf(job).stopped = TallyOf(job).was_paused = true; }
 
 void SimulatedMachine::MoveMemory(JobId job, Move move, Bytes amount) {
   Task& task = TaskOf(job);
@@ -119,7 +140,7 @@ void SimulatedMachine::MoveMemory(JobId job, Move move, Bytes amount) {
 void SimulatedMachine::UseDisk(Seconds time) {
   for (Bytes left = computer_.disk * time.count(); !at_disk_.empty();) {
     Task& task = TaskOf(at_disk_.front());
-    JobTally& record = tally_.jobs[Index(at_disk_.front())];
+    JobTally& record = TallyOf(at_disk_.front());
     const Bytes part = std::min(left, task.left_to_move);
     left -= part;
     if (task.move == Move::kBringBack) {
@@ -144,8 +165,12 @@ int SimulatedMachine::Spawn(JobId job, Launch& launch) {
       Tuning(), {.peak = model.peak, .duration = model.duration, .threads = model.measured_threads},
       threads);
   const auto cores = std::lround(model.measured_cores * threads / model.measured_threads);
-  TaskOf(job) = {&model, truth.peak, truth.duration, std::max(static_cast<int>(cores), 1),
-                 std::vector<Worker>(model.workers, {.share = ShareAt(model, 0)})};
+  TaskOf(job) = {&model,
+                 truth.peak,
+                 truth.duration,
+                 std::max(static_cast<int>(cores), 1),
+                 std::vector<Worker>(model.workers, {.share = ShareAt(model, 0)}),
+                 job};
   live_.push_back(job);
 
   JobTally& record = tally_.jobs[Index(job)];
@@ -154,9 +179,10 @@ int SimulatedMachine::Spawn(JobId job, Launch& launch) {
             .threads = threads,
             .was_paused = record.was_paused,
             .was_parked = record.was_parked};
-  const auto running = std::ranges::count_if(live_, [this](JobId id) { return !TaskOf(id).exit; });
+  const auto running = std::ranges::count_if(
+      live_, [this](JobId id) { return !TaskOf(id).exit && TaskOf(id).host == id; });
   tally_.most_running = std::max(tally_.most_running, static_cast<int>(running));
-  for (const JobId other : live_) tally_.jobs[Index(other)].had_company |= running > 1;
+  for (const JobId other : live_) TallyOf(other).had_company |= running > 1;
   return 0;
 }
 
@@ -214,8 +240,9 @@ bool SimulatedMachine::EndTasks() {
     if (task.exit) continue;
     if (task.dies_at && *task.dies_at <= Now()) {
       End(job, {.signal = task.dies_of});
-    } else if (task.lives() && std::ranges::all_of(task.workers, is_done)) {
-      const Seconds took = Now() - tally_.jobs[Index(job)].started;
+    } else if (task.lives() && std::ranges::all_of(task.workers, is_done) &&
+               (!task.is_divided || PartsOf(job).empty())) {
+      const Seconds took = Now() - TallyOf(job).started;
       End(job, {.code = task.job->timer > 0s && took > task.job->timer ? 1 : 0, .peak = task.peak});
     }
     any |= task.exit.has_value();
@@ -226,7 +253,9 @@ bool SimulatedMachine::EndTasks() {
         std::ranges::max(live_, {}, [this](JobId job) { return TaskOf(job).Size(); });
     if (TaskOf(victim).Size() == Bytes()) break;
     ++tally_.kernel_kills;
-    End(victim, {.signal = SIGKILL});
+    const JobId host = TaskOf(victim).host;
+    for (const JobId part : PartsOf(host)) End(part, {.signal = SIGKILL});
+    End(host, {.signal = SIGKILL});
     any = true;
   }
   return any;
@@ -234,7 +263,7 @@ bool SimulatedMachine::EndTasks() {
 
 void SimulatedMachine::End(JobId job, Exit exit) {
   Task& task = TaskOf(job);
-  tally_.jobs[Index(job)].finished = Now();
+  TallyOf(job).finished = Now();
   for (const Worker& worker : task.workers) {
     if (!exit.succeeded()) {
       tally_.redone += task.job->duration * task.job->measured_cores * worker.progress;

@@ -2,6 +2,7 @@
 // simulated time. It has no page cache. The governor that runs on it is the real one.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -90,9 +91,13 @@ class SimulatedMachine : public Machine {
 
   Seconds Now() override { return tally_.time; }
   double Cores() override { return computer_.cores; }
-  void Look(std::span<const JobId> jobs, Sample& sample) override;
+  void Look(std::span<const JobId> asked, Sample& sample) override;
   uint64_t KernelKills() override { return tally_.kernel_kills; }
-  void Signal(JobId job, int signal, int pid) override;
+  void Signal(JobId job, int signal) override;
+  void Pause(JobId job) override;
+  void Resume(JobId job) override { TaskOf(job).stopped = false; }
+  void Divide(JobId job, Division /*division*/) override { TaskOf(job).is_divided = true; }
+  void ForgetPart(JobId part) override { Forget(part); }
   void MoveMemory(JobId job, Move move, Bytes amount) override;
 
   int Spawn(JobId job, Launch& launch) override;
@@ -107,18 +112,20 @@ class SimulatedMachine : public Machine {
   struct Worker {
     double progress = 0;
     double share = 0;  // Of the peak.
-    bool stopped = false;
 
-    bool runs() const { return !stopped && progress < 1; }
+    bool runs() const { return progress < 1; }
   };
 
-  // One attempt at a job.
+  // One attempt at a job, or a part of one.
   struct Task {
     const Job* job = nullptr;
     Bytes peak;  // These two are with the threads that it was given.
     Seconds duration{};
     int cores = 1;
     std::vector<Worker> workers;
+    JobId host{};  // Itself, unless it is a part.
+    bool is_divided = false;
+    bool stopped = false;
     Seconds cpu{};
     MoveProgress moves;
     Move move = Move::kPark;  // While it is busy with one.
@@ -128,7 +135,7 @@ class SimulatedMachine : public Machine {
     std::optional<Exit> exit;
 
     bool lives() const { return !dies_at && !exit; }
-    bool runs() const { return lives() && !moves.busy && moves.parked == Bytes(); }
+    bool runs() const { return lives() && !stopped && !moves.busy && moves.parked == Bytes(); }
     Bytes SizeOf(const Worker& worker) const;
     Bytes Whole() const;
     Bytes Size() const { return std::max(Whole() - moves.parked - moves.spilled, Bytes()); }
@@ -136,6 +143,9 @@ class SimulatedMachine : public Machine {
   };
 
   Task& TaskOf(JobId job) { return tasks_[Index(job)]; }
+  JobTally& TallyOf(JobId job) { return tally_.jobs[Index(TaskOf(job).host)]; }
+  std::vector<JobId> PartsOf(JobId job);
+  void SplitParts(JobId job, Sample& sample);
   Bytes Used();
   void Advance(Seconds until);
   void UseDisk(Seconds time);
@@ -144,7 +154,7 @@ class SimulatedMachine : public Machine {
 
   const Computer& computer_;
   std::span<const Job> jobs_;
-  std::vector<Task> tasks_;
+  std::deque<Task> tasks_;      // Those of the jobs, and then all parts there have been.
   std::vector<JobId> live_;     // Oldest first.
   std::vector<JobId> at_disk_;  // It serves one at a time, in this order.
   Bytes most_used_;

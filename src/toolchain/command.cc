@@ -88,6 +88,8 @@ constexpr Tool kTools[] = {
     {.is = Is::kLauncher, .names = "distcc icecc", .venue = Venue::kRemote},
     {.is = Is::kWrapper,
      .names = "env exec nice ionice time timeout stdbuf taskset prlimit setsid"},
+    {.is = Is::kWrapper, .names = "headroom", .verbs = "run"},
+    {.is = Is::kWrapper, .names = "headroom"},
     {.is = Is::kWrapper, .names = "export { if then else !"},
     {.is = Is::kWrapper, .names = "cmake", .verbs = "env time"},
     {.is = Is::kInFolder, .names = "cmake", .verbs = "chdir"},
@@ -380,14 +382,6 @@ CommandTraits ReadCommand(std::string_view command, const Surroundings& around) 
   CommandTraits traits = ReadInvocations(command, around, std::ref(visit));
   traits.parallelism = widest;
   return traits;
-}
-
-std::string NamesOfDriversAndLinkers() {
-  std::string names;
-  for (const Tool& tool : kTools) {
-    if (tool.is == Is::kDriver || tool.is == Is::kLinker) names += Concat(' ', tool.names);
-  }
-  return names.substr(1);
 }
 
 Role RoleOfProgram(std::string_view name) {

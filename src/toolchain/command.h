@@ -72,9 +72,6 @@ struct CommandTraits {
 // Looks past `cd x &&`, assignments, `env`, `cmake -E env` and launchers such as ccache.
 CommandTraits ReadCommand(std::string_view command, const Surroundings& around = {});
 
-// With spaces between them, and without the targets and versions that may surround them.
-std::string NamesOfDriversAndLinkers();
-
 // By a program's path, or by the kernel's name for it, which is cut to 15 bytes. A compiler's
 // driver is kCompile, whatever it is doing, and so are the programs that it starts, such as
 // cc1plus.

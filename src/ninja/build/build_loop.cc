@@ -81,7 +81,6 @@ Result<> BuildLoop::StartGovernor(bool regenerating) {
       context_.listener);
   GovernorSettings settings{.enabled = memory.enabled,
                             .max_jobs = slots_.width(),
-                            .guarding = GuardingWith(memory),
                             .budget_origin = memory.budget_origin,
                             .explain = memory.explain};
   if (memory.enabled) {

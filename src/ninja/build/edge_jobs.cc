@@ -21,9 +21,10 @@ Result<JobSpec> DescribeEdge(const Graph& graph, const Surroundings& around, Kno
   const std::string command = variable(Key::kCommand);
   JobSpec spec{.name = graph.Path(graph.Outputs(edge)[0]),
                .traits = ReadCommand(command, around),
-               .pinned = graph.UsesConsole(edge) || !variable(Key::kNoRestart).empty(),
+               .pinned = !variable(Key::kNoRestart).empty(),
                .console = graph.UsesConsole(edge),
                .never_evicted = graph.IsGenerator(edge),
+               .runs_once = graph.UsesConsole(edge),
                .pool = graph.PoolOf(edge)};
   if (const std::string size = variable(Key::kMemory); !Trim(size).empty()) {
     const Result<Bytes> declared = ParseBytes(size);

@@ -1,7 +1,7 @@
 """Runs a command, such as `pip install flash-attn` or `uv sync`, so that all it builds fits.
 
-The command runs under `headroom run`, which guards make, cargo and setuptools, and runs this ninja
-in the place of any other. The installer resolves, locks and installs just as it would have.
+The command runs under `headroom run`, with this ninja first on PATH. A package that brings another
+ninja, or uses make, cargo or setuptools, is governed from outside. The installer resolves, locks and installs just as it would have.
 """
 
 from __future__ import annotations
@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-import platform
 import signal
 import subprocess
 import sys
@@ -36,12 +35,12 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--no-pin",
         action="store_true",
-        help="let a package that requires another release of ninja run it",
+        help="with --no-guard, let an isolated build install another ninja",
     )
     parser.add_argument(
         "--no-guard",
         action="store_true",
-        help="govern only what ninja builds, and preload no library into the command",
+        help="govern only what this ninja builds",
     )
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND...")
     options = parser.parse_args()
@@ -92,19 +91,16 @@ def _run(command: Sequence[str]) -> int:
 
 def main() -> int:
     options = _parse_arguments()
-    has_hook = not options.no_guard and platform.libc_ver()[0] == "glibc"
     _offer_programs()
     if options.all_cores:
         _raise_max_jobs()
-    if not options.no_pin:
-        os.environ["HEADROOM_OWN_NINJA"] = "1"
     command = options.command
     if not options.no_guard:
         command = [str(_PROGRAMS / "headroom"), "run", "--", *command]
     # pip refuses a constraint on builds that are not isolated.
     is_isolated = not any("--no-build-isolation" in word for word in options.command)
     with contextlib.ExitStack() as stack:
-        if is_isolated and not has_hook and not options.no_pin:
+        if is_isolated and options.no_guard and not options.no_pin:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="headroom-"))
             _pin_isolated_builds(Path(folder))
         return _run(command)

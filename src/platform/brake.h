@@ -1,0 +1,81 @@
+// Wins the race against the kernel's OOM killer. Looking at every process takes milliseconds, and
+// far longer while dozens of them compete with us for the cores. So a thread of its own only
+// *glances* at one counter, as often as the room that is left demands. It uses so little time that
+// the scheduler always serves it at once. It rings when the counter has moved enough to matter, and
+// if the room is about to run out it first stops everything that could take it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/duration.h"
+#include "platform/proc_fs.h"
+#include "platform/thread.h"
+#include "platform/waker.h"
+
+namespace headroom {
+
+class Brake {
+ public:
+  struct Targets {
+    struct Running {
+      pid_t pid;  // Or minus a group.
+      int threads = 1;
+    };
+
+    std::vector<Running> running;
+    bool adopts_orphans = false;  // Our own children are targets too.
+    std::vector<pid_t> known;     // Sorted. Any other child of a target is a target.
+  };
+
+  // Changes in use, since the counter stood at `base`.
+  struct Setting {
+    Bytes base;
+    Bytes ring_at_growth = Bytes::Unlimited();
+    Bytes ring_at_release = Bytes::Unlimited();
+    Bytes stop_at_growth = Bytes::Unlimited();
+    Bytes sprint;  // A second: the growth that may set in at any moment.
+    Targets targets;
+    std::shared_ptr<const Fd> fuse;  // Once it is readable, we stop at once.
+  };
+
+  // `glance` reads the counter, in the brake's thread. `bell` is woken when it rings.
+  Brake(std::function<Bytes()> glance, const Waker& bell);
+  ~Brake();
+
+  bool works() const { return works_; }  // The system may refuse a thread.
+  void Set(Setting setting);             // It rings once for each, and whenever it stops.
+  std::vector<pid_t> TakeStopped();      // Pids, and minus groups. The caller must continue them.
+
+ private:
+  void Run();
+  void Judge(Bytes use, bool fuse_has_blown);
+  Seconds TimeToNextGlance() const;
+  void StopAll();
+
+  const std::function<Bytes()> glance_;
+  const Waker& bell_;
+  const Waker nudge_;
+  ProcFs proc_{""};
+
+  std::mutex mutex_;
+  Setting setting_;
+  bool has_rung_ = false;
+  std::vector<pid_t> stopped_;
+  Bytes use_;         // At the last glance.
+  Bytes stopped_at_;  // It stops again only once use has grown past this.
+  Seconds glanced_at_{};
+  Bytes rate_;  // Of growth, a second.
+  Seconds next_glance_at_{};
+  bool ends_ = false;
+
+  Thread thread_;
+  bool works_ = false;
+};
+
+}  // namespace headroom
