@@ -136,9 +136,7 @@ const Job* Core::Choose(JobId preferred) {
   if (hold_ == Hold::kNone) return chosen_;
   Seconds shortest = chosen_->estimate.duration;
   for (const Job* job : now_.running) shortest = std::min(shortest, job->estimate.duration);
-  hold_until_ = now_.now + (now_.running.empty() && now_.others.working > 0
-                                ? now_.tuning.slowest_sample
-                                : shortest * now_.tuning.reconsider);
+  hold_until_ = now_.now + (now_.running.empty() ? 0s : shortest * now_.tuning.reconsider);
   report_.Held(hold_, *chosen_);
   return nullptr;
 }
@@ -379,7 +377,8 @@ Seconds Core::NextSample(bool has_alarm) const {
     if (job->ending()) interval = std::min(interval, tuning.waiting_sample);
     if (job->attempt->move) interval = std::min(interval, tuning.waiting_sample / 2);
   }
-  if (!has_alarm && !now_.running.empty()) {
+  // Where nothing can be parked, jobs are paused by their own sizes, long before the limit.
+  if (!(has_alarm && now_.moves_work) && !now_.running.empty()) {
     interval = std::min<Seconds>(interval, 0.5s * (now_.room.margin / fastest));
   }
   // A build tool soon replaces a part that has ended, and the new one is best held while tiny.
@@ -389,7 +388,7 @@ Seconds Core::NextSample(bool has_alarm) const {
   if (is_holding() && !now_.running.empty()) {
     interval = std::min(interval, now_.running.back()->attempt->work / 2);
   } else if (is_holding()) {
-    interval = OthersGoFirst(now_) ? tuning.out_of_turn_sample : tuning.waiting_sample;
+    interval = OthersGoFirst(now_) ? tuning.out_of_turn_sample : tuning.slowest_sample / 2;
   }
   return now_.now +
          std::max(interval, tuning.fastest_sample + tuning.fastest_sample_per_job * count);
@@ -400,7 +399,7 @@ Alarm Core::NextAlarm() const {
   const Room& room = now_.room;
   if (now_.running.empty()) return {};
   const Bytes step = std::max(room.reserve / 8, 1_MiB);
-  Alarm alarm{.sample_at_growth = std::max(room.margin / 2, step),
+  Alarm alarm{.sample_at_growth = std::max(room.margin / 4, step),
               .stop_at_growth = room.headroom - room.reserve / 4,
               .sprint = Sprint(now_)};
   bool has_build = false;

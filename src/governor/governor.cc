@@ -53,12 +53,7 @@ void Governor::WatchInBackground(Suspension& suspension) {
 void Governor::Watch() {
   WakePromptly();
   Poller poller;
-  poller.Add(watcher_waker_->fd());
-  poller.Add(suspension_->fd());
-  const Waker* const bell = machine_.Bell();
-  poller.Add(bell != nullptr ? bell->fd() : -1);
-  for (bool has_rung = false;; has_rung = poller.ready(2)) {
-    if (has_rung) bell->Reset();
+  for (bool has_rung = false;;) {
     SuspendIfAsked();
     std::unique_lock lock(mutex_);
     if (closing_) return;
@@ -72,8 +67,13 @@ void Governor::Watch() {
     }
     const Seconds until = watcher_sleeps_until_ = NextSample();
     lock.unlock();
+    poller.Clear();
+    poller.Add(watcher_waker_->fd());
+    poller.Add(suspension_->fd());
+    machine_.AddBells(poller);
     poller.Wait(until - machine_.Now());
     if (poller.ready(0)) watcher_waker_->Reset();
+    has_rung = poller.IsAnyReadyFrom(2);
   }
 }
 

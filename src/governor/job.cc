@@ -90,7 +90,7 @@ void Job::Update(const Situation& now, const Usage& usage, double speed) {
   const Seconds effort = usage.in_io > 0 || runnable > 0 ? 4 * elapsed : 10 * cpu;
   const Seconds idle_after = IdleAfter(tuning, *this);
   run.idle_for =
-      rose ? 0s : std::clamp<Seconds>(run.idle_for + elapsed - effort, 0s, 2 * idle_after);
+      rose || run.parts.working > 0 ? 0s : std::clamp<Seconds>(run.idle_for + elapsed - effort, 0s, 2 * idle_after);
   run.working = !usage.hosts_ninja && run.idle_for < idle_after;
   if (run.division && host == nullptr) {
     run.working = run.parts.working > 0 || (run.working && run.busy > tuning.waiting_core_share);

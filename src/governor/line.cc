@@ -11,11 +11,15 @@ enum class Standing : uint8_t {
   kHeld,     // A part that was paused before it had grown.
   kStarter,  // It leads only if its parts all wait, and otherwise stands just behind the leader.
   kIdle,
+  kIdleStarter,
 };
 
 Standing StandingOf(const Situation& now, const Job& job) {
   const Attempt& run = *job.attempt;
-  if (StartsParts(job)) return Standing::kStarter;
+  if (StartsParts(job)) {
+    const bool wants_room = job.paused() || run.growing || run.busy > now.tuning.waiting_core_share;
+    return wants_room ? Standing::kStarter : Standing::kIdleStarter;
+  }
   // Such as a server's client, whose turn may come only after those that are paused.
   const bool only_waits = !job.paused() && run.size < now.tuning.smallest_victim &&
                           run.busy < now.tuning.waiting_core_share;

@@ -16,7 +16,7 @@
 #include "platform/ledger.h"
 #include "platform/mover.h"
 #include "platform/process_trees.h"
-#include "platform/waker.h"
+#include "platform/poller.h"
 
 namespace headroom {
 
@@ -124,7 +124,8 @@ class Machine {
   virtual void ForgetPart(JobId part) = 0;
   // False if the machine cannot keep watch by itself, so that samples must be frequent instead.
   virtual bool SetAlarm(const Alarm& /*alarm*/) { return false; }
-  virtual const Waker* Bell() { return nullptr; }  // Is woken when the alarm asks for a sample.
+  // Adds what becomes ready when the alarm or another instance asks for a sample.
+  virtual void AddBells(Poller& /*poller*/) {}
   // Only gives the order, in place of any before it. Usage::moves then shows how far it has got.
   virtual void MoveMemory(JobId job, Move move, Bytes amount) = 0;
   // Tells the other instances.

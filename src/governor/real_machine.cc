@@ -72,7 +72,10 @@ double RealMachine::Cores() { return UsableCpus(); }
 void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   const std::lock_guard lock(mutex_);
   sample.now = Now();
-  if (brake_) processes_.trees().Braked(brake_->TakeStopped());
+  if (brake_) {
+    bell_.Reset();
+    processes_.trees().Braked(brake_->TakeStopped());
+  }
   const std::span<const Peer> peers = ledger_ ? ledger_->Others() : std::span<const Peer>();
   has_company_ = !peers.empty();
   std::vector<pid_t> peer_pids;
@@ -81,6 +84,7 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   NoteNvccs(jobs, sample);
   sample.supply = ReadSupply();
   AddOthers(peers, sample);
+  others_wait_ = sample.others.waiting_since.has_value();
 }
 
 Supply RealMachine::ReadSupply() {
@@ -185,7 +189,7 @@ void RealMachine::MoveMemory(JobId job, Move move, Bytes amount) {
 bool RealMachine::SetAlarm(const Alarm& alarm) {
   const std::lock_guard lock(mutex_);
   KeepFuse(alarm.fuse);
-  const bool is_within_reach = std::min(alarm.stop_at_growth, alarm.sample_at_growth * 2) <
+  const bool is_within_reach = std::min(alarm.stop_at_growth, alarm.sample_at_growth * 4) <
                                alarm.sprint * kOutOfReach.count();
   if (!brake_ && (is_within_reach || fuse_)) {
     brake_.emplace([this] { return sensor_->Glance(); }, bell_);
@@ -230,7 +234,17 @@ Errand RealMachine::ErrandOfPart(JobId part) {
 
 void RealMachine::Publish(const Claim& claim) {
   const std::lock_guard lock(mutex_);
-  if (ledger_) ledger_->Publish(claim, quota_ != Quota{} ? budget_ : Bytes());
+  if (!ledger_) return;
+  ledger_->Publish(claim, quota_ != Quota{} ? budget_ : Bytes());
+  const Claim before = std::exchange(published_, claim);
+  if (others_wait_ && claim.ChangesTurnsSince(before)) ledger_->Ring();
+  if (has_company_ && claim.waiting_since) ledger_->Listen();
+}
+
+void RealMachine::AddBells(Poller& poller) {
+  const std::lock_guard lock(mutex_);
+  poller.Add(bell_.fd());
+  poller.Add(ledger_ ? ledger_->bell() : -1);
 }
 
 void RealMachine::Exclusively(const std::function<void(bool)>& decide) {

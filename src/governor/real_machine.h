@@ -42,7 +42,7 @@ class RealMachine final : public Machine {
   void Divide(JobId job, Division division) override;
   void ForgetPart(JobId part) override;
   bool SetAlarm(const Alarm& alarm) override;
-  const Waker* Bell() override { return &bell_; }
+  void AddBells(Poller& poller) override;
   void MoveMemory(JobId job, Move move, Bytes amount) override;
   void Publish(const Claim& claim) override;
   void Suspend() override { SuspendSelf(); }
@@ -100,6 +100,8 @@ class RealMachine final : public Machine {
   uint64_t kills_at_fuse_ = 0;  // When it was started.
   Bytes use_;                   // At the last sample.
   bool is_machine_ = false;
+  bool others_wait_ = false;
+  Claim published_;
   const Waker bell_;
   std::optional<Brake> brake_;  // From when the limit is first within reach.
   Bytes limit_ = Bytes::Unlimited();

@@ -353,7 +353,7 @@ class Reliever {
   bool IsHopeless(const Job& job) const {
     const Attempt& run = *job.attempt;
     if (!job.CanEnd() || run.move) return false;
-    if (run.lost_process && !run.working) return true;
+    if (run.lost_process && run.idle_for >= tuning_.idle_after) return true;
     if (run.size < now_.room.reserve / 2 || job.paused()) return false;
     const Bytes ahead = now_.room.headroom - Surge(job);
     if (now_.room.group_kill && run.growing && ahead < now_.room.reserve / 8) return true;

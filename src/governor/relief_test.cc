@@ -211,6 +211,7 @@ TEST_F(Pressure, AJobThatLostAProcessToTheKernelIsEndedOnceItOnlyWaits) {
   run.lost_process = true;
   EXPECT_THAT(Those(Step::kEnd), IsEmpty());
   run.working = false;
+  run.idle_for = 10s;
   EXPECT_THAT(Those(Step::kEnd), ElementsAre(0));
 }
 

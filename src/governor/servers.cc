@@ -12,7 +12,8 @@ namespace headroom {
 namespace {
 
 constexpr Bytes kLargestClient = 96_MiB;
-constexpr Seconds kLongestBeforeExec = 1s;
+// A new process may yet turn into a compiler, and its client may yet be seen to wait.
+constexpr Seconds kTimeToTell = 1s;
 
 struct Client {
   TreeId job;
@@ -24,8 +25,9 @@ std::vector<Client> ClientsIn(const ProcessTrees& trees, std::span<const TreeId>
   std::vector<Client> clients;
   for (const TreeId job : jobs) {
     const TreeUsage& usage = trees.usage(job);
+    if (std::ranges::none_of(usage.processes, &ProcessUsage::waits)) continue;
     for (const ProcessUsage& process : usage.processes) {
-      if (process.waits && process.size < kLargestClient) clients.push_back({job, &process});
+      if (process.size < kLargestClient) clients.push_back({job, &process});
     }
   }
   return clients;
@@ -86,13 +88,10 @@ void Servers::AdoptCompilers(ProcessTrees& trees, std::span<const TreeId> jobs,
                              std::span<const pid_t> peers, bool any_cgroup) {
   std::vector<Client> clients = ClientsIn(trees, jobs);
   if (clients.empty()) return;
-  if (std::exchange(last_pid_, trees.last_pid()) == last_pid_ && last_pid_ &&
-      about_to_exec_.empty()) {
-    return;
-  }
+  if (std::exchange(last_pid_, trees.last_pid()) == last_pid_ && last_pid_ && young_.empty()) return;
   std::vector<std::pair<TreeId, pid_t>> found;
-  for (const ProcFs::Sighting& compiler : NewCompilers()) {
-    if (trees.IsMember(compiler.pid) || !(any_cgroup || SharesOurCgroups(compiler.pid))) continue;
+  for (const ProcFs::Sighting& compiler : NewCompilers(trees)) {
+    if (!any_cgroup && !SharesOurCgroups(compiler.pid)) continue;
     const Client* const client = ClientOf(compiler, clients);
     if (client != nullptr && !IsBelowAny(compiler.pid, peers)) {
       found.emplace_back(client->job, compiler.pid);
@@ -101,23 +100,24 @@ void Servers::AdoptCompilers(ProcessTrees& trees, std::span<const TreeId> jobs,
   for (const auto& [job, pid] : found) trees.AdoptOutsider(job, pid);
 }
 
-std::vector<ProcFs::Sighting> Servers::NewCompilers() {
-  const bool is_first = !proc_;
-  if (is_first) proc_.emplace("");
+std::vector<ProcFs::Sighting> Servers::NewCompilers(const ProcessTrees& trees) {
   const Seconds now = MonotonicNow();
+  const bool is_first = !proc_;  // Then all processes are new to us, and few of them young.
+  if (is_first) proc_.emplace("");
   std::vector<ProcFs::Sighting> compilers;
   const auto consider = [&](pid_t pid, const ProcessStat& stat, Seconds first_seen) {
-    if (!stat.forked && IsCompiler({.name = stat.name.data()})) {
-      compilers.push_back({pid, stat});
-    } else if (now - first_seen < kLongestBeforeExec) {
-      about_to_exec_.emplace_back(pid, first_seen);  // A wrapper script may do so, too.
+    const bool is_compiler = !stat.forked && IsCompiler({.name = stat.name.data()});
+    if (is_compiler) compilers.push_back({pid, stat});
+    if (now - first_seen < kTimeToTell && (is_compiler || !is_first || stat.state == 'R')) {
+      young_.emplace_back(pid, first_seen);
     }
   };
-  for (const auto& [pid, first_seen] : std::exchange(about_to_exec_, {})) {
-    if (const std::optional<ProcessStat> stat = StatOf(pid)) consider(pid, *stat, first_seen);
+  for (const auto& [pid, first_seen] : std::exchange(young_, {})) {
+    const std::optional<ProcessStat> stat = trees.IsMember(pid) ? std::nullopt : StatOf(pid);
+    if (stat) consider(pid, *stat, first_seen);
   }
   for (const auto& [pid, stat] : proc_->Newcomers()) {
-    consider(pid, stat, is_first && stat.state != 'R' ? now - kLongestBeforeExec : now);
+    if (!trees.IsMember(pid)) consider(pid, stat, now);
   }
   return compilers;
 }

@@ -18,11 +18,11 @@ class Servers {
                       std::span<const pid_t> peers, bool any_cgroup);
 
  private:
-  std::vector<ProcFs::Sighting> NewCompilers();
+  std::vector<ProcFs::Sighting> NewCompilers(const ProcessTrees& trees);
 
   std::optional<ProcFs> proc_;  // From the first client on.
   std::optional<int64_t> last_pid_;
-  std::vector<std::pair<pid_t, Seconds>> about_to_exec_;  // With when each was first seen.
+  std::vector<std::pair<pid_t, Seconds>> young_;  // Strangers, and when each was first seen.
 };
 
 }  // namespace headroom

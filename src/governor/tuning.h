@@ -35,8 +35,8 @@ struct Tuning {
   Seconds longest_between_samples = 600ms;
   Seconds fastest_sample = 5ms;
   Seconds fastest_sample_per_job = 0.1ms;
-  Seconds waiting_sample = 20ms;       // While we wait for others, or for a job to be gone.
-  Seconds out_of_turn_sample = 250ms;  // While another instance is to start a job before us.
+  Seconds waiting_sample = 20ms;       // While we wait for a job to be gone.
+  Seconds out_of_turn_sample = 500ms;  // While another instance is to start a job before us.
   Seconds fresh_sample = 4ms;          // A wave of jobs starts on nothing older.
   Bytes sprint_per_core = 2_GiB;       // A second: about as fast as a core touches new pages.
   double sprinting_cores = 4;          // More seldom break into a sprint at once.

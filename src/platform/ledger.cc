@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -230,7 +231,19 @@ void Ledger::Publish(const Claim& claim, Bytes budget) {
   std::ignore = ::pwrite(file_.get(), &slot, sizeof slot, static_cast<off_t>(slot_ * sizeof slot));
 }
 
+// Of all that is done to the file, only this changes its attributes.
+void Ledger::Ring() const { ::futimens(file_.get(), nullptr); }
+
+void Ledger::Listen() {
+  if (bell_.valid()) return;
+  bell_ = Fd(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+  ::inotify_add_watch(bell_.get(), Concat("/proc/self/fd/", file_.get()).c_str(), IN_ATTRIB);
+}
+
 std::span<const Peer> Ledger::Others() {
+  if (std::array<char, 256> events{}; bell_.valid()) {
+    std::ignore = ::read(bell_.get(), events.data(), events.size());
+  }
   bool torn = true;
   for (int attempt = 0; torn && attempt < 3; ++attempt) {
     torn = false;

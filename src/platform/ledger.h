@@ -34,6 +34,11 @@ struct Claim {
 
   // Makes this the claim of both together.
   void Add(const Claim& other);
+  // Whether a job has started or ended, or has begun or ceased to wait.
+  bool ChangesTurnsSince(const Claim& before) const {
+    return working != before.working ||
+           waiting_since.has_value() != before.waiting_since.has_value();
+  }
   bool operator==(const Claim&) const = default;
 };
 
@@ -69,6 +74,12 @@ class Ledger {
 
   void Publish(const Claim& claim, Bytes budget);
 
+  // Wakes the instances that listen, since it may be their turn.
+  void Ring() const;
+  // From the first call on, bell() is readable after any Ring, until the next call of Others.
+  void Listen();
+  int bell() const { return bell_.get(); }
+
   // The other live instances. Valid until the next call.
   std::span<const Peer> Others();
 
@@ -86,6 +97,7 @@ class Ledger {
   Ledger(Fd file, size_t slot, const Scope& scope);
 
   Fd file_;
+  Fd bell_;
   size_t slot_;
   Scope scope_;
   uint64_t pid_namespace_;

@@ -34,6 +34,14 @@ void ProcessTrees::Forest::Stop(Member& member) {
   member.stopped = true;
 }
 
+void ProcessTrees::Forest::PrepareToContinue(std::span<Member* const> members) {
+  std::vector<pid_t> stopped;
+  for (const Member* member : members) {
+    if (member->stopped && member->stat().alive()) stopped.push_back(member->pid());
+  }
+  mender_.Prepare(stopped);
+}
+
 void ProcessTrees::Forest::Continue(Member& member) {
   member.Signal(SIGCONT);
   member.stopped = false;
@@ -78,6 +86,7 @@ void ProcessTrees::Forest::Pause(Tree& tree) {
 void ProcessTrees::Forest::Resume(Tree& tree) {
   tree.paused = false;
   tree.rests_until = {};
+  PrepareToContinue(tree.members);
   if (tree.stops_as_group() && GroupExists(tree)) ::kill(-tree.group, SIGCONT);
   for (Member* member : tree.members) {
     if (member->stopped) Continue(*member);
@@ -108,6 +117,9 @@ void ProcessTrees::Forest::Enforce(Tree& tree) {
 
 void ProcessTrees::Forest::Signal(Tree& trunk, int signal) {
   Refresh(trunk);
+  for (Tree* tree : Family(trunk)) {
+    if (signal == SIGCONT) PrepareToContinue(tree->members);
+  }
   if (GroupIsAlive(trunk)) ::kill(-trunk.group, signal);
   for (Tree* tree : Family(trunk)) {
     tree->rests_until = {};
@@ -153,20 +165,26 @@ void ProcessTrees::Forest::Braked(std::span<const pid_t> stopped) {
 }
 
 void ProcessTrees::Forest::Release() {
-  for (const pid_t target : std::exchange(braked_, {})) {
-    Member* const member = target > 0 ? Find(target) : nullptr;
-    const auto tree = std::ranges::find(trees_, -target, &Tree::group);
-    if (member != nullptr) {
-      MustStop(*member) ? Stop(*member) : Continue(*member);
-    } else if (tree == trees_.end()) {
-      ::kill(target, SIGCONT);
-    } else if (!tree->has_had_branches) {
-      if (!tree->paused) ::kill(target, SIGCONT);
-    } else {
-      for (Tree* part : Family(*tree)) {
-        for (Member* inside : part->members) MustStop(*inside) ? Stop(*inside) : Continue(*inside);
-      }
+  std::vector<pid_t> targets = std::exchange(braked_, {});
+  if (targets.empty()) return;
+  std::ranges::sort(targets);
+  std::vector<Member*> going_on;
+  for (auto& [pid, member] : members_) {
+    if (!std::ranges::binary_search(targets, pid) &&
+        !std::ranges::binary_search(targets, -member.stat().group)) {
+      continue;
     }
+    MustStop(member) ? Stop(member) : going_on.push_back(&member);
+    member.stopped = true;
+  }
+  PrepareToContinue(going_on);
+  for (Member* member : going_on) Continue(*member);
+  // These reach whatever was stopped without being a member.
+  for (const pid_t target : targets) {
+    const auto tree = std::ranges::find(trees_, -target, &Tree::group);
+    const bool is_seen_to = target > 0 ? Find(target) != nullptr
+                                       : tree != trees_.end() && (tree->paused || tree->has_had_branches);
+    if (!is_seen_to) ::kill(target, SIGCONT);
   }
 }
 

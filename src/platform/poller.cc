@@ -10,4 +10,11 @@ bool Poller::Wait(Seconds timeout) {
   return ::poll(entries_.data(), entries_.size(), milliseconds) >= 0;
 }
 
+bool Poller::IsAnyReadyFrom(size_t position) const {
+  for (; position < entries_.size(); ++position) {
+    if (ready(position)) return true;
+  }
+  return false;
+}
+
 }  // namespace headroom

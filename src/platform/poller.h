@@ -19,6 +19,7 @@ class Poller {
   bool Wait(Seconds timeout);
 
   bool ready(size_t position) const { return entries_[position].revents != 0; }
+  bool IsAnyReadyFrom(size_t position) const;
 
  private:
   std::vector<pollfd> entries_;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/ids.h"
+#include "platform/cut_write.h"
 #include "platform/guardian.h"
 #include "platform/last_signal.h"
 #include "platform/process_trees.h"
@@ -100,6 +101,7 @@ class ProcessTrees::Forest {
   // In pausing.cc.
   bool MustStop(const Member& member) const;
   void Stop(Member& member);
+  void PrepareToContinue(std::span<Member* const> members);
   void Continue(Member& member);
   void ThawAtOurDeath(const Member& member);
   void Enforce(Tree& tree);
@@ -117,6 +119,7 @@ class ProcessTrees::Forest {
   int searches_due_ = 0;
   pid_t helper_ = 0;
   std::vector<pid_t> braked_;
+  WriteMender mender_;
   std::map<pid_t, LastSignal> thaws_;  // By what they are aimed at.
   const pid_t self_ = ::getpid();
   const pid_t session_ = ::getsid(0);

@@ -1,4 +1,5 @@
 #include "platform/process.h"
+#include "platform/signals.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>

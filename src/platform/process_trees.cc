@@ -249,7 +249,7 @@ void ProcessTrees::Forest::Search(Tree& tree) {
   if (tree.is_of_descendants) consider(proc_.Children(self_, {}, {}));
   for (size_t i = 0; i < tree.members.size(); ++i) {  // The list grows as we go.
     Member& parent = *tree.members[i];
-    parent.has_children |= consider(parent.Children());
+    parent.has_children = consider(parent.Children());
   }
 }
 
@@ -305,7 +305,7 @@ void ProcessTrees::Forest::AddUp(Tree& tree) {
     if (!stat.alive()) continue;
     member->ReadPages();
     if (braked_.empty()) member->ReadThreads(now_);  // The brake hides what it would be doing.
-    const bool waits = !member->has_children && !member->stopped && member->threads().runnable == 0;
+    const bool waits = !member->has_children && member->threads().runnable == 0;
     const Bytes size(UnsharedPages(*member) * page_size_);
     usage.processes.push_back({member->pid(), stat.parent, stat.name.data(), size, stat.start_ticks,
                                stat.forked, waits, member->heads_branch});

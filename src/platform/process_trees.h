@@ -25,7 +25,7 @@ struct ProcessUsage {
   Bytes size;
   int64_t start_ticks = 0;    // Tells it from another that gets its pid.
   bool forked = false;        // It still runs its parent's program.
-  bool waits = false;         // It sleeps, and has never had a child to wait for.
+  bool waits = false;         // It sleeps, and has no child to wait for.
   bool heads_branch = false;  // It was named to Split.
 };
 

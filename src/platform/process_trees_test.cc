@@ -8,7 +8,11 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <numeric>
 #include <thread>
+
+#include "platform/children.h"
+#include "platform/registers.h"
 
 namespace headroom {
 namespace {
@@ -175,13 +179,54 @@ TEST_F(Metering, AConsoleJobIsSignalledWithoutItsGroupAndAZombieIsGone) {
 TEST_F(Metering, WhatWePausedIsResumedWhenItsJobIsForgotten) {
   const TreeId tree = Start([] { ::pause(); });
   ASSERT_TRUE(Reaches(tree, 1));
-  meter_.Signal(tree, SIGSTOP);
+  meter_.Pause(tree);
   int status = 0;
   ASSERT_EQ(::waitpid(root_, &status, WUNTRACED), root_);
   meter_.Forget(tree);
   jobs_.clear();
   EXPECT_EQ(::waitpid(root_, &status, WCONTINUED | WNOHANG), root_);
   KillRoot();
+}
+
+TEST_F(Metering, APauseDoesNotCutAWriteShort) {
+  if (Registers::Architecture() != 0xc000003e) GTEST_SKIP() << "only x86-64 shows the call";
+  constexpr ssize_t kSize = 8 << 20;
+  Fd source;
+  Fd sink;
+  ASSERT_TRUE(OpenPipe(source, sink));
+  const TreeId tree = Start([&] {
+    std::string text(kSize, 0);
+    std::iota(text.begin(), text.end(), 0);
+    ::_exit(::write(sink.get(), text.data(), kSize) == kSize ? 0 : 1);
+  });
+  sink = Fd();
+  ssize_t total = 0;
+  std::array<char, 50'000> buffer{};
+  for (ssize_t count = 0; (count = ::read(source.get(), buffer.data(), buffer.size())) > 0;) {
+    ASSERT_EQ(buffer[0], static_cast<char>(total));
+    total += count;
+    meter_.Pause(tree);
+    meter_.Resume(tree);
+  }
+  EXPECT_EQ(total, kSize);
+  EXPECT_EQ(CollectChild(root_, /*wait=*/true)->status, 0);
+}
+
+TEST_F(Metering, ABranchIsMeasuredAndPausedByItselfButEndsWithItsTrunk) {
+  const TreeId trunk = Start([] { Spawn([] { Spawn([] { Occupy(40_MiB); }); }); });
+  ASSERT_TRUE(Eventually([&] { return meter_.Pids(trunk).size() == 3 && meter_.usage(trunk).processes.back().size >= 39_MiB; }));
+  const std::vector<pid_t> pids = meter_.Pids(trunk);
+  const TreeId branch = meter_.Split(trunk, {&pids[1], 1});
+  EXPECT_EQ(meter_.Pids(trunk), std::vector{pids[0]});
+  EXPECT_GE(meter_.usage(branch).size, 39_MiB);
+  meter_.Pause(branch);
+  EXPECT_TRUE(Eventually([&] { return StatOf(pids[2])->state == 'T'; }));
+  EXPECT_NE(StatOf(pids[0])->state, 'T');
+  ::kill(pids[2], SIGCONT);
+  meter_.Touch(branch);
+  EXPECT_TRUE(Eventually([&] { return StatOf(pids[2])->state == 'T'; }));
+  meter_.Signal(trunk, SIGKILL);
+  EXPECT_TRUE(Eventually([&] { return !meter_.AnyAlive(trunk); }));
 }
 
 TEST_F(Metering, AStrangerWithTheRootsPidIsLeftAlone) {

@@ -69,6 +69,17 @@ int64_t Registers::result() const { return static_cast<int64_t>(words_[kLayout.r
 void Registers::JumpTo(uint64_t address) { words_[kLayout.next_instruction] = address; }
 void Registers::SetResult(int64_t result) { words_[kLayout.result] = result; }
 
+std::optional<SystemCall> Registers::LastCall() const {
+  SystemCall call{.number = -1};
+#if defined(__x86_64__) && defined(__LP64__)
+  call.number = static_cast<int64_t>(words_[kCallInProgress]);
+#endif
+  for (size_t i = 0; i < call.arguments.size(); ++i) {
+    call.arguments[i] = words_[kLayout.arguments[i]];
+  }
+  return call.number >= 0 ? std::optional(call) : std::nullopt;
+}
+
 void Registers::PrepareCall(const SystemCall& call, uint64_t instruction) {
   JumpTo(instruction);
   words_[kLayout.number] = call.number;

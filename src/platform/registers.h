@@ -36,6 +36,8 @@ class Registers {
   uint64_t next_instruction() const;
   uint64_t stack() const;
   int64_t result() const;
+  // The one that it is about to return from. Only x86-64 keeps enough of it to tell.
+  std::optional<SystemCall> LastCall() const;
   void JumpTo(uint64_t address);
   void SetResult(int64_t result);
   // `instruction` is the address of a CallInstruction.

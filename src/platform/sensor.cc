@@ -107,6 +107,7 @@ Sensor::Sensor(const std::string& root) : sources_(std::make_unique<Sources>()) 
   }
   // Under v1 a cgroup tells of its ancestors' limits. Under v2 only the true root lacks this file.
   s.sees_every_level = !place.directories.empty() &&
+                       KernelFile(place.directories.front() + "/cgroup.procs").exists() &&
                        !KernelFile(place.directories.back() + "/cgroup.events").exists();
   if (!s.levels.empty()) {
     s.own = &s.levels.front();

@@ -15,6 +15,7 @@
 #include "platform/clock.h"
 #include "platform/directory.h"
 #include "platform/proc_fs.h"
+#include "platform/trace_call.h"
 
 namespace headroom {
 namespace {
@@ -22,8 +23,6 @@ namespace {
 // A thread that takes longer is in a vfork whose child is paused, or waits for a slow device.
 constexpr Seconds kLongestWaitForRest = 1s;
 constexpr Seconds kBetweenStops = 100us;
-constexpr int kCallStop = SIGTRAP | 0x80;
-constexpr int kRestEvent = 128;  // PTRACE_EVENT_STOP
 constexpr int kAlways = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
 constexpr int kClone3 = 435;  // On every architecture; older headers lack the name.
 
@@ -36,11 +35,6 @@ struct CallInfo {
   int64_t number_or_result;
   std::array<uint64_t, 6> arguments;
 };
-
-// The C libraries disagree on the type of the first argument.
-int64_t Trace(int request, pid_t thread, uintptr_t address = 0, uintptr_t data = 0) {
-  return ::syscall(SYS_ptrace, request, thread, address, data);
-}
 
 pid_t EventMessage(pid_t thread) {
   uintptr_t message = 0;
@@ -55,7 +49,9 @@ bool HasEnded(pid_t thread) {
 
 Error Refusal(pid_t thread, int error) {
   const std::string status = KernelFile(Concat("/proc/", thread, "/status")).ReadAll();
-  if (FindNumber(status, "TracerPid:") > 0) return {"another program is tracing it"};
+  const int64_t tracer = FindNumber(status, "TracerPid:").value_or(0);
+  if (KernelFile(Concat("/proc/self/task/", tracer, "/stat")).exists()) return {};  // A WriteMender.
+  if (tracer > 0) return {"another program is tracing it"};
   return {Concat("ptrace is refused (", ErrnoText(error), ')')};
 }
 
@@ -283,11 +279,21 @@ void Tracer::GoOn(pid_t thread, Tracee& tracee, int signal) {
 
   // Any stop uses up a request to rest.
   if (process.held) Trace(PTRACE_INTERRUPT, thread);
-  const bool is_stopped = tracee.stop >> 8 == kRestEvent && (tracee.stop & 0xff) != SIGTRAP;
+  const bool is_stopped = IsGroupStop(tracee.stop);
+  if (process.followed && tracee.stop != kCallStop) KeepWriteWhole(thread, tracee, signal);
   Trace(is_stopped         ? PTRACE_LISTEN
         : process.followed ? PTRACE_SYSCALL
                            : PTRACE_CONT,
         thread, 0, signal);
+}
+
+// A tracee is interrupted by our requests to rest, and even by signals that it ignores.
+void Tracer::KeepWriteWhole(pid_t thread, Tracee& tracee, int signal) {
+  if (tracee.call) return;
+  if (!tracee.cut_write) tracee.cut_write = CutWrite::Renew(thread);
+  if (tracee.cut_write && signal != 0 && Catches(thread, signal)) {
+    std::exchange(tracee.cut_write, std::nullopt)->Conclude(thread, 0);
+  }
 }
 
 void Tracer::OnCallStop(pid_t thread, Tracee& tracee) {
@@ -307,7 +313,9 @@ void Tracer::OnCallStop(pid_t thread, Tracee& tracee) {
     return;
   }
   const std::optional<SystemCall> call = std::exchange(tracee.call, std::nullopt);
-  if (call && tracee.answer == Answer::kLetThrough) {
+  if (call && tracee.cut_write) {
+    std::exchange(tracee.cut_write, std::nullopt)->Conclude(thread, info.number_or_result);
+  } else if (call && tracee.answer == Answer::kLetThrough) {
     processes_[tracee.process].held |=
         listener_.OnResult(tracee.process, thread, *call, info.number_or_result);
   } else if (call && tracee.answer == Answer::kPutOff) {

@@ -14,6 +14,7 @@
 
 #include "base/duration.h"
 #include "base/result.h"
+#include "platform/cut_write.h"
 #include "platform/registers.h"
 
 namespace headroom {
@@ -74,6 +75,7 @@ class Tracer {
     bool in_vfork = false;  // It cannot stop, nor run before its child has left the memory.
     bool clones_memory = false;
     std::optional<SystemCall> call;  // That it is in.
+    std::optional<CutWrite> cut_write;  // Its next call is the rest of that.
     Listener::Answer answer = Listener::Answer::kLetThrough;
   };
 
@@ -92,6 +94,7 @@ class Tracer {
   void OnCallStop(pid_t thread, Tracee& tracee);
   void OnClone(pid_t thread, Tracee& parent);
   void GoOn(pid_t thread, Tracee& tracee, int signal);
+  static void KeepWriteWhole(pid_t thread, Tracee& tracee, int signal);
   void Remove(pid_t thread);
 
   Listener& listener_;

@@ -102,6 +102,7 @@ void SimulatedMachine::Look(std::span<const JobId> asked, Sample& sample) {
     usage.runnable = cold ? 0 : task.Runnable();
     usage.in_io = cold || task.moves.spilled > Bytes() ? 1 : 0;
     usage.alive = !task.exit;
+    usage.has_outsiders = task.job->traits.venue == Venue::kLocalServer;
     usage.processes.clear();
     for (int pid = 1; usage.alive && pid <= std::ssize(task.workers); ++pid) {
       const Worker& worker = task.workers[pid - 1];

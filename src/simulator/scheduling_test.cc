@@ -96,11 +96,13 @@ TEST(Scheduling, JobsThatOnlyWaitRunAtFullWidth) {
   EXPECT_LT(tally.time, 11s);
 }
 
-TEST(Scheduling, AServersClientsAreNotOverbookedSinceTheyCannotBePaused) {
+TEST(Scheduling, AServersCompilersOverlapLikeAnyOthers) {
   const auto jobs =
       Copies(6, {.traits = ReadCommand("sccache g++ -c a.cpp"), .peak = 2200_MiB, .duration = 9s});
   Log log(jobs.size(), JobRecord{.peak = 2200_MiB, .duration = 9s, .mean_share = 0.6});
-  EXPECT_EQ(BuildGoverned({.memory = 4_GiB}, jobs, log).most_running, 1);
+  const Tally tally = BuildGoverned({.memory = 4_GiB}, jobs, log);
+  EXPECT_EQ(tally.most_running, 2);
+  EXPECT_EQ(tally.kernel_kills + tally.evictions, 0);
 }
 
 TEST(Scheduling, ShortOfMemoryNoMoreJobsRunThanKeepTheCoresBusy) {

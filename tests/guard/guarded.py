@@ -43,15 +43,17 @@ class Guarded:
         return self
 
     def write(self):
+        if not self.rules:
+            return
         text = f"all: {' '.join(self.rules)}\n"
         for output, command in self.rules.items():
             text += f"{output}:\n\t@{command.replace('$', '$$')}\n"
         (self / "Makefile").write_text(text)
 
-    def start(self, *command, options=("--explain",), env=None):
+    def start(self, *command, options=("--explain",), env=None, under=()):
         self.write()
         command = command or ("make", "-j64")
-        return self.project.spawn([self.headroom, "run", *options, "--", *command], env)
+        return self.project.spawn([*under, self.headroom, "run", *options, "--", *command], env)
 
     def run(self, *command, **options):
         return self.start(*command, **options).finish()
@@ -83,5 +85,5 @@ class Guarded:
     def processes(self):
         return processes_in(self.project.directory)
 
-    def shims(self):
-        return [pid for pid, (name, _) in self.processes().items() if name == "headroom-shim"]
+    def is_holding_one(self):
+        return any(name == "g++" and state in "Tt" for name, state in self.processes().values())

@@ -1,4 +1,4 @@
-"""Under plain ninja, an edge that is a build of its own gets its compilers guarded."""
+"""Under plain ninja, an edge that is a build or a test run has its processes take turns."""
 
 import itertools
 import math
@@ -6,13 +6,12 @@ import math
 import pytest
 from guarded import decided
 
-from support.projects import hog_command
+from support.namespaces import with_the_limit_hidden
 
 HEAVY = {"size": 100, "rate": 150, "hold": 0.1}  # Two fit in 300 MiB.
-SHOW_HOOK = 'echo "hook: ${LD_PRELOAD:+loaded}"'
 
 
-def test_an_external_project_finishes_and_is_guarded_from_then_on(guarded, need, ninja, tmp_path):
+def test_an_external_project_finishes_at_the_first_attempt(guarded, need, ninja):
     need("cmake")
     project = guarded(300).jobs(6, **HEAVY)
     project.write()
@@ -22,64 +21,77 @@ def test_an_external_project_finishes_and_is_guarded_from_then_on(guarded, need,
         include(ExternalProject)
         ExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR} BUILD_IN_SOURCE ON BUILD_ALWAYS ON
           CONFIGURE_COMMAND "" BUILD_COMMAND make -j16 INSTALL_COMMAND "")""")
-
-    def build(folder, **env):
-        project.clean()
-        script = f"cmake -G Ninja -B {folder} -DCMAKE_MAKE_PROGRAM={ninja} && {ninja} -C {folder}"
-        outcome = project.project.spawn(["sh", "-c", script], env).finish()
-        outcome.assert_succeeded()
-        project.assert_built()
-        return outcome.log
-
-    assert build("out").count("running it again with its compilers guarded") == 1
-    kills = project.limit.oom_kills()
-    assert "again" not in build("out", XDG_CACHE_HOME=str(tmp_path / "empty"))  # By the log.
-    assert project.limit.oom_kills() == kills
+    script = f"cmake -G Ninja -B out -DCMAKE_MAKE_PROGRAM={ninja} && {ninja} -C out"
+    project.project.spawn(["sh", "-c", script]).finish().assert_succeeded()
+    project.assert_built()
+    assert len(project.attempts()) == 6
+    assert project.limit.oom_kills() == 0
 
 
-def test_a_fresh_folder_knows_from_the_store(guarded):
-    for reruns in (1, 0):
-        project = guarded(300).jobs(3, **HEAVY)
-        project.write()
-        project.project.edge("done", "make -j3 && touch done")
-        assert len(project.project.build().reruns("done")) == reruns
-
-
-def test_an_edge_that_has_not_died_is_left_alone(guarded):
-    project = guarded().jobs(2, size=40, hold=0.3)
+@pytest.mark.parametrize("pool", ["", "console"])
+@pytest.mark.parametrize("tool", ["g++", "hog"])
+def test_processes_that_sprint_take_turns(guarded, pool, tool):
+    project = guarded(300).jobs(8, before="env -i ", tool=tool, size=150, hold=0.05)
     project.write()
-    project.project.edge("all", f"make -j2 && {SHOW_HOOK} > all")
-    project.project.build()
-    assert (project / "all").read_text() == "hook: \n"
+    project.project.edge("done", "make -j8 && touch done", pool=pool)
+    project.project.build_unharmed()
+    assert len(project.attempts()) == 8
 
 
-def test_compilers_that_the_hook_misses_are_run_one_at_a_time(guarded):
-    project = guarded(300).jobs(4, before="env -i ", size=200, rate=300)
+def test_such_an_edge_is_remembered_by_its_largest_process(guarded):
+    project = guarded(300).jobs(4, **HEAVY)
     project.write()
     project.project.edge("done", "make -j4 && touch done")
+    project.project.build_unharmed()
+    project.clean()
+    project.project.clean()
+    assert "start done: expects 10" in project.project.build_unharmed().log
+
+
+def test_with_room_such_an_edge_is_left_alone(guarded):
+    project = guarded().jobs(2, size=40, hold=0.3)
+    project.write()
+    project.project.edge("done", "make -j2 && touch done")
+    assert project.project.build().decided("(?:divide|pause)") == []
+
+
+def test_under_a_hidden_limit_the_fuse_takes_the_blow(guarded):
+    project = guarded(300).jobs(6, **HEAVY)
+    project.write()
+    project.project.edge("done", "make -j6 && touch done")
+    outcome = project.project.build(under=with_the_limit_hidden())
+    assert len(project.attempts()) == 6, outcome
+
+
+@pytest.mark.usefixtures("without_disk")
+def test_with_no_disk_they_are_run_one_at_a_time_after_a_death(guarded):
+    project = guarded(300).jobs(4, tool="hog", size=200, rate=300)
+    (project / "all.sh").write_text(
+        "".join(f"{command} & pids=\"$pids $!\"\n" for command in project.rules.values())
+        + "for pid in $pids; do wait $pid || exit; done"
+    )
+    project.project.edge("done", "sh all.sh && touch done")
     outcome = project.project.build()
     assert outcome.reruns("done"), "they do not fit together"
-    full = sorted((a.grown, a.end) for a in project.project.attempts() if a.end < math.inf)
-    assert len(full) == 4 and all(a[1] <= b[0] for a, b in itertools.pairwise(full)), full
+    full = sorted((a.grown, a.end) for a in project.project.attempts()[-4:] if a.end < math.inf)
+    assert len(full) == 4 and all(a[1] <= b[0] for a, b in itertools.pairwise(full)), outcome
     project.assert_built()
 
 
-def test_an_error_inside_a_guarded_edge_appears_once(guarded):
+def test_an_error_inside_such_an_edge_appears_once(guarded):
     project = guarded(300).jobs(4, **HEAVY)
     project.write()
     project.project.edge("done", "make -j4 && echo 'int a = b;' > a.c && cc -c a.c")
     outcome = project.project.run()
     assert outcome.status == 1
-    assert len(outcome.reruns("done")) == 1
+    assert not outcome.reruns("done")
     assert outcome.log.count("undeclared") == 1
 
 
-@pytest.mark.parametrize("pool", ["", "console"])
-def test_under_the_guard_a_build_in_an_edge_is_guarded_at_once(guarded, ninja, pool):
+def test_under_the_guard_the_ninja_does_that_by_itself(guarded, ninja):
     project = guarded(300).jobs(4, **HEAVY)
-    project.project.edge("done", "make -j4 && touch done", pool=pool)
-    project.project.edge("plain.o", hog_command("plain.o"))
+    project.project.edge("done", "make -j4 && touch done")
     project.project.write()
-    outcome = project.build(ninja)
-    assert not outcome.reruns("done")
+    outcome = project.build(ninja, "-d", "memory")
+    assert outcome.decided("park")
     assert not decided(outcome, "start")

@@ -2,12 +2,13 @@
 
 import os
 import re
-import signal
 import subprocess
+import sys
 
 import pytest
 from guarded import decided, seen_by_user
 
+from support.namespaces import with_the_limit_hidden
 from support.projects import SANITIZED, Manifest, hog_command, most_at_once, wait_for
 
 HEAVY = {"size": 100, "rate": 300, "hold": 0.2}  # Two fit in 300 MiB.
@@ -34,30 +35,86 @@ def test_with_memory_to_spare_nothing_is_held_back_or_said(guarded):
     assert (outcome.status, outcome.log) == (0, "")
 
 
-def crowd(project, feed="{}"):
-    """Two jobs outgrow their guesses side by side, and only one can finish."""
-    old = hog_command("old.o", size=220, rate=150, after="begin", partial=True)
-    young = hog_command("young.o", size=220, rate=150, after="begin", partial=True)
-    project.rules["old.o"] = old
-    project.rules["young.o"] = f"until [ -e old.o ]; do sleep .01; done; {feed.format(young)}"
-    project.rules["begin"] = "until [ -e young.o ]; do sleep .01; done; echo complete > begin"
+@pytest.mark.parametrize(
+    ("before", "tool"), [("", "g++"), ("env -i ", "hog"), ("setsid --wait ", "hog")]
+)
+def test_jobs_that_grow_at_full_speed_on_every_core_lose_nothing(guarded, before, tool):
+    project = guarded(256).jobs(16, before=before, tool=tool, size=120)
+    project.build()
+    assert len(project.attempts()) == 16
+
+
+def test_a_detached_server_is_governed(guarded):
+    project = guarded(300).jobs(4, tool="hog", size=150, rate=500)
+    script = "setsid --fork env -i sh -c 'make -j4; touch over'; until [ -e over ]; do sleep .01; done"
+    assert decided(project.build("sh", "-c", script), "park")
+
+
+def test_make_with_no_limit_on_jobs_is_held_back_itself(guarded):
+    project = guarded(128).jobs(300, size=10, hold=0.05)
+    assert "make" in decided(project.build("make", "-j"), "pause")
+
+
+def test_a_tool_that_stops_when_its_child_does_is_continued(guarded, need):
+    need("runuser")
+    if os.geteuid() != 0:
+        pytest.skip("runuser needs root")
+    project = guarded(128).jobs(100, size=10, hold=0.05)
+    project.build("runuser", "-u", "root", "--", "make", "-j")
+
+
+def test_a_neighbour_that_takes_memory_is_given_room(guarded):
+    project = guarded(400).jobs(3, size=100, rate=1000, mark="full", until="taken")
+    neighbour = hog_command("neighbour", size=220, rate=300, after="full", delay=0.2, mark="taken")
+    (project / "neighbour.sh").write_text(neighbour)
+    other = subprocess.Popen(project.limit.wrap(["sh", "neighbour.sh"]), cwd=project / ".")
+    assert decided(project.build(), "park")
+    assert other.wait() == 0
+
+
+@pytest.mark.parametrize("rate", [300, False], ids=["steady", "sprinting"])
+def test_a_hidden_limit_costs_only_the_fuse(guarded, rate):
+    project = guarded(300).jobs(8, size=100, rate=rate, hold=0.1)
+    outcome = project.run(under=with_the_limit_hidden())
+    assert outcome.status == 0, outcome
+    assert "a hidden limit" in outcome.log
+    project.assert_built()
+
+
+PIPE_END = """
+import sys
+kept = []
+for _ in range(int(sys.argv[2])):
+    block = b"x" * (1 << 20) if sys.argv[1] == "write" else sys.stdin.buffer.read(1 << 20)
+    kept.append(block)
+    if sys.argv[1] == "write":
+        sys.stdout.buffer.write(block)  # Unbuffered, it would drop the rest of a short write.
+if sys.argv[1] == "read" and {len(block) for block in kept} == {1 << 20} and not sys.stdin.read():
+    print("complete")
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "count", "size"),
+    [
+        ("{0} write {1} | cat | {0} read {1} >{2}", 4, 100),
+        ("{0} write {1} | {0} read {1} >{2}", 1, 200),
+        ("mkfifo {2}.f; {0} write {1} >{2}.f & {0} read {1} <{2}.f >{2}", 1, 160),
+    ],
+    ids=["each pair fits", "it does not", "nor through a fifo"],
+)
+def test_pausing_one_end_of_a_pipe_does_not_stall_the_other(guarded, line, count, size):
+    project = guarded(300)
+    (project / "end.py").write_text(PIPE_END)
+    for i in range(count):
+        project.rules[f"out{i}"] = line.format(f"{sys.executable} -u end.py", size, f"out{i}")
+    project.build()
 
 
 @pytest.mark.usefixtures("without_disk")
-def test_a_job_is_evicted_and_run_again_unnoticed(guarded):
-    project = guarded(300)
-    crowd(project)
-    outcome = project.build()
-    assert decided(outcome, "evict"), outcome
-    assert all(line.startswith("headroom") for line in outcome.log.splitlines())
-
-
-@pytest.mark.parametrize("feed", ["echo source | {} -", "echo source | {}", "{} < Makefile"])
-def test_a_job_that_reads_stdin_is_never_evicted(guarded, feed):
-    project = guarded(300)
-    crowd(project, feed)
-    assert set(decided(project.build(), "park")) == {"young.o"}
-    assert len(project.attempts("young.o")) == 1
+def test_with_no_disk_compilers_are_held_sooner_and_one_line_says_why(guarded):
+    project = guarded(400).jobs(6, **HEAVY)
+    assert project.build().log.count("not parked: --memory-spill is off") == 1
 
 
 def test_a_job_larger_than_the_memory_is_spilled_and_next_time_at_once(guarded):
@@ -69,13 +126,23 @@ def test_a_job_larger_than_the_memory_is_spilled_and_next_time_at_once(guarded):
     assert len(project.attempts()) == 1
 
 
-def test_a_job_that_cannot_fit_fails_and_leaves_no_output(guarded):
+def test_a_process_that_is_killed_all_the_same_is_named_last(guarded):
     limit = 600 if SANITIZED else 100
     project = guarded(limit).jobs(1, size=2 * limit, rate=400, partial=True)
     outcome = project.run(options=["--memory-spill=off"])
     assert outcome.status == 2
-    assert "headroom: error: job0.o does not fit in memory" in outcome.log
+    assert "headroom: error: job0.o ran out of memory: it was killed" in outcome.log.splitlines()[-3]
     assert not (project / "job0.o").exists()
+
+
+def test_so_is_one_that_fails_after_it_was_held_for_long(guarded):
+    project = guarded(300)
+    project.rules["first"] = hog_command("first", size=200, mark="full", hold=3, burn=True)
+    second = hog_command("second.out", tool="hog", size=200, rate=500, after="full")
+    project.rules["second.out"] = f"timeout -s KILL 2.5 {second}"
+    outcome = project.run()
+    assert outcome.status == 2
+    assert outcome.log.splitlines()[-1].startswith("headroom: second.out was paused for"), outcome
 
 
 def test_a_budget_is_kept_and_shared_with_a_ninja_inside(guarded, ninja):
@@ -91,10 +158,9 @@ def test_a_budget_is_kept_and_shared_with_a_ninja_inside(guarded, ninja):
 
 
 @pytest.mark.parametrize("which", ["ninja", "stock"])
-def test_a_ninja_inside_is_governed_once(guarded, request, headroom, which):
+def test_a_ninja_inside_is_governed_once(guarded, request, which):
     project = guarded(300)
     inner = Manifest().jobs(5, **HEAVY)
-    inner.edge("launched.o", f"env -i {headroom} {hog_command('launched.o', **HEAVY)}")
     (project / "build.ninja").write_text(inner.text)
     options = ["-d", "memory"] if which == "ninja" else []
     outcome = project.build(request.getfixturevalue(which), "-j64", *options)
@@ -103,36 +169,24 @@ def test_a_ninja_inside_is_governed_once(guarded, request, headroom, which):
     assert (by_guard, by_ninja) == ((set(), expected) if which == "ninja" else (expected, set()))
 
 
-@pytest.mark.parametrize("tool", ["g++", "hog"])
-def test_what_the_hook_misses_is_paused_and_reported(guarded, tool):
-    project = guarded(300).jobs(3, before="env -i ", tool=tool, size=120, rate=60)
-    outcome = project.build()
-    assert len(project.attempts()) == 3
-    assert decided(outcome, "pause")
-    assert re.search(rf"the hook missed \d jobs?, such as {re.escape(tool)}", seen_by_user(outcome))
+def test_ninjas_below_it_share_the_cores_and_have_one_summary(guarded, ninja):
+    project = guarded(320)
+    for i in range(6):
+        inner = Manifest()
+        inner.text += f"builddir = state{i}\n"
+        for k in range(2):
+            command = hog_command(f"{i}-{k}.o", size=130, rate=500, hold=0.15, burn=True)
+            inner.edge(f"{i}-{k}.o", command)
+        (project / f"{i}.ninja").write_text(inner.text)
+    outcome = project.build("sh", "-c", f"seq 0 5 | xargs -P6 -I@ {ninja} -f @.ninja")
+    assert re.findall(r"(?m)^(\w+): memory peaked", outcome.log) == ["headroom"]
+    assert len(project.attempts()) == 12
+    later = project.attempts()[6:]
+    cores = len(os.sched_getaffinity(0))
+    assert most_at_once(later) <= cores + 1, outcome
 
 
-def test_the_launcher_finds_the_guard_without_an_environment(guarded, headroom):
-    project = guarded(300).jobs(6, before=f"env -i {headroom} ", tool="hog", **HEAVY)
-    outcome = project.build()
-    assert set(decided(outcome, "start")) == set(project.rules)
-    assert "missed" not in outcome.log
-
-
-def test_the_launcher_and_the_hook_make_one_job(guarded, headroom):
-    project = guarded().jobs(1, before=f"{headroom} ")
-    assert decided(project.build(), "start") == ["job0.o"]
-
-
-def test_with_no_guard_the_launcher_only_runs_the_compiler(guarded, headroom):
-    project = guarded().jobs(2, before=f"{headroom} ")
-    project.write()
-    outcome = project.project.spawn(["make"]).finish()
-    assert (outcome.status, outcome.log) == (0, "")
-    project.assert_built()
-
-
-def test_configuring_under_the_guard_leaves_no_trace(guarded, need, headroom):
+def test_configuring_under_the_guard_leaves_no_trace(guarded, need):
     need("cmake")
     project = guarded()
     (project / "a.c").write_text("int main() { return 0; }\n")
@@ -141,77 +195,18 @@ def test_configuring_under_the_guard_leaves_no_trace(guarded, need, headroom):
     )
     outcome = project.run("sh", "-c", "cmake -B out -G 'Unix Makefiles' && make -C out -j8")
     assert outcome.status == 0, outcome
-    assert decided(outcome, "start")[-2:] == ["CMakeFiles/a.dir/a.c.o", "a"]
     search = ["grep", "-rlE", "HEADROOM_|ninja-headroom", project / "out"]
     assert subprocess.run(search, capture_output=True, check=False).stdout == b""
 
 
-def test_cargo_does_not_notice_a_rerun_and_has_nothing_left_to_do(guarded, need, tmp_path):
-    need("cargo", "gcc")
+def test_its_own_memory_does_not_grow_with_the_commands_it_has_seen(guarded):
     project = guarded()
-    (project / "Cargo.toml").write_text('[workspace]\nmembers = ["a", "b"]\nresolver = "2"\n')
-    for name, uses in (("a", ""), ("b", 'a = { path = "../a" }')):
-        (project / name / "src").mkdir(parents=True)
-        (project / name / "src/lib.rs").write_text("pub fn f() { let unused = 1; }\n")
-        (project / name / "Cargo.toml").write_text(
-            f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n'
-            f"[dependencies]\n{uses}\n"
-        )
-    # Crate a's first rustc has done all, and announced its metadata, when it is killed.
-    (tmp_path / "late.c").write_text("""
-        #include <fcntl.h>
-        #include <signal.h>
-        #include <stdlib.h>
-        #include <string.h>
-        #include <unistd.h>
-        __attribute__((destructor)) static void Die(void) {
-          const char* crate = getenv("CARGO_CRATE_NAME");
-          if (!crate || strcmp(crate, "a") || open("died", O_CREAT | O_EXCL, 0600) < 0) return;
-          const char* dependent_ran = "ls target/debug/deps/libb*.rmeta >/dev/null 2>&1";
-          for (int i = 0; i < 3000 && system(dependent_ran) != 0; ++i) usleep(10000);
-          raise(SIGKILL);
-        }""")
-    subprocess.run(["gcc", "-shared", "-fPIC", "late.c", "-o", "late.so"], cwd=tmp_path, check=True)
-    command = ("cargo", "build", "--offline", "-j2")
-    outcome = project.run(*command, env={"LD_PRELOAD": str(tmp_path / "late.so")})
-    assert outcome.status == 0, outcome
-    starts = [name for name in decided(outcome, "start") if name in "ab"]
-    assert starts == ["a", "b", "a"], outcome
-    assert outcome.log.count("warning: unused variable") == 2
-    again = project.project.spawn(command).finish()
-    assert again.status == 0
-    assert "Compiling" not in again.log
-
-
-def test_when_the_guard_dies_waiting_compilers_run_on(guarded):
-    project = guarded().jobs(6, size=60, until="go")
-    build = project.start(options=("--memory", "100M"))
-    wait_for(lambda: len(project.shims()) == 6 and project.attempts(), "all to be offered")
-    build.process.kill()
-    wait_for(lambda: most_at_once(project.attempts()) == 6, "all to run")
-    (project / "go").touch()
-    wait_for(lambda: not project.processes(), "make to end")
-    project.assert_built()
-
-
-@pytest.mark.parametrize("before", ["", "env -i "])
-@pytest.mark.usefixtures("without_disk")
-def test_when_the_guard_dies_paused_compilers_go_on(guarded, before):
-    project = guarded().jobs(3, before=before, size=150, rate=100, until="go")
-    build = project.start(options=("--memory", "200M"))
-    wait_for(lambda: ("g++", "T") in project.processes().values(), "a pause")
-    build.process.kill()
-    (project / "go").touch()
-    wait_for(lambda: not project.processes(), "make to end")
-    project.assert_built()
-
-
-def test_when_a_shim_dies_its_compiler_and_its_half_made_output_go_too(guarded):
-    project = guarded().jobs(1, partial=True, mark="began", until="never")
-    project.rules["job0.o"] += " && true"  # Behind a shell, make does not see the signal.
-    build = project.start()
-    wait_for((project / "began").exists, "the job to start")
-    os.kill(project.shims()[0], signal.SIGKILL)
-    assert build.finish().status == 2
-    assert not (project / "job0.o").exists()
-    assert not project.processes()
+    (project / "flags").write_text(" ".join(f"-I/{i}/" + "x" * 4000 for i in range(100)))
+    compile_one = hog_command("a$i.o", hold=0.13)
+    script = f"""
+        size() {{ grep RssAnon /proc/$PPID/status; }}
+        for i in $(seq 24); do {compile_one} $(cat flags); [ $i = 4 ] && size; done; size"""
+    outcome = project.run("sh", "-c", script)
+    assert len(decided(outcome, "start")) >= 20
+    early, late = map(int, re.findall(r"RssAnon:\s*(\d+)", seen_by_user(outcome)))
+    assert SANITIZED or late - early < 2000, "twenty commands are 8000 KiB"

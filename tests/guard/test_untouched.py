@@ -1,17 +1,18 @@
 """But for memory, a command cannot tell that it is guarded."""
 
+import contextlib
 import os
 import pty
 import shlex
 import signal
-import stat
 import subprocess
-from pathlib import Path
+import time
 
 import pytest
 from guarded import decided, seen_by_user
 
-from support.projects import hog_command, process_state, wait_for
+from support.namespaces import sandbox, unshare
+from support.projects import SANITIZED, hog_command, process_state, wait_for
 
 WARNS = "int f() { int unused; return 0; }\n"
 WRONG = "int f() { return undeclared; }\n"
@@ -69,20 +70,34 @@ def test_a_terminal_gets_the_same_colours(headroom, tmp_path, monkeypatch):
     assert on_terminal(headroom, "run") == on_terminal()
 
 
-def test_a_compile_error_appears_once_after_a_rerun(guarded, sabotage):
-    project = guarded()
-    (project / "a.c").write_text(WARNS)
-    # The first attempt has printed its warning by the time that the assembler is killed.
-    preload, *fate = sabotage("as", signal.SIGKILL.value).split()
-    env = dict(setting.split("=") for setting in (preload, *fate))
-    outcome = project.run("gcc", "-Wall", "-c", "a.c", env=env)
-    assert outcome.status == 0, outcome
-    assert decided(outcome, "start") == ["a.c", "a.c"]
-    assert seen_by_user(outcome).count("warning: unused variable") == 1
-    assert "Killed" not in outcome.log
+def test_the_environment_gains_only_our_own_variable(headroom):
+    plain, guarded = (set(run(*way, "env")[1].splitlines()) for way in ([], [headroom, "run"]))
+    assert [entry.partition("=")[0] for entry in plain ^ guarded] == ["HEADROOM_BUILD"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_compiler_keeps_its_group_its_libraries_and_its_descriptors(headroom, tmp_path):
+    (tmp_path / "a.c").touch()
+    (tmp_path / "show").write_text(
+        "#!/bin/sh\ncut -d' ' -f5,6 /proc/$PPID/stat; readlink /proc/$PPID/fd/* | cut -c1-4\n"
+        "grep -o '/.*' /proc/$PPID/maps | sort -u; cat /proc/$PPID/oom_score_adj"
+    )
+    (tmp_path / "show").chmod(0o755)
+    command = ["sh", "-c", "gcc -S a.c -wrapper ./show; true"]
+    assert run(headroom, "run", *command, cwd=tmp_path) == run(*command, cwd=tmp_path)
+
+
+def test_tests_that_all_fit_are_never_paused(guarded):
+    project = guarded(800).jobs(6, tool="hog", size=110, rate=100, hold=0.1)
+    assert decided(project.build(), "pause") == []
+
+
+def test_a_process_that_somebody_else_has_stopped_stays_so(guarded):
+    project = guarded(300).jobs(4, size=150, hold=0.1)
+    script = "sleep 100 & kill -STOP $!; make -j4; cut -d' ' -f3 /proc/$!/stat; kill -KILL $!"
+    assert "T" in project.build("sh", "-c", script).log.splitlines()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGRTMIN])
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_a_signal_ends_the_build_as_it_would_have(guarded, send, number):
     project = guarded()
@@ -107,6 +122,50 @@ def test_suspending_the_build_suspends_its_compilers(guarded):
     assert len(project.attempts()) == 2
 
 
+@pytest.mark.parametrize("program", ["headroom", "ninja"])
+def test_a_build_that_is_resumed_at_once_does_not_stay_stopped(guarded, program):
+    project = guarded().jobs(2, until="go")
+    build = project.start() if program == "headroom" else project.project.jobs(2, until="go").start()
+    wait_for(lambda: len(project.attempts()) == 2, "the jobs to start")
+    for turn in range(40):
+        os.killpg(build.process.pid, signal.SIGTSTP)
+        time.sleep(turn % 10 * 0.0001)
+        os.killpg(build.process.pid, signal.SIGCONT)
+        time.sleep(0.02)
+        wait_for(lambda: "T" not in {state for _, state in project.processes().values()}, "all to run")
+    (project / "go").touch()
+    assert build.finish().status == 0
+
+
+def test_compilers_that_we_paused_stay_so_when_the_build_is_resumed(guarded):
+    project = guarded(300).jobs(6, size=120, rate=300, hold=0.2)
+    build = project.start()
+    wait_for(project.is_holding_one, "a pause")
+    while build.process.poll() is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(build.process.pid, signal.SIGTSTP)
+            time.sleep(0.05)
+            os.killpg(build.process.pid, signal.SIGCONT)
+        time.sleep(0.2)
+    assert (build.process.returncode, project.limit.oom_kills()) == (0, 0), build.finish()
+
+
+def test_as_pid_1_it_reaps_orphans_and_passes_signals_on(guarded):
+    project = guarded(300).jobs(4, size=150, rate=500)
+    script = """
+        trap 'exit 7' TERM; orphan=$(sh -c 'true & echo $!')
+        while [ -e /proc/$orphan ]; do sleep .01; done
+        make -j4 && echo $PPID >parent; while :; do sleep .01; done"""
+    build = project.start("sh", "-c", script, under=unshare("-pf", "--mount-proc", "--kill-child"))
+    wait_for(lambda: (project / "parent").exists() and (project / "parent").read_text(), "make")
+    assert (project / "parent").read_text() == "1\n"
+    (guard,) = (pid for pid, (name, _) in project.processes().items() if name == "headroom")
+    os.kill(guard, signal.SIGTERM)
+    assert build.finish().status == 7
+    assert project.limit.oom_kills() == 0
+    project.assert_built()
+
+
 def test_a_compiler_left_in_the_background_goes_on(guarded):
     project = guarded()
     script = f"{hog_command('a.o', mark='began', until='go')} & until [ -e began ]; do :; done"
@@ -115,13 +174,6 @@ def test_a_compiler_left_in_the_background_goes_on(guarded):
     (project / "go").touch()
     wait_for(lambda: not project.processes(), "the compiler to end")
     assert (project / "a.o").read_text() == "complete\n"
-
-
-def test_only_this_user_can_reach_the_socket(headroom):
-    script = 'stat -c "%a %u" "$HEADROOM_GUARD" "${HEADROOM_GUARD%/*}"; echo "$HEADROOM_GUARD"'
-    socket, folder, path = run(headroom, "run", "sh", "-c", script)[1].splitlines()
-    assert (socket, folder) == (f"600 {os.getuid()}", f"700 {os.getuid()}")
-    assert not Path(path).exists()
 
 
 @pytest.mark.parametrize("options", [None, "detect_leaks=0"])
@@ -133,28 +185,12 @@ def test_a_program_under_address_sanitizer_runs(headroom, tmp_path, need, option
     assert run(headroom, "run", *command, cwd=tmp_path) == (7, "", "")
 
 
-def test_where_the_hook_cannot_be_loaded_one_line_says_so(headroom):
-    script = """
-        mount -t tmpfs none /mnt && cp "$0" /mnt/headroom && cd /mnt && touch a.c &&
-        mount -t tmpfs -o noexec none /tmp &&
-        XDG_CACHE_HOME=/tmp TMPDIR=/tmp ./headroom run cc -c a.c && ls a.o"""
-    if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", "/mnt")[0] != 0:
-        pytest.skip("cannot make a mount namespace")
-    status, out, err = run("unshare", "-rm", "sh", "-c", script, headroom)
-    assert (status, out) == (0, "a.o\n"), err
+@pytest.mark.skipif(SANITIZED, reason="sanitizers need /proc")
+def test_without_proc_one_line_says_so(headroom):
+    status, out, err = run(*sandbox("/proc"), headroom, "run", "echo", "ran")
+    assert (status, out) == (0, "ran\n"), err
     (line,) = err.splitlines()
-    assert "not held back" in line
-    assert "noexec" in line
-
-
-def test_the_hook_needs_no_particular_c_library(headroom, need):
-    need("readelf")
-    hook = run(headroom, "run", "sh", "-c", "echo ${LD_PRELOAD##*:}")[1].strip()
-    assert not os.stat(hook).st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-    status, described, _ = run("readelf", "--dynamic", "--version-info", hook)
-    assert status == 0
-    assert "NEEDED" not in described
-    assert "GLIBC" not in described
+    assert "unguarded" in line
 
 
 @pytest.mark.parametrize(
@@ -179,5 +215,5 @@ def test_a_mistake_is_named(headroom, arguments, status, words):
 
 
 def test_memory_off_only_runs_the_command(headroom):
-    script = 'echo "$NINJA_MEMORY,$HEADROOM_GUARD"'
+    script = 'echo "$NINJA_MEMORY,$HEADROOM_BUILD"'
     assert run(headroom, "run", "--memory", "off", "sh", "-c", script) == (0, "off,\n", "")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.namespaces import sandbox
 from support.projects import SANITIZED, hog_command, most_at_once, wait_for
 
 
@@ -159,17 +160,6 @@ def test_thrashing_alone_gets_a_job_parked(new_project, cold_text):
     outcome.assert_succeeded()
     assert "thrashing" in parking[0], outcome
     assert project.limit.oom_kills() == 0, outcome
-
-
-def sandbox(*hidden):
-    """The start of a command that runs the rest with these directories empty."""
-    paths = ["/dev/shm", *hidden]  # That keeps it from sharing with other builds on this machine.
-    mounts = [f"mount -t tmpfs none {path}" for path in paths if Path(path).exists()]
-    unshare = ["unshare", "-m" if os.geteuid() == 0 else "-rm"]
-    command = [*unshare, "sh", "-c", " && ".join([*mounts, 'exec "$@"']), "-"]
-    if subprocess.run([*command, "true"], check=False).returncode != 0:
-        pytest.skip("cannot make a mount namespace")
-    return command
 
 
 def test_in_a_sandbox_the_variable_gives_the_limit(new_project, stock):

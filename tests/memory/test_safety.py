@@ -94,7 +94,7 @@ def test_protected_edges_are_never_ended(new_project, protection):
     outcome = project.build_unharmed()
     assert set(outcome.decided("evict")) == {"victim.o"}, outcome
     assert len(project.attempts("kept.o")) == 1
-    assert "generator" in protection or "kept.o" not in outcome.decided("pause")
+    assert "ninja_no_restart" not in protection or "kept.o" not in outcome.decided("pause")
 
 
 @pytest.mark.parametrize("protection", [{"pool": "console"}, {"ninja_no_restart": 1}], ids=str)
@@ -257,7 +257,8 @@ def test_running_alone_does_not_wait_for_a_job_that_waits_for_it(new_project):
 def test_a_paused_job_that_holds_the_leaders_lock_is_let_go(new_project):
     project = new_project(LIMIT)
     waiter = "until [ -e locked ]; do sleep 0.1; done; flock lock " + hog_command("a.o", size=20)
-    project.edge("a.o", waiter, ninja_memory="100M")
+    ballast = hog_command("ballast", size=10, until="a.o")  # A mere shell would not lead.
+    project.edge("a.o", f"{ballast} & {waiter}; wait", ninja_memory="100M")
     holder = hog_command("b.o", size=360, rate=400)
     project.edge("b.o", f"flock lock sh -c 'touch locked; {holder}'", **UNDERSTATED)
     outcome = project.build_unharmed()

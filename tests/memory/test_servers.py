@@ -61,7 +61,7 @@ def add_clients(project, launcher, compiler, count):
         project.edge(f"{i}.o", f"{launcher} {compiler} -c {i}.c -o {i}.o")
 
 
-def test_a_build_through_sccache_finishes_and_learns_no_clients_size(new_project, sccache, stock):
+def test_a_build_through_sccache_finishes_and_learns_the_compilers_sizes(new_project, sccache, stock):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("on one core sccache runs one compiler at a time")
     project = new_project(400)
@@ -69,12 +69,13 @@ def test_a_build_through_sccache_finishes_and_learns_no_clients_size(new_project
     add_clients(project, "sccache", add_compiler(project, f"{grow} || exit"), 5)
     project.assert_stock_fails(stock, env=sccache(project))
 
-    outcome = project.build(env=sccache(project))
+    outcome = project.build_unharmed(env=sccache(project))
     assert outcome.decided("evict") == [], outcome
     report = subprocess.check_output(
         [project.ninja, "-t", "memory", "--json"], cwd=project.directory
     )
-    assert json.loads(report)["unmeasured_edges"] == 5, report
+    peaks = [edge["peak_bytes"] >> 20 for edge in json.loads(report)["edges"]]
+    assert len(peaks) == 5 and all(200 < peak < 250 for peak in peaks), report
 
 
 DAEMON = """
@@ -99,7 +100,7 @@ def test_compilers_under_a_daemon_of_any_name_finish(new_project):
     for i in range(8):
         project.edge(f"{i}.o", f"./zccache g++ -c {i}.cc -o {i}.o")
     project.spawn([sys.executable, "-c", DAEMON])
-    assert "does not fit" not in project.build("-j8").text
+    project.build_unharmed("-j8")
 
 
 def test_a_client_is_not_offered_to_the_kernel_in_place_of_its_compiler(new_project):

@@ -103,6 +103,15 @@ worker_per_task()
 """
 
 
+def test_workers_that_do_not_fit_together_take_turns_at_the_first_attempt(new_project):
+    project = new_project(400)
+    (project / "generate.py").write_text(POOL)
+    project.edge("tables", f"{sys.executable} generate.py && touch tables")
+    outcome = project.build_unharmed()
+    assert outcome.decided("start") == outcome.decided("divide") == ["tables"], outcome
+
+
+@pytest.mark.usefixtures("without_disk")
 def test_a_job_that_hangs_for_a_killed_worker_is_run_again_one_worker_at_a_time(new_project):
     project = new_project(400)
     (project / "generate.py").write_text(POOL)
