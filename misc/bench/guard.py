@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import hashlib
 import os
+import re
 import resource
 import shlex
 import shutil
@@ -48,6 +49,17 @@ class WithNvcc(build_ext):
 
 modules = [Extension(source[:-3], [source]) for source in sorted(glob.glob("*.cu"))]
 setup(name="kernels", ext_modules=modules, cmdclass={"build_ext": WithNvcc})
+"""
+
+# Runs a command, and prints the processor time of its first process alone.
+TIMED = """
+import ctypes, os, subprocess, sys, time
+process = subprocess.Popen(sys.argv[1:])
+os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+clock = ctypes.c_int()
+ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock))
+print("own time", time.clock_gettime(clock.value))
+sys.exit(process.wait())
 """
 
 
@@ -257,22 +269,25 @@ class Bench:
             f"\nWith memory to spare, make takes {wall:.3f} of the time and {cpu:.3f} of the CPU."
         )
 
-    def hook(self) -> None:
-        """Compiles of an empty file in turn, each with and without the variables of the guard."""
-        script = """if True:
-            import os, statistics, subprocess, time
-            plain = {k: v for k, v in os.environ.items() if k != "LD_PRELOAD"}
-            def milliseconds(env):
-                began = time.perf_counter()
-                subprocess.run(["cc", "-c", "empty.c", "-o", "empty.o"], env=env, check=True)
-                return 1000 * (time.perf_counter() - began)
-            turns = [(milliseconds(plain), milliseconds(dict(os.environ))) for _ in range(300)]
-            added = statistics.median(hooked - bare for bare, hooked in turns)
-            bare = statistics.median(bare for bare, _ in turns)
-            print(f"\\nThe hook adds {added:.2f} ms to a compile of {bare:.1f} ms.")"""
-        folder = self.folder("hook", {"empty.c": ""})
-        env = {**os.environ, "XDG_CACHE_HOME": str(self.scratch / "store")}
-        subprocess.run([*self.guard, sys.executable, "-c", script], cwd=folder, env=env, check=True)
+    def watching(self) -> None:
+        """Our own processor time, as a share of that of all that we watch."""
+        files = self.make_project()
+        sources = [name for name in files if name.endswith(".cpp")]
+        for i in range(8):
+            edges = "".join(f"build {i}/{name}.o: cxx {name}\n" for name in sources[i % 2 :: 4])
+            files[f"{i}.ninja"] = f"builddir = {i}\nrule cxx\n  command = g++ -c $in -o $out\n{edges}"
+        files["timed.py"] = TIMED
+        source = self.folder("watching", files)
+        timed = [sys.executable, "timed.py"]
+        ninjas = f'seq 0 7 | xargs -P8 -I@ {shlex.join(timed)} "$NINJA" -f @.ninja'
+        print()
+        for name, script in (("make -j16", "make -j16"), ("eight ninjas", ninjas)):
+            for limit in (None, 512):
+                case = Case(name, source, limit, 0, script, "*.o", guard=[*timed, *self.guard])
+                result = self.run(case, 0, ours=True)
+                own = sum(map(float, re.findall(r"own time (\S+)", result.log)))
+                where = f"in {limit} MiB" if limit else "with memory to spare"
+                print(f"{name} {where}: {own / result.cpu:.2%} of {result.cpu:.1f} s is ours.")
 
 
 PARTS: list[Callable[[Bench], None]] = [
@@ -282,7 +297,7 @@ PARTS: list[Callable[[Bench], None]] = [
     Bench.setuptools,
     Bench.external,
     Bench.spare,
-    Bench.hook,
+    Bench.watching,
 ]
 
 

@@ -23,6 +23,7 @@ namespace {
 // A process with SIGSTOP pending needs only a core to act on it.
 constexpr Seconds kLongestWaitForStop = 50ms;
 constexpr Seconds kLookAgainForStop = 100us;
+constexpr int64_t kInterrupted = -512;  // ERESTARTSYS, which only a tracer sees.
 
 uint64_t Hexadecimal(std::string_view word) {
   if (word.starts_with("0x")) word.remove_prefix(2);
@@ -134,16 +135,20 @@ void WriteMender::Mend(Task& task) {
   if (Trace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL) != 0) return;
   Trace(PTRACE_INTERRUPT, thread);
   std::optional<int> stop = NextStopOf(thread);
-  const std::optional<CutWrite> write = stop ? CutWrite::Renew(thread) : std::nullopt;
+  std::optional<CutWrite> write = stop ? CutWrite::Renew(thread) : std::nullopt;
   task.is_ready = write.has_value();
-  for (bool has_entered = false; stop; stop = NextStopOf(thread)) {
+  for (bool is_inside = false; stop; stop = NextStopOf(thread)) {
     const int signal = *stop >> 8 == 0 && *stop != kCallStop ? *stop : 0;
-    const bool has_returned = *stop == kCallStop && std::exchange(has_entered, true);
-    if (!write || has_returned || signal == SIGSTOP || (signal != 0 && Catches(thread, signal))) {
+    if (write && *stop == kCallStop && std::exchange(is_inside, !is_inside)) {
       const std::optional<Registers> now = Registers::Of(thread);
-      if (write && now) write->Conclude(thread, has_returned ? now->result() : 0);
-      if (Trace(PTRACE_DETACH, thread, 0, signal) == 0) return;
+      const int64_t result = now ? now->result() : 0;
+      write->Conclude(thread, result);
+      // A tracee is interrupted even by signals that it ignores.
+      write = result > 0 || result == kInterrupted ? CutWrite::Renew(thread) : std::nullopt;
+    } else if (write && (signal == SIGSTOP || (signal != 0 && Catches(thread, signal)))) {
+      std::exchange(write, std::nullopt)->Conclude(thread, 0);
     }
+    if (!write && Trace(PTRACE_DETACH, thread, 0, signal) == 0) return;
     Trace(IsGroupStop(*stop) ? PTRACE_LISTEN : PTRACE_SYSCALL, thread, 0, signal);
   }
 }

@@ -72,26 +72,27 @@ def bazel():
         f'genrule(name="g{i}", srcs=["{name}"], outs=["{i}.o"], cmd="g++ -c $< -o $@")\n'
         for i, name in enumerate(SOURCES)
     )
-    start = "bazel --output_user_root=$PWD/root --host_jvm_args=-Xmx200m"
-    script = f"{start} build --noenable_bzlmod --jobs=8 --local_resources=cpu=8 //:all"
+    room = "--local_resources=cpu=8 --local_resources=memory=9999"
+    start = "bazel --output_user_root=$PWD/../root --host_jvm_args=-Xmx200m"
+    script = f"{start} build --noenable_bzlmod --jobs=8 {room} //:all"
     copy = f"{script} && cp bazel-bin/*.o . ; status=$?; {start} shutdown; exit $status"
-    return Tool("bazel g++", 640, copy, "*.o", {**SOURCES, "WORKSPACE": "", "BUILD": rules})
+    return Tool("bazel g++", 600, copy, "*.o", {**SOURCES, "WORKSPACE": "", "BUILD": rules})
 
 
 def debian_package():
     files = {
         **SOURCES,
-        "Makefile": MAKEFILE,
-        "debian/changelog": "p (1) unstable; urgency=low\n\n  * One.\n\n"
+        "Makefile": f"{MAKEFILE}clean:\n",
+        "debian/changelog": "trees (1) unstable; urgency=low\n\n  * One.\n\n"
         " -- A Test <test@localhost>  Thu, 01 Jan 2026 00:00:00 +0000\n",
-        "debian/control": "Source: p\nMaintainer: A Test <test@localhost>\n"
-        "Build-Depends: debhelper-compat (= 13)\n\nPackage: p\nArchitecture: any\nDescription: p\n",
+        "debian/control": "Source: trees\nMaintainer: A Test <test@localhost>\n"
+        "Build-Depends: debhelper-compat (= 13)\n\nPackage: trees\nArchitecture: any\nDescription: p\n",
         "debian/install": "*.o usr/lib/p\n",
         "debian/rules": "#!/usr/bin/make -f\n%:\n\tdh $@\n",
     }
     files = {f"p/{name}": text for name, text in files.items()}
     script = "cd p && chmod +x debian/rules && dpkg-buildpackage -b -uc -us -j8"
-    return Tool("dpkg-buildpackage dh fakeroot", 300, script, "p_1_*.deb", files)
+    return Tool("dpkg-buildpackage dh fakeroot", 300, script, "trees_1_*.deb", files)
 
 
 PYTEST_FILE = """
@@ -146,6 +147,7 @@ def test_a_real_tool_finishes_where_it_is_killed_unguarded(name, headroom, need,
 
     def build(mib, prefix):
         folder = top / "build"
+        subprocess.run(["rm", "-rf", top / "root"], check=True)
         write_files(folder, tool.files)
         if as_user:
             subprocess.run(["chown", "-R", str(NOBODY), folder], check=True)
