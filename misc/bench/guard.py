@@ -275,7 +275,9 @@ class Bench:
         sources = [name for name in files if name.endswith(".cpp")]
         for i in range(8):
             edges = "".join(f"build {i}/{name}.o: cxx {name}\n" for name in sources[i % 2 :: 4])
-            files[f"{i}.ninja"] = f"builddir = {i}\nrule cxx\n  command = g++ -c $in -o $out\n{edges}"
+            files[f"{i}.ninja"] = (
+                f"builddir = {i}\nrule cxx\n  command = g++ -c $in -o $out\n{edges}"
+            )
         files["timed.py"] = TIMED
         source = self.folder("watching", files)
         timed = [sys.executable, "timed.py"]

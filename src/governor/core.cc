@@ -368,8 +368,17 @@ Seconds Core::NextSample(bool has_alarm) const {
   const Tuning& tuning = now_.tuning;
   const auto paused = std::ranges::count_if(now_.running, &Job::paused);
   const auto count = static_cast<double>(std::ssize(now_.running) - paused);
-  Seconds interval = std::min(tuning.slowest_sample + tuning.slowest_sample_per_job * count,
-                              tuning.longest_between_samples);
+  // All instances together sample no more often than one would, and seldom once all jobs are old.
+  Seconds youngest = now_.now - stirred_at_;
+  for (const Job* job : now_.running) {
+    if (!job->paused()) youngest = std::min(youngest, job->attempt->work);
+  }
+  Seconds interval =
+      std::clamp<Seconds>(youngest * tuning.sample_share,
+                          std::min(tuning.slowest_sample + tuning.slowest_sample_per_job *
+                                                               (count + 2 * now_.others.working),
+                                   tuning.longest_between_samples),
+                          tuning.longest_between_samples);
   // A few jobs may break into a sprint at any moment, and the rest may speed up.
   Bytes fastest = Sprint(now_);
   for (const Job* job : now_.running) {
@@ -383,12 +392,13 @@ Seconds Core::NextSample(bool has_alarm) const {
   }
   // A build tool soon replaces a part that has ended, and the new one is best held while tiny.
   if (has_divided_) interval = 0s;
-  if (paused > 0) interval = std::min(interval, now_.now - stirred_at_);
+  if (paused > 0) interval = std::min(interval, 3 * (now_.now - stirred_at_));
   // While jobs wait, what a young job turns out to be decides whether they can start.
   if (is_holding() && !now_.running.empty()) {
     interval = std::min(interval, now_.running.back()->attempt->work / 2);
   } else if (is_holding()) {
-    interval = OthersGoFirst(now_) ? tuning.out_of_turn_sample : tuning.slowest_sample / 2;
+    interval =
+        OthersGoFirst(now_) || WaitsForCore() ? tuning.out_of_turn_sample : tuning.slowest_sample;
   }
   return now_.now +
          std::max(interval, tuning.fastest_sample + tuning.fastest_sample_per_job * count);
@@ -403,11 +413,14 @@ Alarm Core::NextAlarm() const {
               .stop_at_growth = room.headroom - room.reserve / 4,
               .sprint = Sprint(now_)};
   bool has_build = false;
+  bool has_work = false;
   for (const Job* job : now_.running) {
-    if (job->paused()) alarm.sample_at_release = tuning.smallest_victim;
+    alarm.sample_at_ends |= job->paused();
+    has_work |= job->attempt->working || job->paused();
     if (!job->paused() && !job->spec.pinned) alarm.stoppable.push_back(job->id);
     has_build |= job->attempt->division || job->spec.traits.role == Role::kNestedBuild;
   }
+  if (!has_work && now_.others.working > 0) alarm.sample_at_growth = Bytes::Unlimited();
   // Any other job is simply run again.
   const Bytes fuse = tuning.fuse_per_core * std::clamp(now_.cores, 2.0, 16.0);
   const Supply& supply = room_.supply();

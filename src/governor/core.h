@@ -91,7 +91,7 @@ class Core {
   const Job& job(JobId id) const { return jobs_.at(id); }
   bool is_holding() const { return hold_ != Hold::kNone; }
   // Whether a job is held, and enough may have changed to ask again.
-  bool MayAdmitNow() const { return is_holding() && now_.now >= hold_until_; }
+  bool MayAdmitNow() const { return is_holding() && now_.now >= hold_until_ && !WaitsForCore(); }
   // What other instances need to know of us.
   Claim OwnClaim() const;
   std::vector<Command> TakeCommands() { return std::exchange(commands_, {}); }
@@ -105,6 +105,7 @@ class Core {
  private:
   // In core.cc: from offer to start, and each sample.
   bool WouldOverfill();
+  bool WaitsForCore() const { return hold_ == Hold::kCores && *binds_ && CoresAreBusy(now_); }
   bool IsPlentifulFor(const Job& job) const;
   Bytes LargestProcess() const;  // Of any job, at the last sample.
   void FindKernelsVictim(const Sample& sample);
@@ -151,7 +152,7 @@ class Core {
   std::vector<Command> commands_;
   std::vector<JobId> ended_parts_;
   bool has_divided_ = false;  // Since the last sample.
-  Seconds stirred_at_{};      // When a part last came, went or was let go on.
+  Seconds stirred_at_{};      // When a job last ended, or a part came or was let go on.
   std::vector<MoveToOrder> moves_;
   Bytes wanted_;  // As in Relief.
 

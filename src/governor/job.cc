@@ -89,8 +89,9 @@ void Job::Update(const Situation& now, const Usage& usage, double speed) {
   // A loop that polls for a file computes now and then, so effort only winds the clock back.
   const Seconds effort = usage.in_io > 0 || runnable > 0 ? 4 * elapsed : 10 * cpu;
   const Seconds idle_after = IdleAfter(tuning, *this);
-  run.idle_for =
-      rose || run.parts.working > 0 ? 0s : std::clamp<Seconds>(run.idle_for + elapsed - effort, 0s, 2 * idle_after);
+  run.idle_for = rose || run.parts.working > 0
+                     ? 0s
+                     : std::clamp<Seconds>(run.idle_for + elapsed - effort, 0s, 2 * idle_after);
   run.working = !usage.hosts_ninja && run.idle_for < idle_after;
   if (run.division && host == nullptr) {
     run.working = run.parts.working > 0 || (run.working && run.busy > tuning.waiting_core_share);

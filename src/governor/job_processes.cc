@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "platform/children.h"
 #include "platform/proc_fs.h"
 
 namespace headroom {
@@ -67,6 +68,23 @@ void JobProcesses::Look(std::span<const JobId> jobs, std::span<const pid_t> peer
     usage.alive = !usage.processes.empty() || !trees_.available() ||
                   (entry.host == all[i] && (entry.division || usage.hosts_ninja));
   }
+}
+
+void JobProcesses::ListenForEnds(std::span<const JobId> jobs) {
+  std::map<pid_t, Fd> ends;
+  for (const JobId job : jobs) {
+    const Entry& entry = jobs_.at(job);
+    const std::vector<ProcessUsage>& living = trees_.usage(entry.tree).processes;
+    if (entry.head == 0 || living.empty()) continue;
+    const pid_t pid = living.front().pid;
+    const auto known = ends_.find(pid);
+    ends[pid] = known != ends_.end() ? std::move(known->second) : EndOfProcess(pid);
+  }
+  ends_ = std::move(ends);
+}
+
+void JobProcesses::AddEnds(Poller& poller) const {
+  for (const auto& [pid, end] : ends_) poller.Add(end.get());
 }
 
 void JobProcesses::OverlookPeers(std::span<const pid_t> peers) {

@@ -2,6 +2,7 @@
 // starting them. The caller serialises the calls.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -28,6 +29,9 @@ class JobProcesses {
   // below them. With `any_cgroup`, the limit is the whole machine's.
   void Look(std::span<const JobId> jobs, std::span<const pid_t> peers, bool any_cgroup,
             Sample& sample);
+  // AddEnds then adds what becomes ready when one of the parts among these has ended.
+  void ListenForEnds(std::span<const JobId> jobs);
+  void AddEnds(Poller& poller) const;
   void Divide(JobId job, Division division) { jobs_.at(job).division = division; }
   void MoveMemory(JobId job, Move move, Bytes amount, Bytes limit);
   MoveProgress MovesOf(JobId job) const;
@@ -59,6 +63,7 @@ class JobProcesses {
   Servers servers_;
   std::unordered_map<JobId, Entry> jobs_;
   std::vector<Peer> peers_;
+  std::map<pid_t, Fd> ends_;
   std::vector<std::unique_ptr<Mover>> retired_;  // For processes that have outlived their jobs.
   uint32_t parts_found_ = 0;
 };

@@ -112,6 +112,7 @@ void Core::Conclude(Seconds now, Outcome& outcome) {
   Job& job = jobs_.at(outcome.job);
   const Attempt& run = *job.attempt;
   std::erase(now_.running, &job);
+  stirred_at_ = now_.now;
   queue_.Rerank(now_.tuning.reranked_per_lesson);
   outcome.memory.waited_seconds = run.waited.count();
   outcome.bus_error = run.verdict.blame == Blame::kDisk;

@@ -15,8 +15,8 @@
 #include "governor/division.h"
 #include "platform/ledger.h"
 #include "platform/mover.h"
-#include "platform/process_trees.h"
 #include "platform/poller.h"
+#include "platform/process_trees.h"
 
 namespace headroom {
 
@@ -72,14 +72,14 @@ struct Sample {
   std::vector<Usage> jobs;  // In the order asked for, and then those found.
 };
 
-// What is to happen before the next sample is due, if memory in use changes by these amounts.
+// What is to happen before the next sample is due, if memory in use grows by these amounts.
 struct Alarm {
   Bytes sample_at_growth = Bytes::Unlimited();
-  Bytes sample_at_release = Bytes::Unlimited();
   Bytes stop_at_growth = Bytes::Unlimited();  // The `stoppable` jobs, until the next Alarm is set.
   Bytes sprint;                               // A second: the growth that may set in at any moment.
   std::vector<JobId> stoppable;
-  Bytes fuse;  // Its size, if one is wanted.
+  bool sample_at_ends = false;  // Of those of them that are parts.
+  Bytes fuse;                   // Its size, if one is wanted.
 };
 
 struct Launch {

@@ -90,7 +90,7 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
 Supply RealMachine::ReadSupply() {
   const bool fuse_is_gone = fuse_ && fuse_->HasBlown();
   const MemoryReading reading = sensor_->Read();
-  use_ = sensor_->Glance();
+  use_ = reading.glance;
   // Somebody may also have killed it by hand.
   const bool fuse_has_blown = fuse_is_gone && reading.oom_kills.value_or(1) > kills_at_fuse_;
   if (fuse_is_gone) fuse_.reset();
@@ -189,6 +189,7 @@ void RealMachine::MoveMemory(JobId job, Move move, Bytes amount) {
 bool RealMachine::SetAlarm(const Alarm& alarm) {
   const std::lock_guard lock(mutex_);
   KeepFuse(alarm.fuse);
+  processes_.ListenForEnds(alarm.sample_at_ends ? alarm.stoppable : std::span<const JobId>());
   const bool is_within_reach = std::min(alarm.stop_at_growth, alarm.sample_at_growth * 4) <
                                alarm.sprint * kOutOfReach.count();
   if (!brake_ && (is_within_reach || fuse_)) {
@@ -199,7 +200,6 @@ bool RealMachine::SetAlarm(const Alarm& alarm) {
   for (const JobId job : alarm.stoppable) trees.push_back(processes_.TreeOf(job));
   brake_->Set({.base = use_,
                .ring_at_growth = alarm.sample_at_growth,
-               .ring_at_release = alarm.sample_at_release,
                .stop_at_growth = alarm.stop_at_growth,
                .sprint = alarm.sprint,
                .targets = processes_.trees().TargetsIn(trees),
@@ -244,6 +244,7 @@ void RealMachine::Publish(const Claim& claim) {
 void RealMachine::AddBells(Poller& poller) {
   const std::lock_guard lock(mutex_);
   poller.Add(bell_.fd());
+  processes_.AddEnds(poller);
   poller.Add(ledger_ ? ledger_->bell() : -1);
 }
 

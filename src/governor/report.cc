@@ -10,7 +10,10 @@
 namespace headroom {
 namespace {
 
-constexpr Seconds kStatusInterval = 50ms;
+// Each wakes the client. So they are frequent only in a young build, or when there is news.
+constexpr Seconds kSoonestStatus = 50ms;
+constexpr Seconds kLatestStatus = 400ms;
+constexpr double kStatusesInBuild = 40;
 // A shorter wait is only the time that it takes to see how large the first jobs are.
 constexpr Seconds kNoticeableWait = 500ms;
 
@@ -24,10 +27,12 @@ std::string Expectation(const Job& job) {
 
 void Report::Sampled(Hold hold, int startable, Bytes limit) {
   Bytes used;
-  bool any_paused = false;
+  int paused = 0;
+  int parked = 0;
   for (const Job* job : now_.running) {
     used += job->attempt->size;
-    any_paused |= job->paused();
+    paused += job->paused() ? 1 : 0;
+    parked += job->attempt->is_parked() ? 1 : 0;
   }
   summary_.peak_bytes = std::max(summary_.peak_bytes, used.count());
 
@@ -35,11 +40,17 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
   const bool waiting = hold == Hold::kMemory || hold == Hold::kAlone || hold == Hold::kOthers;
   const bool kept_off = hold == Hold::kCores && used + now_.others.used > now_.room.capacity / 2;
   if (waiting) unclaimed_wait_ += now_.since_last;
-  if (waiting || kept_off || any_paused) held_back_ += now_.since_last;
+  if (waiting || kept_off || paused > 0) held_back_ += now_.since_last;
   summary_.mattered |= held_back_ > kNoticeableWait;
 
-  if ((now_.running.empty() && !waiting) || now_.now - reported_at_ < kStatusInterval) return;
+  if (now_.running.empty() && !waiting) return;
+  if (!began_at_) began_at_ = now_.now;
+  const std::array counts = {paused, parked, waiting ? startable : 0};
+  const Seconds quiet =
+      std::clamp((now_.now - *began_at_) / kStatusesInBuild, kSoonestStatus, kLatestStatus);
+  if (now_.now - reported_at_ < (counts == reported_counts_ ? quiet : kSoonestStatus)) return;
   reported_at_ = now_.now;
+  reported_counts_ = counts;
   std::vector<RunningJob> running;
   for (const Job* job : now_.running) {
     const Usage& usage = job->attempt->usage;

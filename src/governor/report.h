@@ -3,6 +3,7 @@
 // listener never holds up the watcher.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string_view>
@@ -65,7 +66,9 @@ class Report {
 
   MemorySummary summary_;
   bool said_why_not_parked_ = false;
+  std::optional<Seconds> began_at_;
   Seconds reported_at_{};
+  std::array<int, 3> reported_counts_{};  // Of the jobs that were paused, parked and waiting.
   Seconds held_back_{};
   Seconds unclaimed_wait_{};
   std::pair<Hold, const Job*> explained_hold_{};

@@ -88,7 +88,9 @@ void Servers::AdoptCompilers(ProcessTrees& trees, std::span<const TreeId> jobs,
                              std::span<const pid_t> peers, bool any_cgroup) {
   std::vector<Client> clients = ClientsIn(trees, jobs);
   if (clients.empty()) return;
-  if (std::exchange(last_pid_, trees.last_pid()) == last_pid_ && last_pid_ && young_.empty()) return;
+  if (std::exchange(last_pid_, trees.last_pid()) == last_pid_ && last_pid_ && young_.empty()) {
+    return;
+  }
   std::vector<std::pair<TreeId, pid_t>> found;
   for (const ProcFs::Sighting& compiler : NewCompilers(trees)) {
     if (!any_cgroup && !SharesOurCgroups(compiler.pid)) continue;

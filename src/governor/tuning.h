@@ -32,11 +32,12 @@ struct Tuning {
   // Sampling.
   Seconds slowest_sample = 100ms;        // Often enough to catch peaks,
   Seconds slowest_sample_per_job = 8ms;  // and rarely enough to cost well under 1% of a core.
+  double sample_share = 1.0 / 32;        // Of the youngest job's work, if that is longer.
   Seconds longest_between_samples = 600ms;
   Seconds fastest_sample = 5ms;
   Seconds fastest_sample_per_job = 0.1ms;
   Seconds waiting_sample = 20ms;       // While we wait for a job to be gone.
-  Seconds out_of_turn_sample = 500ms;  // While another instance is to start a job before us.
+  Seconds out_of_turn_sample = 500ms;  // While we wait for another instance to ring.
   Seconds fresh_sample = 4ms;          // A wave of jobs starts on nothing older.
   Bytes sprint_per_core = 2_GiB;       // A second: about as fast as a core touches new pages.
   double sprinting_cores = 4;          // More seldom break into a sprint at once.

@@ -12,7 +12,7 @@ namespace headroom {
 namespace {
 
 constexpr Seconds kShortestBetweenGlances = 1ms;
-constexpr Seconds kLateForBell = 15ms;  // Nothing but time is lost by ringing late.
+constexpr Seconds kSoonestForBell = 15ms;
 constexpr Seconds kLongestBetweenGlances = 1s;
 constexpr Seconds kStoppingTime = 8ms;  // Two ticks, for which even we may wait for a core.
 constexpr Seconds kGrowthIsForgottenIn = 20ms;
@@ -87,20 +87,20 @@ void Brake::Judge(Bytes use, bool fuse_has_blown) {
                          growth + rate_ * kStoppingTime.count() > setting_.stop_at_growth);
   if (stops) StopAll();
   if (fuse_has_blown) setting_.fuse = nullptr;
-  const bool has_moved =
-      growth > setting_.ring_at_growth || Bytes() - growth > setting_.ring_at_release;
+  const bool has_moved = growth > setting_.ring_at_growth;
   if (stops || (has_moved && !std::exchange(has_rung_, true))) bell_.Wake();
 }
 
 Seconds Brake::TimeToNextGlance() const {
-  const auto time_to_grow = [this](Bytes line) {
-    return 1s * ((line - (use_ - setting_.base)) / (setting_.sprint + rate_ + 1_MiB));
+  const auto time_to_grow = [this](Bytes line, Bytes pace) {
+    return 1s * ((line - (use_ - setting_.base)) / (pace + 1_MiB));
   };
-  Seconds time = std::clamp<Seconds>(time_to_grow(setting_.ring_at_growth), kLateForBell,
-                                     kLongestBetweenGlances);
-  if (setting_.ring_at_release < Bytes::Unlimited()) time = kLateForBell;
+  // Nothing but time is lost by ringing late, so a sprint is not allowed for.
+  const Seconds time = std::clamp<Seconds>(time_to_grow(setting_.ring_at_growth, rate_ * 2),
+                                           kSoonestForBell, kLongestBetweenGlances);
   if (setting_.targets.running.empty() && !setting_.targets.adopts_orphans) return time;
-  return std::clamp(time_to_grow(setting_.stop_at_growth), kShortestBetweenGlances, time);
+  return std::clamp(time_to_grow(setting_.stop_at_growth, setting_.sprint + rate_),
+                    kShortestBetweenGlances, time);
 }
 
 // A child's pid is safe to use, since its stopped parent cannot reap it.

@@ -33,11 +33,10 @@ class Brake {
     std::vector<pid_t> known;     // Sorted. Any other child of a target is a target.
   };
 
-  // Changes in use, since the counter stood at `base`.
+  // Growth in use, since the counter stood at `base`.
   struct Setting {
     Bytes base;
     Bytes ring_at_growth = Bytes::Unlimited();
-    Bytes ring_at_release = Bytes::Unlimited();
     Bytes stop_at_growth = Bytes::Unlimited();
     Bytes sprint;  // A second: the growth that may set in at any moment.
     Targets targets;

@@ -68,6 +68,11 @@ std::optional<ChildEnd> CollectAnyChild() {
   return ShowsEnd(info) ? Reap(info.si_pid) : std::nullopt;
 }
 
+Fd EndOfProcess(pid_t pid) {
+  constexpr int kPidfdOpen = 434;  // On every architecture; older headers lack the name.
+  return Fd(static_cast<int>(::syscall(kPidfdOpen, pid, 0)));
+}
+
 void CollectTracee(pid_t thread) {
   CollectedByTracers& collected = CollectedByTracers::Get();
   const std::lock_guard lock(collected.mutex);

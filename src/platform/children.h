@@ -8,6 +8,8 @@
 
 #include <optional>
 
+#include "platform/fd.h"
+
 namespace headroom {
 
 struct ChildEnd {
@@ -20,6 +22,8 @@ struct ChildEnd {
 std::optional<ChildEnd> CollectChild(pid_t pid, bool wait);
 // Any child of this thread that has ended.
 std::optional<ChildEnd> CollectAnyChild();
+// A descriptor that is readable once any process has ended. Invalid before Linux 5.3.
+Fd EndOfProcess(pid_t pid);
 // For a tracer, whose tracee has ended. If that is our own child, its end is kept for the above.
 void CollectTracee(pid_t thread);
 

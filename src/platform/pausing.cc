@@ -182,8 +182,9 @@ void ProcessTrees::Forest::Release() {
   // These reach whatever was stopped without being a member.
   for (const pid_t target : targets) {
     const auto tree = std::ranges::find(trees_, -target, &Tree::group);
-    const bool is_seen_to = target > 0 ? Find(target) != nullptr
-                                       : tree != trees_.end() && (tree->paused || tree->has_had_branches);
+    const bool is_seen_to = target > 0
+                                ? Find(target) != nullptr
+                                : tree != trees_.end() && (tree->paused || tree->has_had_branches);
     if (!is_seen_to) ::kill(target, SIGCONT);
   }
 }

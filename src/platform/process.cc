@@ -190,10 +190,7 @@ void Process::ReadOutput(OutputBuffer& buffer) {
 std::optional<ExitStatus> Process::TryReap() {
   if (output_.valid()) return std::nullopt;
   std::optional<ExitStatus> status = Collect(/*wait=*/false);
-  if (!status && !exit_event_.valid()) {
-    constexpr int kPidfdOpen = 434;  // On every architecture; older headers lack the name.
-    exit_event_ = Fd(static_cast<int>(::syscall(kPidfdOpen, pid_, 0)));
-  }
+  if (!status && !exit_event_.valid()) exit_event_ = EndOfProcess(pid_);
   return status;
 }
 

@@ -28,6 +28,7 @@ class ProcessTrees::Forest {
     bool heads_branch = false;
     bool is_outsider = false;
     bool has_children = false;
+    bool waits = false;  // As in ProcessUsage, when it was last not stopped.
     // One that we stopped or told to end stays ours, even if it then looks like a daemon.
     bool stopped = false;
     bool condemned = false;

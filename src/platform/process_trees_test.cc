@@ -214,7 +214,9 @@ TEST_F(Metering, APauseDoesNotCutAWriteShort) {
 
 TEST_F(Metering, ABranchIsMeasuredAndPausedByItselfButEndsWithItsTrunk) {
   const TreeId trunk = Start([] { Spawn([] { Spawn([] { Occupy(40_MiB); }); }); });
-  ASSERT_TRUE(Eventually([&] { return meter_.Pids(trunk).size() == 3 && meter_.usage(trunk).processes.back().size >= 39_MiB; }));
+  ASSERT_TRUE(Eventually([&] {
+    return meter_.Pids(trunk).size() == 3 && meter_.usage(trunk).processes.back().size >= 39_MiB;
+  }));
   const std::vector<pid_t> pids = meter_.Pids(trunk);
   const TreeId branch = meter_.Split(trunk, {&pids[1], 1});
   EXPECT_EQ(meter_.Pids(trunk), std::vector{pids[0]});

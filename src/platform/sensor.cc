@@ -38,6 +38,12 @@ void ReadFaultCounts(std::string_view stat, MemoryReading& reading) {
   reading.major_faults = ParseMajorFaults(stat);
 }
 
+// MemAvailable moves in steps of up to hundreds of megabytes, so it will not do for a glance.
+Bytes MachinesUse(std::string_view meminfo) {
+  return ParseMeminfo(meminfo, "AnonPages:").value_or(Bytes()) +
+         ParseMeminfo(meminfo, "Shmem:").value_or(Bytes());
+}
+
 // ZFS shrinks its cache down to a minimum when memory is wanted, but MemAvailable leaves it out.
 Bytes ShrinkableZfsCache(std::string_view arcstats, Bytes machine_size) {
   Bytes size, least, all;
@@ -61,6 +67,7 @@ void Sensor::Sources::ReadMachine(MemoryReading& reading) {
   const std::optional<Bytes> total = ParseMeminfo(text, "MemTotal:");
   const std::optional<Bytes> available = ParseMeminfo(text, "MemAvailable:");
   reading.free_swap = ParseMeminfo(text, "SwapFree:").value_or(Bytes());
+  reading.glance = MachinesUse(text);
   if (!total || !available) return;
   reading.limit = machine_size = *total;
   reading.limit_kind = LimitKind::kMachine;
@@ -88,6 +95,7 @@ bool Sensor::Sources::ReadLevel(const CgroupLevel& level, MemoryReading& reading
   const Bytes headroom = limit.size - used.value_or(Bytes());
   if (!limited || headroom >= reading.headroom) return false;
   reading.headroom = headroom;
+  reading.glance = used.value_or(Bytes());
   reading.limit = limit.size;
   reading.limit_kind = limit.kind;
   reading.limit_file = limit.file;
@@ -135,6 +143,7 @@ MemoryReading Sensor::Read() {
     if (s.ReadLevel(level, reading)) tightest = &level;
   }
   reading.may_hide_limit = tightest == nullptr && !s.sees_every_level;
+  if (reading.may_hide_limit) reading.glance = reading.own_use.value_or(reading.glance);
   s.glanced = reading.may_hide_limit ? s.own : tightest;
   if (!s.counts_are_own) ReadFaultCounts(s.vmstat.Read(s.buffer), reading);
   reading.stalled = ParseStallTime(s.pressure.Read(s.buffer));
@@ -143,15 +152,12 @@ MemoryReading Sensor::Read() {
   return reading;
 }
 
-// MemAvailable moves in steps of up to hundreds of megabytes, so the machine's is not used here.
 Bytes Sensor::Glance() const {
   std::array<char, 8192> buffer;  // NOLINT(*member-init): Read fills what is used.
   if (const CgroupLevel* const level = sources_->glanced) {
     return level->ReadUnreclaimable(level->ReadStat(buffer)).value_or(Bytes());
   }
-  const std::string_view text = sources_->meminfo.Read(buffer);
-  return ParseMeminfo(text, "AnonPages:").value_or(Bytes()) +
-         ParseMeminfo(text, "Shmem:").value_or(Bytes());
+  return MachinesUse(sources_->meminfo.Read(buffer));
 }
 
 std::optional<uint64_t> Sensor::ReadOomKills() {

@@ -30,6 +30,7 @@ struct MemoryReading {
   Bytes free_swap;         // What jobs could still swap out. It is no part of `headroom`.
   bool oom_group = false;  // One kernel kill would take this process too, or have systemd end it.
 
+  Bytes glance;                 // What Sensor::Glance would have said.
   bool may_hide_limit = false;  // No cgroup's limit is seen to bind, but some are out of sight.
 
   // Of our own cgroup. After a kill they reveal a limit that a namespace hides.

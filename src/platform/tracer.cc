@@ -50,7 +50,9 @@ bool HasEnded(pid_t thread) {
 Error Refusal(pid_t thread, int error) {
   const std::string status = KernelFile(Concat("/proc/", thread, "/status")).ReadAll();
   const int64_t tracer = FindNumber(status, "TracerPid:").value_or(0);
-  if (KernelFile(Concat("/proc/self/task/", tracer, "/stat")).exists()) return {};  // A WriteMender.
+  if (KernelFile(Concat("/proc/self/task/", tracer, "/stat")).exists()) {
+    return {};  // A WriteMender.
+  }
   if (tracer > 0) return {"another program is tracing it"};
   return {Concat("ptrace is refused (", ErrnoText(error), ')')};
 }

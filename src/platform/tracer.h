@@ -74,7 +74,7 @@ class Tracer {
     int stop = 0;           // The last one, as wait reports it.
     bool in_vfork = false;  // It cannot stop, nor run before its child has left the memory.
     bool clones_memory = false;
-    std::optional<SystemCall> call;  // That it is in.
+    std::optional<SystemCall> call;     // That it is in.
     std::optional<CutWrite> cut_write;  // Its next call is the rest of that.
     Listener::Answer answer = Listener::Answer::kLetThrough;
   };

@@ -67,7 +67,7 @@ def test_under_a_hidden_limit_the_fuse_takes_the_blow(guarded):
 def test_with_no_disk_they_are_run_one_at_a_time_after_a_death(guarded):
     project = guarded(300).jobs(4, tool="hog", size=200, rate=300)
     (project / "all.sh").write_text(
-        "".join(f"{command} & pids=\"$pids $!\"\n" for command in project.rules.values())
+        "".join(f'{command} & pids="$pids $!"\n' for command in project.rules.values())
         + "for pid in $pids; do wait $pid || exit; done"
     )
     project.project.edge("done", "sh all.sh && touch done")

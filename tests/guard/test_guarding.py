@@ -46,7 +46,9 @@ def test_jobs_that_grow_at_full_speed_on_every_core_lose_nothing(guarded, before
 
 def test_a_detached_server_is_governed(guarded):
     project = guarded(300).jobs(4, tool="hog", size=150, rate=500)
-    script = "setsid --fork env -i sh -c 'make -j4; touch over'; until [ -e over ]; do sleep .01; done"
+    script = (
+        "setsid --fork env -i sh -c 'make -j4; touch over'; until [ -e over ]; do sleep .01; done"
+    )
     assert decided(project.build("sh", "-c", script), "park")
 
 
@@ -131,7 +133,9 @@ def test_a_process_that_is_killed_all_the_same_is_named_last(guarded):
     project = guarded(limit).jobs(1, size=2 * limit, rate=400, partial=True)
     outcome = project.run(options=["--memory-spill=off"])
     assert outcome.status == 2
-    assert "headroom: error: job0.o ran out of memory: it was killed" in outcome.log.splitlines()[-3]
+    assert (
+        "headroom: error: job0.o ran out of memory: it was killed" in outcome.log.splitlines()[-3]
+    )
     assert not (project / "job0.o").exists()
 
 

@@ -200,7 +200,9 @@ def test_builds_of_real_compilers_in_tight_limits_lose_no_process(
             for spinner in spinners:
                 spinner.kill()
                 spinner.wait()
-        print(seed, make, "hidden" * is_hidden, "busy" * is_busy, kills, outcome.log.count(" park "))
+        print(
+            seed, make, "hidden" * is_hidden, "busy" * is_busy, kills, outcome.log.count(" park ")
+        )
         # Under a hidden limit the kernel takes the fuse, and make would fail for any other.
         assert outcome.status == 0 and (is_hidden or kills == 0), f"seed {seed}: {outcome}"
         assert len(list(folder.glob("*.o"))) == len(files)

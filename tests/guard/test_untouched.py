@@ -125,14 +125,18 @@ def test_suspending_the_build_suspends_its_compilers(guarded):
 @pytest.mark.parametrize("program", ["headroom", "ninja"])
 def test_a_build_that_is_resumed_at_once_does_not_stay_stopped(guarded, program):
     project = guarded().jobs(2, until="go")
-    build = project.start() if program == "headroom" else project.project.jobs(2, until="go").start()
+    build = (
+        project.start() if program == "headroom" else project.project.jobs(2, until="go").start()
+    )
     wait_for(lambda: len(project.attempts()) == 2, "the jobs to start")
     for turn in range(40):
         os.killpg(build.process.pid, signal.SIGTSTP)
         time.sleep(turn % 10 * 0.0001)
         os.killpg(build.process.pid, signal.SIGCONT)
         time.sleep(0.02)
-        wait_for(lambda: "T" not in {state for _, state in project.processes().values()}, "all to run")
+        wait_for(
+            lambda: "T" not in {state for _, state in project.processes().values()}, "all to run"
+        )
     (project / "go").touch()
     assert build.finish().status == 0
 

@@ -61,7 +61,9 @@ def add_clients(project, launcher, compiler, count):
         project.edge(f"{i}.o", f"{launcher} {compiler} -c {i}.c -o {i}.o")
 
 
-def test_a_build_through_sccache_finishes_and_learns_the_compilers_sizes(new_project, sccache, stock):
+def test_a_build_through_sccache_finishes_and_learns_the_compilers_sizes(
+    new_project, sccache, stock
+):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("on one core sccache runs one compiler at a time")
     project = new_project(400)
