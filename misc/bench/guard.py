@@ -31,6 +31,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support.cgroups import Cgroup
 
 CORES = len(os.sched_getaffinity(0))
+SHORT_BUILD, TURNS_OF_SHORT_BUILD = 30, 5  # Seconds. One run of such a build is mostly noise.
 LEFT_OUT_OF_SMALL = "blocksort radix reduce scan eig qr svd typetree"
 
 SETUP_PY = """
@@ -160,13 +161,22 @@ class Bench:
                 break
             fixed[jobs] = result
         jobs, best = min(fixed.items(), key=lambda entry: entry[1].seconds)
-        ours = [self.run(case, case.jobs, True, learned) for learned in (False, True)]
+        turns = [[best, *(self.run(case, case.jobs, True, learned) for learned in (False, True))]]
+        while best.seconds < SHORT_BUILD and len(turns) < TURNS_OF_SHORT_BUILD:
+            ways = [(jobs, False, False), (case.jobs, True, False), (case.jobs, True, True)]
+            turns.append([self.run(case, *way) for way in ways])
+        ours = [result for turn in turns for result in turn[1:]]
+
+        def ratios(of: Callable[[Result], float]) -> list[str]:
+            shares = ([of(turn[i]) / of(turn[0]) for turn in turns] for i in (1, 2))
+            return [f"{statistics.median(each):.2f}" for each in shares]
+
         show(
             f"{case.name}, {case.limit_mib} MiB",
             f"-j{case.jobs} {'survives' if unguarded.survived else 'is killed'}",
-            f"-j{jobs}, {best.seconds:.1f} s",
-            *(f"{result.seconds / best.seconds:.2f}" for result in ours),
-            " / ".join(f"{result.cpu / best.cpu:.2f}" for result in ours),
+            f"-j{jobs}, {statistics.median(turn[0].seconds for turn in turns):.1f} s",
+            *ratios(lambda result: result.seconds),
+            " / ".join(ratios(lambda result: result.cpu)),
             sum(result.kills for result in ours),
             "same" if all(result.outputs == fixed[1].outputs for result in ours) else "DIFFERENT",
         )

@@ -421,7 +421,8 @@ Alarm Core::NextAlarm() const {
     has_build |= job->attempt->division || job->spec.traits.role == Role::kNestedBuild;
   }
   if (!has_work && now_.others.working > 0) alarm.sample_at_growth = Bytes::Unlimited();
-  // Any other job is simply run again.
+  // A build's processes cannot be run again, as any other job can.
+  if (has_build) alarm.sprint = alarm.sprint * tuning.huge_page_speed;
   const Bytes fuse = tuning.fuse_per_core * std::clamp(now_.cores, 2.0, 16.0);
   const Supply& supply = room_.supply();
   if (has_build && supply.may_hide_limit && !room.group_kill &&

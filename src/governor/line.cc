@@ -29,13 +29,13 @@ Standing StandingOf(const Situation& now, const Job& job) {
              : Standing::kAtWork;
 }
 
-// What cannot be paused takes its memory whatever we do, and what only waits needs none. Of those
-// that have yet to begin, the longest go first.
+// What cannot be paused takes its memory whatever we do, and what only waits needs none. One that
+// has yet to begin counts as older by its length, so that a long one does not end the build alone.
 auto RankOf(const Situation& now, const Job& job) {
   const Standing standing = StandingOf(now, job);
   const bool is_timed = standing == Standing::kHeld && job.learned() != nullptr;
   return std::tuple(job.CanPause(), standing, !job.alone && !job.whole().alone,
-                    is_timed ? -job.learned()->duration : 0s, job.attempt->place);
+                    job.attempt->place - (is_timed ? job.learned()->duration : 0s));
 }
 
 Job* First(const Situation& now, const std::vector<Job*>& line) {

@@ -154,6 +154,7 @@ void Core::ConcludePart(Job& part) {
     if (run.spilled) ConcludeSpilled(part);
     ConcludeFinished(now_.now, part, outcome);
   }
+  if (run.spilled && run.usage.alive && !part.ending()) report_.LeftBehind(part);
   report_.Ended(part, outcome.memory);
 
   auto& siblings = part.kind->siblings;

@@ -88,7 +88,7 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
 }
 
 Supply RealMachine::ReadSupply() {
-  const bool fuse_is_gone = fuse_ && fuse_->HasBlown();
+  const bool fuse_is_gone = fuse_ && fuse_->has_blown();
   const MemoryReading reading = sensor_->Read();
   use_ = reading.glance;
   // Somebody may also have killed it by hand.
@@ -188,22 +188,21 @@ void RealMachine::MoveMemory(JobId job, Move move, Bytes amount) {
 
 bool RealMachine::SetAlarm(const Alarm& alarm) {
   const std::lock_guard lock(mutex_);
-  KeepFuse(alarm.fuse);
   processes_.ListenForEnds(alarm.sample_at_ends ? alarm.stoppable : std::span<const JobId>());
   const bool is_within_reach = std::min(alarm.stop_at_growth, alarm.sample_at_growth * 4) <
                                alarm.sprint * kOutOfReach.count();
-  if (!brake_ && (is_within_reach || fuse_)) {
+  if (!brake_ && (is_within_reach || alarm.fuse > Bytes())) {
     brake_.emplace([this] { return sensor_->Glance(); }, bell_);
   }
   if (!brake_ || !brake_->works()) return false;
+  KeepFuse(alarm.fuse);
   std::vector<TreeId> trees;
   for (const JobId job : alarm.stoppable) trees.push_back(processes_.TreeOf(job));
   brake_->Set({.base = use_,
                .ring_at_growth = alarm.sample_at_growth,
                .stop_at_growth = alarm.stop_at_growth,
                .sprint = alarm.sprint,
-               .targets = processes_.trees().TargetsIn(trees),
-               .fuse = fuse_ ? fuse_->end() : nullptr});
+               .targets = processes_.trees().TargetsIn(trees)});
   processes_.trees().Release();
   return true;
 }
@@ -212,7 +211,7 @@ bool RealMachine::SetAlarm(const Alarm& alarm) {
 void RealMachine::KeepFuse(Bytes size) {
   if (fuse_ || size == Bytes()) return;
   kills_at_fuse_ = sensor_->ReadOomKills().value_or(0);
-  fuse_ = Fuse::Start(fuse_size_ = size);
+  fuse_ = Fuse::Start(fuse_size_ = size, [this] { brake_->Pull(); });
   if (fuse_) processes_.trees().Ignore(fuse_->pid());
 }
 

@@ -94,7 +94,6 @@ class RealMachine final : public Machine {
   std::unique_ptr<Ledger> ledger_;
   JobProcesses processes_{disk_};
   std::unordered_map<JobId, std::unique_ptr<Child>> children_;
-  std::unique_ptr<Fuse> fuse_;
   Bytes fuse_size_;
   uint64_t fuses_killed_ = 0;
   uint64_t kills_at_fuse_ = 0;  // When it was started.
@@ -104,6 +103,7 @@ class RealMachine final : public Machine {
   Claim published_;
   const Waker bell_;
   std::optional<Brake> brake_;  // From when the limit is first within reach.
+  std::unique_ptr<Fuse> fuse_;
   Bytes limit_ = Bytes::Unlimited();
   Bytes budget_ = Bytes::Unlimited();
   std::vector<std::thread::id> resident_threads_;

@@ -91,8 +91,8 @@ class Reliever {
   Relief Decide() {
     const bool at_the_wall = IsAtTheWall();
     PauseAndResume(at_the_wall);
-    if (Divide(at_the_wall)) return std::move(relief_);  // The next sample shows the parts.
-    const bool is_coming = MakeRoom();
+    // The next sample shows the new parts, and room is then made among them.
+    const bool is_coming = Divide(at_the_wall) || MakeRoom();
     if (leader_ != nullptr) Lead(is_coming);
     if (!is_coming) BringOneBack();
     SpillOrEnd(is_coming);

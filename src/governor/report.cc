@@ -106,6 +106,15 @@ void Report::Ended(const Job& part, const JobMemory& memory) {
                          memory](const Audience& to) { to.part_ended(id, was_killed, memory); });
 }
 
+void Report::LeftBehind(const Job& part) {
+  Warn(Concat(part.spec.name, " was left running with memory on disk, and ends with this build"));
+}
+
+void Report::Warn(std::string text) {
+  notices_.emplace_back(
+      [text = std::move(text)](const Audience& to) { to.listener.OnMemoryWarning(text); });
+}
+
 void Report::MayHaveTimedOut(const std::pair<Seconds, std::string>& longest_paused_part) {
   const auto& [time, name] = longest_paused_part;
   if (time < now_.tuning.long_pause || time.count() <= summary_.long_paused_seconds) return;
@@ -181,9 +190,7 @@ void Report::CannotPark(const Job& job) {
                                   : !job.move_trouble.empty() ? std::string_view(job.move_trouble)
                                   : !job.CanPause()           ? "it has failed after a pause"
                                                               : "its memory is shared or locked";
-  notices_.emplace_back([text = Concat("ending ", job.spec.name,
-                                       " to make room, since it cannot be parked: ", reason)](
-                            const Audience& to) { to.listener.OnMemoryWarning(text); });
+  Warn(Concat("ending ", job.spec.name, " to make room, since it cannot be parked: ", reason));
 }
 
 void Report::Moved(const Job& job) {

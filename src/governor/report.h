@@ -36,6 +36,7 @@ class Report {
   void Started(const Job& job);
   void Found(const Job& part);
   void Ended(const Job& part, const JobMemory& memory);
+  void LeftBehind(const Job& part);  // With memory on disk, so that it cannot outlive us.
   void MayHaveTimedOut(const std::pair<Seconds, std::string>& longest_paused_part);
   void Held(Hold hold, const Job& job);
   void Applied(const Measure& measure);
@@ -57,6 +58,7 @@ class Report {
   const MemorySummary& summary() const { return summary_; }
 
  private:
+  void Warn(std::string text);
   void Explain(std::string_view verb, const Job& job, std::string_view detail);
 
   const Situation& now_;

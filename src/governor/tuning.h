@@ -40,6 +40,7 @@ struct Tuning {
   Seconds out_of_turn_sample = 500ms;  // While we wait for another instance to ring.
   Seconds fresh_sample = 4ms;          // A wave of jobs starts on nothing older.
   Bytes sprint_per_core = 2_GiB;       // A second: about as fast as a core touches new pages.
+  double huge_page_speed = 3;          // Times that, where the kernel hands out huge ones.
   double sprinting_cores = 4;          // More seldom break into a sprint at once.
   Seconds growth_memory = 150ms;       // Growth is believed at once and forgotten over this.
   Seconds busy_memory = 300ms;
@@ -59,7 +60,8 @@ struct Tuning {
   double waiting_share = 1.0 / 8;  // Of the capacity, for what cannot be parked of those that wait.
   Seconds long_pause = 1s;         // May have made a part miss a deadline.
   size_t parts_remembered = 64;    // Of each kind, as siblings.
-  Bytes fuse_per_core = 16_MiB;    // What a core can take before it is stopped.
+  Bytes fuse_per_core =
+      24_MiB;  // What a core can take before it is stopped, and some to park with.
 
   // Estimates.
   double largest_guess_share = 1.0 / 3;  // Of the capacity, so that small machines run several.

@@ -11,7 +11,7 @@
 namespace headroom {
 namespace {
 
-constexpr Seconds kShortestBetweenGlances = 1ms;
+constexpr Seconds kShortestBetweenGlances = 500us;
 constexpr Seconds kSoonestForBell = 15ms;
 constexpr Seconds kLongestBetweenGlances = 1s;
 constexpr Seconds kStoppingTime = 8ms;  // Two ticks, for which even we may wait for a core.
@@ -37,17 +37,19 @@ Brake::~Brake() {
 
 void Brake::Set(Setting setting) {
   const std::lock_guard lock(mutex_);
-  const bool has_new_fuse = setting.fuse != setting_.fuse;
   if (setting.base != setting_.base) {
     use_ = stopped_at_ = setting.base;
     glanced_at_ = MonotonicNow();
   }
   setting_ = std::move(setting);
   has_rung_ = false;
-  if (has_new_fuse ||
-      glanced_at_ + TimeToNextGlance() < next_glance_at_ - kShortestBetweenGlances) {
-    nudge_.Wake();
-  }
+  if (glanced_at_ + TimeToNextGlance() < next_glance_at_ - kShortestBetweenGlances) nudge_.Wake();
+}
+
+void Brake::Pull() {
+  const std::lock_guard lock(mutex_);
+  StopAll();
+  bell_.Wake();
 }
 
 std::vector<pid_t> Brake::TakeStopped() {
@@ -59,34 +61,30 @@ void Brake::Run() {
   WakePromptly();
   LockWatcherInMemory();
   Poller poller;
+  poller.Add(nudge_.fd());
   std::unique_lock lock(mutex_);
   while (!ends_) {
-    const std::shared_ptr<const Fd> fuse = setting_.fuse;
     const Seconds until = next_glance_at_ = glanced_at_ + TimeToNextGlance();
     lock.unlock();
-    poller.Clear();
-    poller.Add(nudge_.fd());
-    poller.Add(fuse ? fuse->get() : -1);
     poller.Wait(until - MonotonicNow());
     if (poller.ready(0)) nudge_.Reset();
     const Bytes use = glance_();
     lock.lock();
-    Judge(use, /*fuse_has_blown=*/poller.ready(1) && fuse == setting_.fuse);
+    Judge(use);
   }
 }
 
-void Brake::Judge(Bytes use, bool fuse_has_blown) {
+void Brake::Judge(Bytes use) {
   const Seconds now = MonotonicNow();
   const Seconds elapsed = now - std::exchange(glanced_at_, now);
   const Bytes gained = use - std::exchange(use_, use);
   rate_ = std::max(gained * (1s / std::max(elapsed, 2 * kShortestBetweenGlances)),
                    rate_ * std::exp(-(elapsed / kGrowthIsForgottenIn)));
   const Bytes growth = use - setting_.base;
-  const bool stops =
-      fuse_has_blown || (use > stopped_at_ + kCounterNoise &&
-                         growth + rate_ * kStoppingTime.count() > setting_.stop_at_growth);
+  top_rate_ = std::max(top_rate_, rate_);
+  const bool stops = use > stopped_at_ + kCounterNoise &&
+                     growth + rate_ * kStoppingTime.count() > setting_.stop_at_growth;
   if (stops) StopAll();
-  if (fuse_has_blown) setting_.fuse = nullptr;
   const bool has_moved = growth > setting_.ring_at_growth;
   if (stops || (has_moved && !std::exchange(has_rung_, true))) bell_.Wake();
 }
@@ -99,8 +97,9 @@ Seconds Brake::TimeToNextGlance() const {
   const Seconds time = std::clamp<Seconds>(time_to_grow(setting_.ring_at_growth, rate_ * 2),
                                            kSoonestForBell, kLongestBetweenGlances);
   if (setting_.targets.running.empty() && !setting_.targets.adopts_orphans) return time;
-  return std::clamp(time_to_grow(setting_.stop_at_growth, setting_.sprint + rate_),
-                    kShortestBetweenGlances, time);
+  return std::clamp(
+      time_to_grow(setting_.stop_at_growth, std::max(setting_.sprint + rate_, top_rate_ * 2)),
+      kShortestBetweenGlances, time);
 }
 
 // A child's pid is safe to use, since its stopped parent cannot reap it.

@@ -8,7 +8,6 @@
 #include <sys/types.h>
 
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -40,7 +39,6 @@ class Brake {
     Bytes stop_at_growth = Bytes::Unlimited();
     Bytes sprint;  // A second: the growth that may set in at any moment.
     Targets targets;
-    std::shared_ptr<const Fd> fuse;  // Once it is readable, we stop at once.
   };
 
   // `glance` reads the counter, in the brake's thread. `bell` is woken when it rings.
@@ -49,11 +47,12 @@ class Brake {
 
   bool works() const { return works_; }  // The system may refuse a thread.
   void Set(Setting setting);             // It rings once for each, and whenever it stops.
+  void Pull();                           // Stops and rings at once, from any thread.
   std::vector<pid_t> TakeStopped();      // Pids, and minus groups. The caller must continue them.
 
  private:
   void Run();
-  void Judge(Bytes use, bool fuse_has_blown);
+  void Judge(Bytes use);
   Seconds TimeToNextGlance() const;
   void StopAll();
 
@@ -69,7 +68,8 @@ class Brake {
   Bytes use_;         // At the last glance.
   Bytes stopped_at_;  // It stops again only once use has grown past this.
   Seconds glanced_at_{};
-  Bytes rate_;  // Of growth, a second.
+  Bytes rate_;      // Of growth, a second.
+  Bytes top_rate_;  // Ever. A job that has sprinted faster than we expect will do so again.
   Seconds next_glance_at_{};
   bool ends_ = false;
 

@@ -6,8 +6,9 @@
 namespace headroom {
 
 bool Poller::Wait(Seconds timeout) {
-  const int milliseconds = static_cast<int>(std::ceil(std::max(timeout / 1ms, 0.0)));
-  return ::poll(entries_.data(), entries_.size(), milliseconds) >= 0;
+  const auto microseconds = static_cast<int64_t>(std::ceil(std::max(timeout / 1us, 0.0)));
+  const timespec time{microseconds / 1'000'000, microseconds % 1'000'000 * 1000};
+  return ::ppoll(entries_.data(), entries_.size(), &time, nullptr) >= 0;
 }
 
 bool Poller::IsAnyReadyFrom(size_t position) const {

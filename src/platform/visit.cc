@@ -1,11 +1,14 @@
 #include "platform/visit.h"
 
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <cstring>
 
 #include <cerrno>
 
 #include "base/text.h"
+#include "platform/children.h"
 #include "platform/directory.h"
 #include "platform/proc_fs.h"
 
@@ -150,23 +153,71 @@ Result<> Visit::CheckMovable(std::span<const pid_t> relatives) {
 }
 
 Result<int> Visit::Share(const Fd& file) {
+  struct stat ours {};
+  ::fstat(file.get(), &ours);
+  for (const auto way : {&Visit::OpenThroughProc, &Visit::SendThroughSocket}) {
+    const int64_t opened = (this->*way)(file);
+    if (opened == -ESRCH) return Error{};
+    if (opened < 0) continue;
+    shared_.push_back(static_cast<int>(opened));
+    // In another pid namespace the path may have named another file.
+    struct stat theirs {};
+    if (::stat(Concat("/proc/", thread_, "/fd/", opened).c_str(), &theirs) == 0 &&
+        ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino) {
+      return static_cast<int>(opened);
+    }
+  }
+  return Error{"it cannot open our file, as in a sandbox or under another user"};
+}
+
+int64_t Visit::OpenThroughProc(const Fd& file) {
   const std::string path = Concat("/proc/", ::getpid(), "/fd/", file.get(), '\0');
   int64_t opened = -ESRCH;
-  const auto open = [&](uint64_t at) {
-    opened = Call(SYS_openat, AT_FDCWD, at, O_RDWR | O_CLOEXEC);
-  };
-  const bool was_asked = WithScratch(path, open);
-  if (opened >= 0) shared_.push_back(static_cast<int>(opened));
-  if (!was_asked || opened == -ESRCH) return Error{};
-  // In another pid namespace that path may name another file.
-  struct stat ours {};
-  struct stat theirs {};
-  if (opened < 0 || ::fstat(file.get(), &ours) != 0 ||
-      ::stat(Concat("/proc/", thread_, "/fd/", opened).c_str(), &theirs) != 0 ||
-      ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino) {
-    return Error{"it cannot open our file, as in a sandbox or under another user"};
-  }
-  return static_cast<int>(opened);
+  WithScratch(path,
+              [&](uint64_t at) { opened = Call(SYS_openat, AT_FDCWD, at, O_RDWR | O_CLOEXEC); });
+  return opened;
+}
+
+// This reaches into a sandbox, but needs Linux 5.6 and a call that Docker forbids.
+int64_t Visit::SendThroughSocket(const Fd& file) {
+  struct Parcel {
+    std::array<int, 2> sockets;
+    msghdr message;
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control;
+  } parcel{};
+  parcel.message.msg_control = parcel.control.data();
+  parcel.message.msg_controllen = parcel.control.size();
+  cmsghdr* const header = CMSG_FIRSTHDR(&parcel.message);
+  header->cmsg_len = CMSG_LEN(sizeof(int));
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  int descriptor = file.get();
+  std::memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
+
+  int64_t result = -ESRCH;
+  WithScratch(std::string(sizeof parcel, '\0'), [&](uint64_t at) {
+    constexpr int kPidfdGetfd = 438;  // On every architecture; older headers lack the name.
+    result = Call(SYS_socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, at);
+    if (result < 0) return;
+    result = -EPERM;
+    if (!memory_.Read(AddressRange{at, at + sizeof parcel.sockets}, &parcel.sockets)) return;
+    shared_.insert(shared_.end(), parcel.sockets.begin(), parcel.sockets.end());
+    const Fd our_end(static_cast<int>(
+        ::syscall(kPidfdGetfd, EndOfProcess(process_).get(), parcel.sockets[0], 0)));
+    if (::sendmsg(our_end.get(), &parcel.message, MSG_DONTWAIT) != 0) return;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process.
+    parcel.message.msg_control = reinterpret_cast<void*>(at + offsetof(Parcel, control));
+    parcel.control = {};
+    const AddressRange there{at, at + sizeof parcel};
+    if (memory_.Write(there, &parcel) &&
+        Call(SYS_recvmsg, parcel.sockets[1], at + offsetof(Parcel, message),
+             MSG_DONTWAIT | MSG_CMSG_CLOEXEC) == 0 &&
+        memory_.Read(there, &parcel) && header->cmsg_type == SCM_RIGHTS) {
+      std::memcpy(&descriptor, CMSG_DATA(header), sizeof descriptor);
+      result = descriptor;
+    }
+  });
+  return result;
 }
 
 }  // namespace headroom

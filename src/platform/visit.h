@@ -47,6 +47,9 @@ class Visit {
   Result<> FindCallInstruction();
   void LeaveRestartableSequence();
   int64_t Run(const SystemCall& call);
+  // These return the process's descriptor, or minus an errno.
+  int64_t OpenThroughProc(const Fd& file);
+  int64_t SendThroughSocket(const Fd& file);
   bool SharesMemoryWith(pid_t other);
   // Puts `text` on the thread's stack while `use` runs, and gives that its address.
   bool WithScratch(std::string_view text, const std::function<void(uint64_t)>& use);

@@ -2,13 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 from guarded import decided, seen_by_user
 
-from support.namespaces import with_the_limit_hidden
+from support.namespaces import unshare, with_the_limit_hidden
 from support.projects import SANITIZED, Manifest, hog_command, most_at_once, wait_for
 
 HEAVY = {"size": 100, "rate": 300, "hold": 0.2}  # Two fit in 300 MiB.
@@ -126,6 +127,20 @@ def test_a_job_larger_than_the_memory_is_spilled_and_next_time_at_once(guarded):
     project.clean()
     assert "spilling it to" in project.build().log
     assert len(project.attempts()) == 1
+
+
+@pytest.mark.parametrize("place", ["in a sandbox", "under another user"])
+def test_so_is_one_that_cannot_reach_our_files(guarded, hog, place):
+    project = guarded(100)
+    if place == "in a sandbox":
+        before = unshare("-pf", "--mount-proc")
+    elif os.geteuid() == 0:
+        before = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    else:
+        pytest.skip("only root can become another user")
+    (project / ".").chmod(0o777)
+    shutil.copy(hog, project / "hog")
+    assert "spilling it" in project.build(*before, "./hog", "--size", "150", "-o", "out").log
 
 
 def test_a_process_that_is_killed_all_the_same_is_named_last(guarded):
