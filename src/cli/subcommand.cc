@@ -26,7 +26,7 @@ options of run (none is needed; the variable in brackets does the same):
   --memory-spill DIR     where memory that does not fit is parked or spilled, or 'off'
                          [NINJA_MEMORY_SPILL; default=the job's folder, if on a disk]
   --explain              say why each job was started, held back or parked
-  --quiet                say nothing unless a job cannot fit
+  --quiet                say nothing unless the build fails for lack of memory
   --version              print the version
 
 options of report ("-" as a FILE prints it):

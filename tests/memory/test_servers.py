@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -78,6 +79,21 @@ def test_a_build_through_sccache_finishes_and_learns_the_compilers_sizes(
     )
     peaks = [edge["peak_bytes"] >> 20 for edge in json.loads(report)["edges"]]
     assert len(peaks) == 5 and all(200 < peak < 250 for peak in peaks), report
+
+
+def test_so_does_one_under_make_and_the_guard(new_project, sccache, ninja, need):
+    need("make")
+    project = new_project(400)
+    grow = hog_command("/dev/null", size=220, rate=600, hold=0.3)
+    compiler = add_compiler(project, f"{grow} || exit")
+    for i in range(3):
+        (project / f"{i}.c").write_text(f"int f{i}(void) {{ return {i}; }}\n")
+    headroom = ninja.with_name("headroom")
+    make = ["make", "-j3", f"CC=sccache {compiler}", "0.o", "1.o", "2.o"]
+    outcome = project.spawn([headroom, "run", *make], sccache(project)).finish()
+    assert (outcome.status, project.limit.oom_kills()) == (0, 0), outcome
+    profile = subprocess.check_output([headroom, "report", "--profile", "-"], text=True)
+    assert len(re.findall(r"\d\.o +peak=2[2-4]\dMiB", profile)) == 3, profile
 
 
 DAEMON = """

@@ -1,4 +1,4 @@
-"""`python -m ninja.headroom` makes pip and uv build with our ninja."""
+"""`python -m ninja.headroom` has pip and uv build under the guard, or else with our ninja."""
 
 import os
 import shutil
@@ -88,13 +88,16 @@ def install(installed, installer, stock, tmp_path):
     return install
 
 
-def test_ours_runs_whichever_release_is_installed_for_the_build(install, version):
-    _, package, program = install("ninja>=1.10")
-    assert (package, program) == ("1.14.0", version)
+@pytest.mark.parametrize(
+    ("requirement", "release"), [("ninja", "1.14.0"), ("ninja<1.13", "1.11.1")]
+)
+def test_a_package_runs_the_release_that_it_asks_for(install, stock, requirement, release):
+    _, package, program = install(requirement)
+    assert (package, program) == (release, run(stock, "--version").strip())
 
 
 @pytest.mark.parametrize("installer", [NEW_PIP, "uv"], indirect=True)
-def test_without_the_hook_the_build_is_pinned_to_our_wheel(install, version):
+def test_without_the_guard_the_build_is_pinned_to_our_wheel(install, version):
     _, package, program = install("ninja>=1.10", ours=["--no-guard"])
     assert "+headroom." in package
     assert program == version
@@ -105,13 +108,8 @@ def test_build_without_isolation(install, version):
     assert program == version
 
 
-def test_an_upper_bound_on_ninja_is_no_obstacle(install, version):
-    _, package, program = install("ninja<1.13")
-    assert (package, program) == ("1.11.1", version)
-
-
 def test_without_the_pin_a_package_gets_the_release_it_asks_for(install, stock):
-    _, package, program = install("ninja<1.13", ours=["--no-pin"])
+    _, package, program = install("ninja<1.13", ours=["--no-guard", "--no-pin"])
     assert (package, program) == ("1.11.1", run(stock, "--version").strip())
 
 
@@ -204,5 +202,5 @@ def test_packages_from_pypi(wheel, tmp_path, tool, package, check):
         CMAKE_ARGS="-DCMAKE_C_FLAGS_RELEASE=-O0 -DCMAKE_CXX_FLAGS_RELEASE=-O0",
     )
     run(python, "-c", check)
-    # Only our ninja records the sizes of the jobs that it ran.
+    # It was governed, by our ninja or from outside.
     assert any((tmp_path / "cache").glob("ninja-headroom/history-*/*"))

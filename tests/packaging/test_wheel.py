@@ -53,9 +53,7 @@ def test_install_from_source_needs_no_ninja(source, version, hog, tmp_path):
     check_limited_build([scripts / "python", "-m", "ninja"], hog, tmp_path / "project")
 
 
-@pytest.mark.parametrize(("options", "parent"), [([], "headroom-shim"), (["--no-guard"], "sh")])
-def test_the_prefix_guards_other_builds(installed, tmp_path, options, parent):
-    (tmp_path / "cc").symlink_to("/bin/sh")
-    script = "./cc -c 'cat /proc/$PPID/comm' -o a.o; true"
-    command = [installed / "python", "-m", "ninja.headroom", *options, "sh", "-c", script]
-    assert run(*command, cwd=tmp_path) == f"{parent}\n"
+@pytest.mark.parametrize(("options", "is_guarded"), [([], True), (["--no-guard"], False)])
+def test_the_prefix_guards_other_builds(installed, options, is_guarded):
+    prefix = [installed / "python", "-m", "ninja.headroom", *options]
+    assert (run(*prefix, "sh", "-c", "cat /proc/$PPID/comm") == "headroom\n") == is_guarded

@@ -26,7 +26,6 @@ LINT = runpy.run_path(str(MISC / "lint"))
         ("src/cli/a.cc", '"ninja/graph/graph.h"', True),
         ("src/cli/a_test.cc", "<unistd.h>", True),
         ("src/platform/a.cc", "<unistd.h>", True),
-        ("src/preload/a.cc", "<unistd.h>", True),
     ],
 )
 def test_includes_keep_to_their_layers(name, header, allowed):
