@@ -10,20 +10,6 @@ namespace headroom {
 
 using State = Job::State;
 
-namespace {
-
-// How fast memory may begin to go at any moment, a second. A divided job may start any number.
-Bytes Sprint(const Situation& now) {
-  const auto is_divided = [](const Job* job) { return job->attempt->division.has_value(); };
-  const double jobs = std::ranges::any_of(now.running, is_divided)
-                          ? now.cores
-                          : static_cast<double>(now.running.size());
-  return now.tuning.sprint_per_core *
-         std::clamp(std::min(jobs, now.cores), 1.0, now.tuning.sprinting_cores);
-}
-
-}  // namespace
-
 Core::Core(const GovernorSettings& settings, double cores)
     : now_{settings.tuning, cores, settings.max_jobs, settings.pools},
       budget_origin_(settings.budget_origin),
@@ -380,7 +366,8 @@ Seconds Core::NextSample(bool has_alarm) const {
                                    tuning.longest_between_samples),
                           tuning.longest_between_samples);
   // A few jobs may break into a sprint at any moment, and the rest may speed up.
-  Bytes fastest = Sprint(now_);
+  const double jobs = std::min(static_cast<double>(now_.running.size()), now_.cores);
+  Bytes fastest = tuning.sprint_per_core * std::clamp(jobs, 1.0, tuning.sprinting_cores);
   for (const Job* job : now_.running) {
     if (!job->paused()) fastest += job->attempt->growth;
     if (job->ending()) interval = std::min(interval, tuning.waiting_sample);
@@ -409,9 +396,10 @@ Alarm Core::NextAlarm() const {
   const Room& room = now_.room;
   if (now_.running.empty()) return {};
   const Bytes step = std::max(room.reserve / 8, 1_MiB);
-  Alarm alarm{.sample_at_growth = std::max(room.margin / 4, step),
-              .stop_at_growth = room.headroom - room.reserve / 4,
-              .sprint = Sprint(now_)};
+  Alarm alarm{
+      .sample_at_growth = std::max(room.margin / 4, step),
+      .stop_at_growth = room.headroom - room.reserve / 4,
+      .sprint = tuning.sprint_per_core * std::clamp(now_.cores, 2.0, tuning.sprinting_cores)};
   bool has_build = false;
   bool has_work = false;
   for (const Job* job : now_.running) {

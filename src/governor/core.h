@@ -67,7 +67,7 @@ class Core {
   // Fills in how the job that was chosen is to be run.
   void Prepare(JobId id, Launch& launch) const;
   void Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills);
-  void Describe(JobId part, JobSpec spec);
+  void Describe(JobId id, JobSpec spec);  // Of a part.
 
   // Its jobs are those of now().running, and it was `due` and complete at those times.
   void Observe(const Sample& sample, Seconds due, Seconds taken);

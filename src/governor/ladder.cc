@@ -78,6 +78,11 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
   }
 
   const Seconds lately = run.last_seen - now_.tuning.shortage_echo;
+  // No sample need have shown the victim gone, since the job may end right after it.
+  const bool is_new_kill = kernel_kills > room_.supply().kernel_kills;
+  const bool lost_unseen =
+      (is_new_kill || kernel_killed_at_ >= std::max(now - now_.tuning.exit_echo, run.started)) &&
+      exit.peak > (is_new_kill ? LargestProcess() : largest_process_) / 2;
   const Evidence evidence{
       .exit_code = exit.code,
       .signal = exit.signal,
@@ -85,8 +90,7 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
       .signs = signs,
       .silent = Trim(exit.output).empty(),
       .kernel_killed = kernel_kills > run.kernel_kills_at_start,
-      .lost_process = run.lost_process || (kernel_kills > room_.supply().kernel_kills &&
-                                           exit.peak > LargestProcess() / 2),
+      .lost_process = run.lost_process || lost_unseen,
       .memory_was_short = run.short_at >= lately,
       .memory_was_low = run.low_at >= lately,
       .allocations_limited = exit.allocation_limit.has_value(),

@@ -56,7 +56,10 @@ void Core::AdoptParts(const Sample& sample) {
     run.growth = std::min(growth * (1 / count), run.top_growth);
     run.growing = true;
     if (!is_compiler) run.division = source.attempt->division;
-    source.attempt->growth = source.attempt->top_growth = {};
+    Attempt& parent = *source.attempt;
+    parent.growth = parent.top_growth = {};
+    // Until now its children counted as its own size, which they are not.
+    if (source.host != nullptr) parent.peak = std::min(parent.peak, parent.largest_process);
     now_.running.push_back(&part);
     report_.Found(part);
   }

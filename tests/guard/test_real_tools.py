@@ -86,7 +86,8 @@ def debian_package():
         "debian/changelog": "trees (1) unstable; urgency=low\n\n  * One.\n\n"
         " -- A Test <test@localhost>  Thu, 01 Jan 2026 00:00:00 +0000\n",
         "debian/control": "Source: trees\nMaintainer: A Test <test@localhost>\n"
-        "Build-Depends: debhelper-compat (= 13)\n\nPackage: trees\nArchitecture: any\nDescription: p\n",
+        "Build-Depends: debhelper-compat (= 13)\n\n"
+        "Package: trees\nArchitecture: any\nDescription: p\n",
         "debian/install": "*.o usr/lib/p\n",
         "debian/rules": "#!/usr/bin/make -f\n%:\n\tdh $@\n",
     }
@@ -101,7 +102,8 @@ import hashlib, pytest
 def test_large(n):
     data = [bytes([n]) * 100_000 for _ in range(1500)]
     with open(f"{n}.sum", "w") as out:
-        print(hashlib.sha256(b"".join(hashlib.sha256(d).digest() for d in data)).hexdigest(), file=out)
+        digests = b"".join(hashlib.sha256(d).digest() for d in data)
+        print(hashlib.sha256(digests).hexdigest(), file=out)
 """
 
 TOOLS = {

@@ -54,7 +54,9 @@ def test_a_build_is_reported_and_exported_after_its_folder_is_gone(folder, headr
 
 def test_the_ninjas_of_one_command_are_one_build_with_one_summary(folder, headroom):
     for name in "ab":
-        edges = "".join(f"build {name}{i}: hog\n  mib = 90\n  ninja_memory = 100M\n" for i in "012")
+        # Long enough that the wait for memory is worth a summary.
+        settings = "  mib = 90\n  hold = 0.8\n  ninja_memory = 100M\n"
+        edges = "".join(f"build {name}{i}: hog\n{settings}" for i in "012")
         folder.at(folder.path / name).write(edges)
     script = '"$0" -C a >/dev/null & "$0" -C b >/dev/null; wait'
     said = headroom("run", "--memory", "250M", "sh", "-c", script, folder.ninja)

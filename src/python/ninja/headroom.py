@@ -1,7 +1,8 @@
 """Runs a command, such as `pip install flash-attn` or `uv sync`, so that all it builds fits.
 
 The command runs under `headroom run`, with this ninja first on PATH. A package that brings another
-ninja, or uses make, cargo or setuptools, is governed from outside. The installer resolves, locks and installs just as it would have.
+ninja, or uses make, cargo or setuptools, is governed from outside. The installer resolves, locks
+and installs just as it would have.
 """
 
 from __future__ import annotations
