@@ -86,7 +86,8 @@ class Reliever {
         line_(Line(now)),
         leader_(LeaderOf(now, line_)),
         // The watcher shares the cores with the jobs, so the more of them run, the longer it takes.
-        time_to_pause_(std::max(tuning_.reaction_time, now.lag * tuning_.lags_to_pause)) {}
+        time_to_pause_(std::max(tuning_.reaction_time, now.lag * tuning_.lags_to_pause)),
+        all_fit_(AllAreExpectedToFit() && !IsAtTheWall()) {}
 
   Relief Decide() {
     const bool at_the_wall = IsAtTheWall();
@@ -131,8 +132,15 @@ class Reliever {
     return surges * (now_.cores / std::max(busy, now_.cores)) > now_.room.margin;
   }
 
+  bool AllAreExpectedToFit() const {
+    Bytes wanted = now_.others.yet_to_grow + now_.others.wanted;
+    for (const Job* job : line_) wanted += job->YetToGrow() + job->attempt->usage.moves.parked;
+    return wanted <= now_.room.free;
+  }
+
+  // Once the shortage is over, none is kept off the cores: the last jobs then end together.
   bool HasCore(const Job& job) const {
-    return busy_ + 0.5 <= std::max(now_.cores, 1.0) ||
+    return all_fit_ || busy_ + 0.5 <= std::max(now_.cores, 1.0) ||
            job.attempt->busy < tuning_.waiting_core_share || StartsParts(job);
   }
 
@@ -389,6 +397,7 @@ class Reliever {
   const std::vector<Job*> line_;
   Job* leader_;
   const Seconds time_to_pause_;
+  const bool all_fit_;
 
   Bytes needed_;                      // By the jobs that should be running, until the next sample.
   std::vector<Bytes> needed_before_;  // The same, of those in front of each in line.
