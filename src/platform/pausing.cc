@@ -1,6 +1,8 @@
 // Stops, continues and signals the processes of ProcessTrees. A job that has a process group to
 // itself is stopped in one call. Any other shares its group, perhaps with us, and is stopped a
 // process at a time. One that somebody else has stopped is never continued for that.
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <set>
@@ -32,6 +34,7 @@ void ProcessTrees::Forest::Stop(Member& member) {
   ThawAtOurDeath(member);
   member.Signal(SIGSTOP);
   member.stopped = true;
+  ThawAtOurDeath(member);  // It may have changed its group until just now.
 }
 
 void ProcessTrees::Forest::PrepareToContinue(std::span<Member* const> members) {
@@ -53,7 +56,8 @@ void ProcessTrees::Forest::Continue(Member& member) {
 // It is aimed at whole groups, since hundreds of processes may be stopped.
 void ProcessTrees::Forest::ThawAtOurDeath(const Member& member) {
   if (!member.tree->trunk->is_of_descendants && !member.is_outsider) return;  // It dies with us.
-  const pid_t target = member.stat().group > 0 ? -member.stat().group : member.pid();
+  const pid_t group = member.stopped ? ::getpgid(member.pid()) : member.stat().group;
+  const pid_t target = group > 0 ? -group : member.pid();
   const auto [thaw, is_new] = thaws_.try_emplace(target, SIGCONT);
   if (is_new) thaw->second.AimAt(target);
 }
@@ -99,6 +103,7 @@ void ProcessTrees::Forest::Enforce(Tree& tree) {
     const ProcessStat& stat = member->stat();
     stands_still &= IsStopped(stat) || !stat.alive();
     if (MustStop(*member) && !IsStopped(stat)) Stop(*member);
+    if (member->stopped && !thaws_.contains(-stat.group)) ThawAtOurDeath(*member);
     // su and sudo stop themselves when their child is stopped, and wait to be continued. Ctrl-Z
     // looks the same, but soon stops us too.
     if (!braked_.empty()) continue;

@@ -129,10 +129,12 @@ TEST(Sprints, AWatcherThatIsStarvedOfTheCoresPausesEarlier) {
 
 TEST(Scripts, ThoseThatDoNotFitTogetherAreNeverEvicted) {
   for (const Bytes size : {150_MiB, 250_MiB, 330_MiB}) {
-    const Tally tally =
-        FirstBuild({.memory = 512_MiB, .max_jobs = 8}, {8, Script(Sprinter(size, 300_MiB, 300ms))});
-    EXPECT_TRUE(tally.finished);
-    EXPECT_EQ(tally.evictions + tally.kernel_kills, 0) << FormatBytes(size);
+    for (const Bytes disk : {500_MiB, 0_MiB}) {
+      const Tally tally = FirstBuild({.memory = 512_MiB, .max_jobs = 8, .disk = disk},
+                                     {8, Script(Sprinter(size, 300_MiB, 300ms))});
+      EXPECT_TRUE(tally.finished);
+      EXPECT_EQ(tally.evictions + tally.kernel_kills, 0) << FormatBytes(size);
+    }
   }
 }
 

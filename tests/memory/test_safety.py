@@ -145,13 +145,6 @@ def test_an_evicted_script_gets_to_release_its_lock(new_project):
     assert "data" in project.build_unharmed().decided("evict")
 
 
-def test_unknown_scripts_that_do_not_fit_together_are_never_evicted(new_project):
-    project = new_project(560 if SANITIZED else 512)
-    for i in range(4):
-        project.edge(f"d{i}", hog_command(f"d{i}", tool="hog", size=330, rate=400, hold=0.1))
-    assert project.build_unharmed().decided("evict") == []
-
-
 def test_after_a_rerun_a_build_with_a_phony_edge_still_builds_everything(new_project):
     project = new_project(1024)
     project.edge("a", killed_once("a", "exit 137"))
