@@ -373,8 +373,10 @@ Seconds Core::NextSample(bool has_alarm) const {
     if (job->ending()) interval = std::min(interval, tuning.waiting_sample);
     if (job->attempt->move) interval = std::min(interval, tuning.waiting_sample / 2);
   }
-  // Where nothing can be parked, jobs are paused by their own sizes, long before the limit.
-  if (!(has_alarm && now_.moves_work) && !now_.running.empty()) {
+  // The alarm stops jobs only at the real limit. Under a budget, or where nothing can be parked,
+  // they are paused long before that.
+  const bool is_budgeted = now_.room.margin < now_.room.headroom - now_.room.reserve;
+  if ((!has_alarm || !now_.moves_work || is_budgeted) && !now_.running.empty()) {
     interval = std::min<Seconds>(interval, 0.5s * (now_.room.margin / fastest));
   }
   // A build tool soon replaces a part that has ended, and the new one is best held while tiny.
