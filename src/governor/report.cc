@@ -38,7 +38,8 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
 
   // Keeping jobs off busy cores costs nothing. It is worth a word only if they would not have fit.
   const bool waiting = hold == Hold::kMemory || hold == Hold::kAlone || hold == Hold::kOthers;
-  const bool kept_off = hold == Hold::kCores && used + now_.others.used > now_.room.capacity / 2;
+  const Bytes claimed = used + now_.others.used + now_.others.yet_to_grow;
+  const bool kept_off = hold == Hold::kCores && claimed > now_.room.capacity / 2;
   if (waiting) unclaimed_wait_ += now_.since_last;
   if (waiting || kept_off || paused > 0) held_back_ += now_.since_last;
   summary_.mattered |= held_back_ > kNoticeableWait;

@@ -40,6 +40,9 @@ void SuspendSelf() {
   plain.sa_handler = SIG_DFL;
   ::sigaction(SIGTSTP, &plain, &handler);
   ::raise(SIGTSTP);  // Before unblocking, so that it is one stop with any that is pending.
+  // A SIGCONT from now on cancels it, but one whose handler was only just running would not.
+  const timespec at_once{};
+  if (has_been_continued) ::sigtimedwait(&stop, nullptr, &at_once);
   ::pthread_sigmask(SIG_UNBLOCK, &stop, &mask);
   ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   ::sigaction(SIGTSTP, &handler, nullptr);
