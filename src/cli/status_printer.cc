@@ -1,6 +1,4 @@
 #include "cli/status_printer.h"
-#include "platform/program.h"
-#include "reports/recent_builds.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -9,6 +7,8 @@
 #include "base/escape_codes.h"
 #include "base/text.h"
 #include "ninja/tools/messages.h"
+#include "platform/program.h"
+#include "reports/recent_builds.h"
 
 namespace headroom {
 namespace {

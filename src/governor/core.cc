@@ -42,14 +42,6 @@ void Core::Offer(JobId id) {
   queue_.Add(job);
 }
 
-void Core::Withdraw(JobId id) {
-  Job& job = jobs_.at(id);
-  if (job.state != State::kWaiting) return;
-  job.state = State::kPlanned;
-  queue_.Remove(job);
-  if (chosen_ == &job) StopWaiting();
-}
-
 // Whether the largest jobs that may run at once are known to be too much together.
 bool Core::WouldOverfill() {
   std::vector<Bytes> peaks;

@@ -56,7 +56,6 @@ class Core {
 
   void Add(JobId id, JobSpec spec);
   void Offer(JobId id);
-  void Withdraw(JobId id);
 
   // `preferred`, if memory is so plentiful that nothing need be weighed. Otherwise ask Choose,
   // after a fresh sample.

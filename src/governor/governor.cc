@@ -146,11 +146,6 @@ void Governor::Offer(JobId id) {
   if (enabled_) core_.Offer(id);
 }
 
-void Governor::Withdraw(JobId id) {
-  const Lock lock(mutex_);
-  if (enabled_) core_.Withdraw(id);
-}
-
 std::optional<JobId> Governor::Admit(JobId preferred) {
   if (exhausted_) return std::nullopt;
   if (!enabled_) return preferred;

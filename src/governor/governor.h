@@ -53,7 +53,6 @@ class Governor {
 
   void Add(JobId id, JobSpec spec);
   void Offer(JobId id);
-  void Withdraw(JobId id);  // It was offered, and is no longer wanted.
 
   // The offered job that may start now: `preferred`, while memory is plentiful. Asking commits to
   // nothing. There can be none even with no job running, while others hold the memory.

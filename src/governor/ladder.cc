@@ -70,7 +70,7 @@ void Core::Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& si
   if (job.ending()) return;
   if (signalled_) return End(now, job, SIGTERM);
   if (exit.moves.has_killed && !stopping_) return BlameDisk(now, job, exit.moves);
-  if (exit.succeeded() || exit.unseen || stopping_) return;
+  if (exit.succeeded() || stopping_) return;
   if (!job.may_rerun() && !now_.is_ending) report_.MayHaveTimedOut(run.longest_paused_part);
   if (!job.may_rerun() && !run.killed_parts.empty()) {
     run.verdict = {Blame::kMemory};

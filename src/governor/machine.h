@@ -98,7 +98,6 @@ struct Exit {
   int signal = 0;  // If not zero, what killed it.
   Bytes peak;      // The kernel's figure, which fills in for what fell between samples.
   std::string output;
-  bool unseen = false;  // Someone else ended it or took it away, so there is nothing to judge.
   // After a failure: the limits that make a call fail, where a cgroup's would kill.
   std::optional<MemoryLimit> allocation_limit;
   std::optional<int64_t> process_limit;

@@ -87,13 +87,13 @@ class Reliever {
         leader_(LeaderOf(now, line_)),
         // The watcher shares the cores with the jobs, so the more of them run, the longer it takes.
         time_to_pause_(std::max(tuning_.reaction_time, now.lag * tuning_.lags_to_pause)),
-        all_fit_(AllAreExpectedToFit() && !IsAtTheWall()) {}
+        at_the_wall_(IsAtTheWall()),
+        all_fit_(!at_the_wall_ && AllAreExpectedToFit()) {}
 
   Relief Decide() {
-    const bool at_the_wall = IsAtTheWall();
-    PauseAndResume(at_the_wall);
+    PauseAndResume();
     // The next sample shows the new parts, and room is then made among them.
-    const bool is_coming = Divide(at_the_wall) || MakeRoom();
+    const bool is_coming = Divide() || MakeRoom();
     if (leader_ != nullptr) Lead(is_coming);
     if (!is_coming) BringOneBack();
     SpillOrEnd(is_coming);
@@ -165,7 +165,7 @@ class Reliever {
     return held > now_.room.capacity * tuning_.waiting_share && !now_.is_ending;
   }
 
-  void PauseAndResume(bool at_the_wall) {
+  void PauseAndResume() {
     const bool too_many_wait = TooManyWait();
     Bytes promised;
     for (Job* job : line_) {
@@ -176,9 +176,9 @@ class Reliever {
       const bool must_wait = IsSurplus(*job) || (too_many_wait && StartsParts(*job));
       // Jobs beyond the cores gain nothing by running, and would only fill the memory sooner.
       const bool wants_room =
-          must_run || (!must_wait && (HasCore(*job) || !(at_the_wall || job->paused())));
+          must_run || (!must_wait && (HasCore(*job) || !(at_the_wall_ || job->paused())));
       if (wants_room) {
-        needed_ += (at_the_wall || job->paused() ? Surge(*job) : Bytes()) + run.usage.moves.parked;
+        needed_ += (at_the_wall_ || job->paused() ? Surge(*job) : Bytes()) + run.usage.moves.parked;
         busy_ += run.busy;
         if (run.working && !StartsParts(*job)) ++parts_at_work_[job->host];
       }
@@ -197,11 +197,11 @@ class Reliever {
   }
 
   // Returns whether any job is to be divided, or divided more finely.
-  bool Divide(bool at_the_wall) {
+  bool Divide() {
     bool any = false;
     for (Job* job : line_) {
       const Attempt& run = *job->attempt;
-      const bool is_tight = at_the_wall && now_.moves_work && job->CanMove(now_);
+      const bool is_tight = at_the_wall_ && now_.moves_work && job->CanMove(now_);
       if (!(is_tight || run.narrowed) || !job->CanPause() || run.move || run.is_parked()) continue;
       const bool is_compiler = job->spec.traits.is_toolchain();
       const Division division{.least = is_compiler ? tuning_.small
@@ -397,6 +397,7 @@ class Reliever {
   const std::vector<Job*> line_;
   Job* leader_;
   const Seconds time_to_pause_;
+  const bool at_the_wall_;
   const bool all_fit_;
 
   Bytes needed_;                      // By the jobs that should be running, until the next sample.

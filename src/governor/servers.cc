@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "governor/division.h"
+#include "governor/tuning.h"
 #include "platform/clock.h"
 #include "toolchain/invocation.h"
 #include "toolchain/operands.h"
@@ -11,7 +12,7 @@
 namespace headroom {
 namespace {
 
-constexpr Bytes kLargestClient = 96_MiB;
+constexpr Bytes kLargestClient = Tuning().largest_client;
 // A new process may yet turn into a compiler, and its client may yet be seen to wait.
 constexpr Seconds kTimeToTell = 1s;
 

@@ -32,7 +32,7 @@ namespace {
 
 constexpr size_t kGuardianLine = 32;
 constexpr std::chrono::milliseconds kGuardianDelay(10);
-constexpr int kDescriptorsForFuses = 256;  // With fewer, they would take the place of jobs.
+constexpr int kDescriptorsForTriggers = 256;  // With fewer, they would take the place of jobs.
 
 // Its input is the pipe and its output the list. It waits for our exit to complete, since until
 // then the kernel would hang up a group that it stops. The /proc of another pid namespace is of no
@@ -62,7 +62,7 @@ done
 kill -KILL $groups $doomed)sh";
 
 // Either end may be the first to close, so both are set alike.
-void SetFuse(const std::array<Fd, 2>& trigger, int command, int value) {
+void SetTrigger(const std::array<Fd, 2>& trigger, int command, int value) {
   for (const Fd& end : trigger) {
     if (end.valid()) ::fcntl(end.get(), command, value);
   }
@@ -99,10 +99,10 @@ std::optional<size_t> Guardian::TakeLine() {
 }
 
 bool Guardian::Postpone(size_t line) {
-  if (DescriptorLimit() < kDescriptorsForFuses) return false;
+  if (DescriptorLimit() < kDescriptorsForTriggers) return false;
   if (line >= triggers_.size() || !OpenPipe(triggers_[line][0], triggers_[line][1])) return false;
-  SetFuse(triggers_[line], F_SETSIG, SIGKILL);
-  SetFuse(triggers_[line], F_SETFL, O_ASYNC);
+  SetTrigger(triggers_[line], F_SETSIG, SIGKILL);
+  SetTrigger(triggers_[line], F_SETFL, O_ASYNC);
   timer_is_set_ = timer_is_set_ || timer_.Start([this] {
     std::unique_lock lock(mutex_);
     if (!ended_.wait_for(lock, kGuardianDelay, [this] { return stop_waiting_; })) StartShell();
@@ -132,7 +132,7 @@ void Guardian::StartShell() {
   if (error != 0) return;
   pipe_ = std::move(write_end);
   // A trigger would orphan the descendants before the shell could find them.
-  for (const Trigger& trigger : triggers_) SetFuse(trigger, F_SETFL, 0);
+  for (const Trigger& trigger : triggers_) SetTrigger(trigger, F_SETFL, 0);
 }
 
 Guardian::~Guardian() {
@@ -174,7 +174,7 @@ Guardian::Entry::~Entry() {
 
 void Guardian::Entry::Set(pid_t pid, int64_t start_ticks) const {
   if (!guardian_) return;
-  if (line_ < guardian_->triggers_.size()) SetFuse(guardian_->triggers_[line_], F_SETOWN, -pid);
+  if (line_ < guardian_->triggers_.size()) SetTrigger(guardian_->triggers_[line_], F_SETOWN, -pid);
   std::array<char, kGuardianLine> text{};
   text.fill(' ');
   text.back() = '\n';

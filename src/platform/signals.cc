@@ -27,12 +27,17 @@ void KeepChildStatuses() { ::signal(SIGCHLD, SIG_DFL); }
 
 void SignalSelf(int signal) { ::raise(signal); }
 
-void SuspendSelf() {
+sigset_t OnlyStop() {
   sigset_t stop;
-  sigset_t mask;
-  sigset_t pending;
   ::sigemptyset(&stop);
   ::sigaddset(&stop, SIGTSTP);
+  return stop;
+}
+
+void SuspendSelf() {
+  const sigset_t stop = OnlyStop();
+  sigset_t mask;
+  sigset_t pending;
   ::sigpending(&pending);
   if (::sigismember(&pending, SIGCONT) == 1 || has_been_continued) return;
   struct sigaction plain {};

@@ -24,6 +24,8 @@ void KeepChildStatuses();
 
 void SignalSelf(int signal);
 
+sigset_t OnlyStop();  // The set that holds just SIGTSTP.
+
 // Stops this whole process as an unhandled SIGTSTP would, from any thread. Returns after SIGCONT,
 // or at once in an orphaned group, or if SIGCONT has already followed the SIGTSTP.
 void SuspendSelf();

@@ -16,16 +16,10 @@
 #include "base/text.h"
 #include "platform/children.h"
 #include "platform/file.h"
+#include "platform/signals.h"
 
 namespace headroom {
 namespace {
-
-sigset_t OnlyStop() {
-  sigset_t stop;
-  ::sigemptyset(&stop);
-  ::sigaddset(&stop, SIGTSTP);
-  return stop;
-}
 
 std::array<Fd, 2> NewPipe() {
   std::array<int, 2> ends = {-1, -1};
