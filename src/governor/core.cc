@@ -394,6 +394,9 @@ Alarm Core::NextAlarm() const {
       .sample_at_growth = std::max(room.margin / 4, step),
       .stop_at_growth = room.headroom - room.reserve / 4,
       .sprint = tuning.sprint_per_core * std::clamp(now_.cores, 2.0, tuning.sprinting_cores)};
+  // A verdict must know that memory was low, since earlyoom may strike soon after.
+  const Bytes until_low = std::max(room.headroom - room.limit * tuning.low_share, 1_MiB);
+  if (!room.is_low) alarm.sample_at_growth = std::min(alarm.sample_at_growth, until_low);
   bool has_build = false;
   bool has_work = false;
   for (const Job* job : now_.running) {
