@@ -16,11 +16,6 @@ void CancelBuild(int signal) {
   signalled_builder.load()->Cancel(signal == SIGPIPE ? SIGTERM : signal);
 }
 
-void SuspendBuild(int signal) {
-  NoteJobControl(signal);
-  signalled_builder.load()->Suspend();
-}
-
 }  // namespace
 
 BuildSignals::BuildSignals(Builder& builder, bool suspends_jobs) {
@@ -29,9 +24,7 @@ BuildSignals::BuildSignals(Builder& builder, bool suspends_jobs) {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) handlers_.emplace_back(signal, CancelBuild);
   // Whoever ignores SIGPIPE wants the build to go on unheard, and its commands to inherit that.
   handlers_.emplace_back(SIGPIPE, CancelBuild, /*unless_ignored=*/true);
-  if (!suspends_jobs) return;
-  handlers_.emplace_back(SIGTSTP, SuspendBuild, /*unless_ignored=*/true);
-  handlers_.emplace_back(SIGCONT, NoteJobControl, /*unless_ignored=*/true);
+  if (suspends_jobs) stop_.emplace();
 }
 
 BuildSignals::~BuildSignals() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <optional>
 
 #include "engine/headroom.h"
 #include "platform/signals.h"
@@ -20,6 +21,7 @@ class BuildSignals {
 
  private:
   std::list<SignalHandler> handlers_;
+  std::optional<KeptStop> stop_;
 };
 
 }  // namespace headroom

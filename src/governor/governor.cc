@@ -70,10 +70,11 @@ void Governor::Watch() {
     poller.Clear();
     poller.Add(watcher_waker_->fd());
     poller.Add(suspension_->fd());
+    poller.Add(KeptStop::fd());
     machine_.AddBells(poller);
     poller.Wait(until - machine_.Now());
     if (poller.ready(0)) watcher_waker_->Reset();
-    has_rung = poller.IsAnyReadyFrom(2);
+    has_rung = poller.IsAnyReadyFrom(3);
   }
 }
 
@@ -233,6 +234,7 @@ std::optional<Outcome> Governor::Wait(std::span<const int> wakers, Seconds longe
   std::vector<int> all_wakers(wakers.begin(), wakers.end());
   if (suspension_ != nullptr) {
     all_wakers.push_back(has_watcher_ ? client_waker_->fd() : suspension_->fd());
+    if (!has_watcher_) all_wakers.push_back(KeptStop::fd());
   }
   const Seconds deadline = machine_.Now() + longest;
   bool keeps_waiting = std::exchange(asked_, false);

@@ -20,12 +20,14 @@
 
 #include "base/result.h"
 #include "governor/core.h"
+#include "platform/signals.h"
 #include "platform/thread.h"
 #include "platform/waker.h"
 
 namespace headroom {
 
-// How a signal handler asks for the jobs and this process to be stopped, as by Ctrl-Z.
+// How a signal handler, or a SIGTSTP that is kept pending, asks for the jobs and this process to
+// be stopped, as by Ctrl-Z.
 class Suspension {
  public:
   void Request() noexcept {
@@ -34,7 +36,7 @@ class Suspension {
   }
   bool Take() {
     waker_.Reset();  // Whether asked or not, or a wake that came late would stay for good.
-    return requested_.exchange(false);
+    return requested_.exchange(false) || KeptStop::IsPending();
   }
   int fd() const { return waker_.fd(); }
 

@@ -19,6 +19,7 @@
 #include "platform/cgroups.h"
 #include "platform/children.h"
 #include "platform/kernel_file.h"
+#include "platform/signals.h"
 
 namespace headroom {
 namespace {
@@ -88,7 +89,9 @@ bool LeaveTerminal(const Launch& launch) {
     if (options.first_to_die) VolunteerToDie();
     // Our handlers must not run in the child, where they would act on our memory.
     for (const int number : options.handled_signals) std::signal(number, SIG_DFL);
-    ::sigprocmask(SIG_SETMASK, &launch.mask, nullptr);
+    sigset_t mask = launch.mask;
+    if (KeptStop::fd() >= 0) ::sigdelset(&mask, SIGTSTP);
+    ::sigprocmask(SIG_SETMASK, &mask, nullptr);
     ::execve(launch.arguments[0], const_cast<char* const*>(launch.arguments.data()),
              const_cast<char* const*>(launch.environment));
   }

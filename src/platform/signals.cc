@@ -1,12 +1,14 @@
 #include "platform/signals.h"
 
+#include <sys/signalfd.h>
+
 #include <atomic>
 
 namespace headroom {
 namespace {
 
-// NOLINTNEXTLINE(*-non-const-global-variables): a signal handler has no other way to its state.
-std::atomic<bool> has_been_continued;
+// NOLINTNEXTLINE(*-non-const-global-variables): what a signal does is the whole process's state.
+std::atomic<int> kept_stop_fd = -1;
 
 }  // namespace
 
@@ -17,7 +19,6 @@ SignalHandler::SignalHandler(int signal, void (*handler)(int), bool unless_ignor
   struct sigaction action {};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
-  ::sigaddset(&action.sa_mask, SIGCONT);  // So that it is noted after the SIGTSTP that it follows.
   ::sigaction(signal, &action, nullptr);
 }
 
@@ -34,25 +35,44 @@ sigset_t OnlyStop() {
   return stop;
 }
 
+KeptStop::KeptStop() {
+  struct sigaction action {};
+  sigset_t mask;
+  ::sigaction(SIGTSTP, nullptr, &action);
+  ::pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  if (action.sa_handler != SIG_DFL || ::sigismember(&mask, SIGTSTP) == 1) return;
+  const sigset_t stop = OnlyStop();
+  fd_ = Fd(::signalfd(-1, &stop, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (fd_.get() < 0) return;
+  ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+  kept_stop_fd = fd_.get();
+}
+
+KeptStop::~KeptStop() {
+  if (fd_.get() < 0) return;
+  kept_stop_fd = -1;
+  const sigset_t stop = OnlyStop();
+  ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+}
+
+int KeptStop::fd() { return kept_stop_fd; }
+
+bool KeptStop::IsPending() {
+  sigset_t pending;
+  return fd() >= 0 && ::sigpending(&pending) == 0 && ::sigismember(&pending, SIGTSTP) == 1;
+}
+
 void SuspendSelf() {
   const sigset_t stop = OnlyStop();
   sigset_t mask;
-  sigset_t pending;
-  ::sigpending(&pending);
-  if (::sigismember(&pending, SIGCONT) == 1 || has_been_continued) return;
   struct sigaction plain {};
   struct sigaction handler {};
   plain.sa_handler = SIG_DFL;
   ::sigaction(SIGTSTP, &plain, &handler);
-  ::raise(SIGTSTP);  // Before unblocking, so that it is one stop with any that is pending.
-  // A SIGCONT from now on cancels it, but one whose handler was only just running would not.
-  const timespec at_once{};
-  if (has_been_continued) ::sigtimedwait(&stop, nullptr, &at_once);
+  if (KeptStop::fd() < 0) ::raise(SIGTSTP);
   ::pthread_sigmask(SIG_UNBLOCK, &stop, &mask);
   ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   ::sigaction(SIGTSTP, &handler, nullptr);
 }
-
-void NoteJobControl(int signal) { has_been_continued = signal == SIGCONT; }
 
 }  // namespace headroom
