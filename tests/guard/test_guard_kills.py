@@ -60,7 +60,9 @@ def test_held_compilers_do_not_all_start_when_the_build_is_cancelled(guarded, se
     send(build.process.pid, number)
     if (send, number) == (os.kill, signal.SIGHUP):  # Then make waits for its children.
         (project / "go").touch()
-    assert build.finish().status == -number
+    result = build.finish()
+    # If the signal reaches make just as it reaps a child, it waits for that one again and fails.
+    assert result.status == (2 if "make: *** wait: No child" in result.log else -number)
     (project / "go").touch()
     wait_for(lambda: not project.processes(), "every process to end")
     assert project.limit.oom_kills() == 0
