@@ -12,8 +12,10 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +33,9 @@ class Project:
     targets: str
     # If set, only compiles drawn by a hash of their names, up to this much CPU time.
     sample_seconds: int | None = None
+    # A setup.py needs a whole PyTorch. Its headers, in torch/include, are enough for the compiles,
+    # so we write their manifest: for these sources, with `options` as the flags.
+    sources: str = ""
 
 
 PROJECTS = {
@@ -80,17 +85,42 @@ PROJECTS = {
         "xgboost",
         380,
     ),
-    # Its setup.py needs a whole PyTorch. The headers, in torch/include, are enough for the kernels.
-    "flash-attn": Project(
-        "flash-attn 2.8.3.post2, CUDA for sm_80: the kernels", "flash-attn", "", "all", 480
+    "capnproto": Project(
+        "Cap'n Proto 0.9.2, RelWithDebInfo, whole: the libraries, the tools and the tests",
+        "capnproto",
+        "-DCMAKE_BUILD_TYPE=RelWithDebInfo -DBUILD_TESTING=ON -DWITH_OPENSSL=OFF",
+        "all",
     ),
+    "flash-attn": Project(
+        "flash-attn 2.8.3.post2, CUDA for sm_80: the kernels",
+        "flash-attn",
+        "-I{0}/csrc/flash_attn -I{0}/csrc/flash_attn/src -I{0}/csrc/cutlass/include"
+        " --expt-extended-lambda --use_fast_math",
+        "all",
+        480,
+        sources="csrc/flash_attn/src/*.cu",
+    ),
+    **{
+        name: Project(
+            f"{name} {version}, CUDA for sm_80: every compile of its PyTorch extensions",
+            name,
+            "-I{0}/csrc -DWITH_PYTHON -DWITH_CUDA -DAT_PARALLEL_OPENMP",
+            "all",
+            sources="csrc/**/*.c[pu]*",
+        )
+        for name, version in (("torch-cluster", "1.6.3"), ("torch-scatter", "2.1.2"))
+    },
 }
 
-FLASH_ATTN_RULE = """rule nvcc
-  command = nvcc -I{0}/csrc/flash_attn -I{0}/csrc/flash_attn/src -I{0}/csrc/cutlass/include $
-    -I{0}/../torch/include -c $in -o $out -O3 -std=c++20 --compiler-options -fPIC $
-    --expt-relaxed-constexpr --expt-extended-lambda --use_fast_math $
-    -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE -gencode arch=compute_80,code=sm_80
+EXTENSION_RULES = """flags = {flags} -O3 -std=c++20 -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE $
+    -I../torch/include -I../torch/include/torch/csrc/api/include -I{python} -I{cuda}/include
+rule cpp
+  command = c++ $flags -fPIC -fopenmp -c $in -o $out
+rule cu
+  command = nvcc $flags --compiler-options -fPIC --expt-relaxed-constexpr $
+    -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF2_OPERATORS__ $
+    -D__CUDA_NO_BFLOAT16_CONVERSIONS__ $
+    -gencode arch=compute_80,code=sm_80 -c $in -o $out
 """
 
 
@@ -102,16 +132,22 @@ class Edge:
 
 
 def configure(name: str, source: Path, build: Path) -> None:
-    if name != "flash-attn":
-        command = ["cmake", "-GNinja", f"-S{source}", f"-B{build}", *PROJECTS[name].options.split()]
+    project = PROJECTS[name]
+    if not project.sources:
+        command = ["cmake", "-GNinja", f"-S{source}", f"-B{build}", *project.options.split()]
         subprocess.run(command, check=True)
         return
-    kernels = sorted(source.glob("csrc/flash_attn/src/*.cu"))
+    files = [file for file in sorted(source.glob(project.sources)) if file.suffix != ".cuh"]
+    rules = EXTENSION_RULES.format(
+        flags=project.options.format(source),
+        python=sysconfig.get_path("include"),
+        cuda=Path(shutil.which("nvcc") or "").resolve().parents[1],
+    )
     build.mkdir(exist_ok=True)
     (build / "build.ninja").write_text(
-        FLASH_ATTN_RULE.format(source)
-        + "".join(f"build {kernel.stem}.o: nvcc {kernel}\n" for kernel in kernels)
-        + f"build all: phony {' '.join(kernel.stem + '.o' for kernel in kernels)}\n"
+        rules
+        + "".join(f"build {file.stem}.o: {file.suffix[1:]} {file}\n" for file in files)
+        + f"build all: phony {' '.join(file.stem + '.o' for file in files)}\n"
     )
 
 
@@ -238,6 +274,7 @@ def record(folder: Path, name: str) -> None:
         run(output)
     lines = ",\n".join(json.dumps(jobs[output]) for output in edges if output in jobs)
     lines = lines.replace(f"{build}/", "").replace(str(build), ".").replace(f"{folder}/", "../")
+    lines = lines.replace(sysconfig.get_path("include"), "../python/include")
     text = f'{{"version": 1, "about": {json.dumps(about)}, "jobs": [\n{lines}\n]}}\n'
     (Path(__file__).parent / "corpus" / f"{name}.json").write_text(text)
 

@@ -1,6 +1,7 @@
 // Drives the real governor through recorded and generated builds, and prints how it compares with
 // the fastest fixed -j that survives the very same build, and with the lower bound.
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
@@ -20,13 +21,15 @@ constexpr const char* kUsage = R"(usage: simulate CORPUS_FOLDER [OPTION...] [RUL
   --seeds=N      builds of each shape on each machine [2]
   --cores=A,B    the machines [8,32,64]
   --disk=MIB     what their disks move in a second [500]
+  --spare        with memory to spare, over stock Ninja at the same -j
   --only=A,B     only these shapes
   --tuning       other seeds, and not the shapes that nothing may be tuned on
   --each         print each build too
   --ablate       switch each rule off in turn, on the shapes for tuning
 )";
 
-constexpr std::string_view kHeldOutRecordings = ",duckdb,flash-attn,vllm,xgboost,";
+constexpr std::string_view kHeldOutRecordings =
+    ",capnproto,duckdb,flash-attn,torch-cluster,torch-scatter,vllm,xgboost,";
 
 struct Rule {
   std::string_view name;
@@ -51,6 +54,7 @@ struct Options {
   Bytes disk = Computer().disk;
   std::string only;
   bool tuning_only = false;
+  bool spare = false;
   bool each = false;
   bool ablate = false;
   Tuning tuning;
@@ -93,12 +97,13 @@ struct Case {
   Figures learned;
 };
 
-Figures Measure(const Recording& build, const Computer& computer, Log& log) {
+Figures Measure(const Recording& build, const Computer& computer, bool spare, Log& log) {
   const Tally tally = Replay(build, computer, log);
   if (!tally.finished) throw std::runtime_error(build.about + " did not finish");
-  const auto fixed = AtBestFixedJobs(build, computer.cores, computer.max_jobs, computer.memory);
-  return {tally.time / fixed.value().time,
-          tally.time / LowerBound(build, computer.cores, computer.memory),
+  const FixedBuild fixed =
+      spare ? AtFixedJobs(build, computer.cores, computer.max_jobs)
+            : AtBestFixedJobs(build, computer.cores, computer.max_jobs, computer.memory).value();
+  return {tally.time / fixed.time, tally.time / LowerBound(build, computer.cores, computer.memory),
           tally.redone / TotalWork(build), tally.time, tally.kernel_kills};
 }
 
@@ -111,11 +116,12 @@ std::vector<Case> RunAll(const std::vector<Shape>& shapes, const Options& option
       for (uint32_t seed = first_seed; seed < first_seed + options.seeds; ++seed) {
         const Recording build = BuildOf(shape, cores, seed + 1000 * cores);
         Computer computer = ComputerWith(cores, MemoryThatBinds(build, cores, seed));
+        if (options.spare) computer.memory = 16_GiB * cores;
         computer.tuning = options.tuning;
         computer.disk = options.disk;
         Log log;
-        const Figures first = Measure(build, computer, log);
-        const Figures learned = Measure(OnAnotherDay(build, seed), computer, log);
+        const Figures first = Measure(build, computer, options.spare, log);
+        const Figures learned = Measure(OnAnotherDay(build, seed), computer, options.spare, log);
         cases.push_back({&shape, first, learned});
         if (!options.each) continue;
         std::printf(
@@ -245,10 +251,11 @@ bool ReadOption(std::string_view value, Options& options) {
   } else if (name == "--only") {
     options.only = value;
   } else {
-    options.tuning_only |= name == "--tuning";
-    options.each |= name == "--each";
-    options.ablate |= name == "--ablate";
-    return name == "--tuning" || name == "--each" || name == "--ablate";
+    const std::map<std::string_view, bool*> flags = {{"--tuning", &options.tuning_only},
+                                                     {"--spare", &options.spare},
+                                                     {"--each", &options.each},
+                                                     {"--ablate", &options.ablate}};
+    return flags.contains(name) && (*flags.at(name) = true);
   }
   return true;
 }

@@ -45,6 +45,11 @@ std::string FormatBytes(Bytes size) {
   return number + " GiB";
 }
 
+Bytes RoundedUp(Bytes size) {
+  const Bytes step = size < 1000_MiB ? 1_MiB : 1_GiB * 0.1;
+  return step * std::ceil(size / step);
+}
+
 Result<Bytes> ParseBytes(std::string_view text) {
   text = Trim(text);
   const std::optional<Quantity> quantity = SplitQuantity(text);

@@ -50,6 +50,8 @@ constexpr Bytes operator""_GiB(unsigned long long n) {
 
 // "512 MiB" or "1.5 GiB".
 std::string FormatBytes(Bytes size);
+// As far as FormatBytes shows it, so that a figure for enough memory can be used as it stands.
+Bytes RoundedUp(Bytes size);
 
 // Reads a size as people type it: "6g", "6 GB", "1.5Gi", or a count of at least a MiB of bytes.
 // Units are powers of 1024. The error quotes the text; the caller adds where it came from.

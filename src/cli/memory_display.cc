@@ -37,9 +37,7 @@ std::string DiskText(const RunningJob& job) {
 std::string SpilledLine(const std::vector<SpilledJob>& jobs, const MemoryLimit& limit,
                         std::string_view program) {
   const SpilledJob& largest = *std::ranges::max_element(jobs, {}, &SpilledJob::enough_bytes);
-  // Rounded up as it will be shown, so that the figure can be used as it stands.
-  const Bytes step = Bytes(largest.enough_bytes) < 1000_MiB ? 1_MiB : 1_GiB * 0.1;
-  const Bytes enough = step * std::ceil(Bytes(largest.enough_bytes) / step);
+  const Bytes enough = RoundedUp(Bytes(largest.enough_bytes));
   return Concat(
       program, ": ", largest.output, " (", SizeText(largest.peak_bytes), ")",
       jobs.size() > 1 ? Concat(" and ", Counted(jobs.size() - 1, "other job"), " were") : " was",

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
-#include "governor/child_settings.h"
+#include "host/child_settings.h"
 #include "platform/program.h"
 
 namespace headroom {

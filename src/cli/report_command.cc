@@ -21,7 +21,6 @@ namespace {
 
 using Ending = Timeline::Ending;
 
-constexpr size_t kHeaviestShown = 10;
 constexpr size_t kHeaviestInJson = 100;
 constexpr size_t kBuildsListed = 10;
 constexpr size_t kWidestPath = 72;
@@ -31,15 +30,6 @@ std::string TitleOf(const RecentBuild& build) {
                       std::chrono::milliseconds(build.runs.front().began_ms);
   return Concat(build.program(), " in ", EndOfPath(build.folder(), kWidestPath), ", begun ",
                 FormatDuration(std::max<Seconds>(age, 0s)), " ago");
-}
-
-std::string NeedsLine(const Timeline& timeline, const Account& account) {
-  if (account.failed + account.unfinished > 0) {
-    return "How much memory is enough is not known, since the build did not finish.\n";
-  }
-  return Concat("With ", FormatBytes(AmpleFor(timeline)),
-                " or more, memory is not the bottleneck on ",
-                Counted(timeline.heading.cores, "processor"), ".\n");
 }
 
 std::string BuildAsText(const RecentBuild& build) {
@@ -52,15 +42,8 @@ std::string BuildAsText(const RecentBuild& build) {
     text += Concat(name, ':', std::string(kNameWidth - name.size() - 1, ' '), value,
                    note.empty() ? "" : Concat(" (", note, ')'), '\n');
   }
-  text += "\nHeaviest jobs\n" + TableRow({"peak", "time"}, "output");
-  for (const Timeline::Attempt* job : HeaviestOf(build.timeline, kHeaviestShown)) {
-    const bool done = job->ending == Ending::kDone;
-    text += TableRow(
-        {Concat(done ? "" : ">", FormatBytes(job->peak)), FormatDuration(job->end - job->start)},
-        Concat(EndOfPath(job->output, kWidestPath),
-               done ? "" : Concat(" (", Timeline::NameOf(job->ending), ')')));
-  }
-  return Concat(text, '\n', NeedsLine(build.timeline, account));
+  return Concat(text, '\n', HeaviestTable(JobsOf(build.timeline)), '\n',
+                NeedsLine(NeedsOf(build.timeline)));
 }
 
 std::string ListOfBuilds(std::span<const RecentBuild> builds) {
@@ -76,25 +59,17 @@ std::string ListOfBuilds(std::span<const RecentBuild> builds) {
 
 std::string BuildAsJson(const RecentBuild& build) {
   std::vector<std::string> heaviest;
-  for (const Timeline::Attempt* job : HeaviestOf(build.timeline, kHeaviestInJson)) {
-    heaviest.push_back(JsonObject()
-                           .Text("output", job->output)
-                           .Integer("peak_bytes", job->peak.count())
-                           .Boolean("lower_bound", job->ending != Ending::kDone)
-                           .Number("seconds", (job->end - job->start).count())
-                           .Close());
+  const std::vector<SizedJob> jobs = JobsOf(build.timeline);
+  for (const SizedJob* job : Heaviest(jobs, kHeaviestInJson)) {
+    heaviest.push_back(JsonOf(*job).Close());
   }
-  const Account account = AccountOf(build.timeline);
-  return JsonOf(account)
-      .Text("program", build.program())
+  JsonObject json = JsonOf(AccountOf(build.timeline));
+  json.Text("program", build.program())
       .Text("folder", build.folder())
       .Integer("began", build.runs.front().began_ms / 1000)
-      .Integer("runs", static_cast<int64_t>(build.runs.size()))
-      .Integer("processors", build.timeline.heading.cores)
-      .Integer("ample_bytes", AmpleFor(build.timeline).count())
-      .Boolean("ample_is_lower_bound", account.failed + account.unfinished > 0)
-      .Array("heaviest", heaviest)
-      .Close();
+      .Integer("runs", static_cast<int64_t>(build.runs.size()));
+  AddNeeds(NeedsOf(build.timeline), json);
+  return json.Array("heaviest", heaviest).Close();
 }
 
 Result<std::string> PageOf(const RecentBuild& build) {

@@ -63,6 +63,7 @@ struct MemoryStatus {
   std::span<const RunningJob> running;
   int64_t other_builds_bytes = 0;  // What the jobs of other builds hold under the same limit.
   double cores = 1;
+  int64_t driver_bytes = 0;  // What make, pip and all else but jobs hold under a cgroup's limit.
 };
 
 // An attempt that did not count. The job runs again.

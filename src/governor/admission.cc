@@ -1,3 +1,6 @@
+// While memory is plentiful the most urgent job starts, and nothing else is weighed. Otherwise no
+// more jobs run than keep the cores busy, and each must fit.
+//
 // A compiler reaches its peak late, so jobs whose peaks do not fit together can still overlap, as
 // long as one ends before the other has grown. The running jobs' curves are therefore added up to a
 // forecast of the free memory, and a job is admitted if its own curve fits into that. If the most
@@ -13,163 +16,249 @@
 namespace headroom {
 namespace {
 
-Bytes Unclaimed(const Situation& now) {
-  return now.room.free - now.others.yet_to_grow -
-         (OthersGoFirst(now) ? now.others.waiting_size : Bytes());
+bool HasOwnWork(const Snapshot& now) {
+  return std::ranges::any_of(now.running, [](const Job* job) { return job->seen().working; });
 }
 
-bool HasOwnWork(const Situation& now) {
-  return std::any_of(now.running.begin(), now.running.end(),
-                     [](const Job* job) { return job->attempt->working; });
-}
-
-bool MustKeepClear(const Situation& now) {
-  const bool for_others =
-      now.others.running_alone || (now.others.wants_alone && OthersGoFirst(now));
-  return (for_others && IsContested(now)) ||
-         std::any_of(now.running.begin(), now.running.end(),
-                     [](const Job* job) { return job->alone && job->attempt->working; });
-}
-
-// Where nothing can be parked, commands that may not bear a restart, and whose kind is still
-// unknown, ramp up: beyond two, they must fit beside each other, each with room to be much larger
-// than expected. Compilers can always be evicted in their favour.
-bool IsSafeToStart(const Situation& now, const Job& job) {
-  if (now.moves_work || job.restartable() || job.estimate.safe < now.room.reserve / 4) return true;
-  int unknown = 0;
-  Bytes allowed = job.estimate.safe;
+bool FitsPool(const Snapshot& now, const Job& job) {
+  const uint32_t pool = Index(job.spec.pool);
+  if (pool >= now.pools.size() || now.pools[pool] == Quota{}) return true;
+  std::optional<Bytes> weight;
   for (const Job* other : now.running) {
-    if (other->restartable() || !other->attempt->working) continue;
-    if (other->estimate.basis != Basis::kFirstGuess) continue;
-    ++unknown;
-    allowed += other->estimate.safe;
+    if (other->spec.pool != job.spec.pool) continue;
+    weight = weight.value_or(Bytes()) + std::max(other->estimate.ahead, other->seen().peak);
   }
-  return unknown < 2 || allowed <= now.room.capacity;
+  return !weight || *weight + job.estimate.peak <= now.pools[pool].Of(now.room.capacity);
 }
 
-// Like jobs that start together peak together, wave after wave. Spaced out, more of them fit.
-bool WouldKeepStep(const Situation& now, const Job& job) {
-  const Estimate& estimate = job.estimate;
-  const double share = estimate.peak / std::max(now.room.capacity, 1_MiB);
-  if (share * std::min<double>(now.cores, now.waiting) < 1) return false;
-  const Seconds gap = estimate.duration * share * estimate.curve.Mean() * now.tuning.stagger;
-  return std::ranges::any_of(now.running, [&](const Job* other) {
-    return other->attempt->work < gap && other->attempt->working &&
-           other->estimate.peak > estimate.peak / 2;
-  });
+}  // namespace
+
+Bytes FreeAtWorst(const Snapshot& now) {
+  Bytes left = now.room.free - now.others.yet_to_grow;
+  for (const Job* job : now.running) left -= AtWorst(now.tuning, job->estimate, job->YetToGrow());
+  return left;
+}
+
+bool StrangersAreInTheWay(const Snapshot& now, const Job& job) {
+  const Bytes reached = WithThreads(now.tuning, job.plan.at_least, job.threads).peak;
+  return job.plan.awaits_strangers && now.room.IsCrowdedBy(now.room.strangers) &&
+         now.room.Until(Pressure::kPressed) < reached * now.tuning.learned_tolerance;
+}
+
+std::vector<Job*> Admission::Candidates(Job& clients_first) {
+  std::vector<Job*> candidates = {&clients_first};
+  if (now_.max_jobs > 1) {
+    candidates = queue_.Heads(now_);
+  } else {
+    EstimateWaiting(now_, clients_first);
+  }
+  const auto is_held = [this](const Job* job) { return !FitsPool(now_, *job); };
+  if (!std::ranges::all_of(candidates, is_held)) std::erase_if(candidates, is_held);
+  return candidates;
+}
+
+const Job* Admission::ChooseFreely(Job& clients_first) {
+  if (now_.running.size() >= most_running_) return nullptr;
+  const Job& job = *Candidates(clients_first).front();
+  if (!IsPlentifulFor(job) || !FitsPool(now_, job)) return nullptr;
+  StopWaiting();
+  return chosen_ = &job;
+}
+
+const Job* Admission::Choose(Job& clients_first) {
+  if (now_.running.size() >= most_running_) {
+    StopWaiting();
+    return nullptr;
+  }
+  const auto [hold, job] = Weigh(Candidates(clients_first));
+  hold_ = hold;
+  chosen_ = job;
+  if (hold == Hold::kNone || hold == Hold::kPool) {
+    waiting_since_.reset();
+  } else if (!waiting_since_) {
+    waiting_since_ = now_.time;
+  }
+  if (hold == Hold::kNone) return job;
+  Seconds shortest = now_.running.empty() ? 0s : job->estimate.duration;
+  for (const Job* other : now_.running) shortest = std::min(shortest, other->estimate.duration);
+  hold_until_ = now_.time + shortest * now_.tuning.x_reconsider;
+  return nullptr;
+}
+
+Admission::Choice Admission::Weigh(std::span<Job* const> candidates) {
+  Job* const head = candidates.front();
+  head_start_ = head->plan.alone ? 0s : queue_.UrgencyOf(*head);
+  if (!FitsPool(now_, *head)) return {Hold::kPool, head};
+  if (IsPlentifulFor(*head)) return {Hold::kNone, head};
+  if (CoresAreBusy()) return {Hold::kCores, head};
+
+  // One thread each packs memory best, as long as there are jobs enough to fill the cores.
+  const int theirs = now_.others.working + (now_.others.waiting_since ? 1 : 0);
+  const auto jobs =
+      static_cast<double>(queue_.size() + now_.running.size()) + (now_.is_contested() ? theirs : 0);
+  const int most_threads = std::max(static_cast<int>(2 * now_.cores / jobs), 1);
+  for (Job* job : candidates) {
+    if (job->threads > most_threads) EstimateWaiting(now_, *job, most_threads);
+  }
+
+  // With nothing at work one job starts, whatever its size, or the build would never end.
+  if (!HasOwnWork(now_) && now_.others.working == 0) {
+    if (ShouldOutwait(*head) || std::ranges::any_of(now_.running, &Job::ending)) {
+      return {Hold::kMemory, head};
+    }
+    return {OthersGoFirst() ? Hold::kOthers : Hold::kNone, head};
+  }
+  const bool needs_others_gone =
+      now_.is_contested() || head->estimate.peak > now_.room.capacity * now_.tuning.contested_share;
+  if (MustKeepClear() || (head->plan.alone && (HasOwnWork(now_) || needs_others_gone))) {
+    return {Hold::kAlone, head};
+  }
+  return Fit(candidates);
+}
+
+Admission::Choice Admission::Fit(std::span<Job* const> candidates) {
+  Job* const head = candidates.front();
+  // What has begun comes first, and freed memory is believed only when it is seen.
+  const bool returns = std::ranges::any_of(
+      now_.running, [](const Job* job) { return job->move() == Action::kBringBack; });
+  const auto is_held = [&](const Job* job) {
+    return job->ending() ||
+           (job->paused() && !(now_.tuning.x_pass > 0 && returns && job->is_parked()));
+  };
+  if (now_.room.thrashing || std::ranges::any_of(now_.running, is_held)) {
+    return {Hold::kMemory, head};
+  }
+  Forecast forecast(now_, now_.room.free - now_.others.yet_to_grow - KeptForOthers(),
+                    head->estimate.duration);
+  const auto may_start = [&](const Job* job) {
+    return (job == head || !job->plan.alone) && forecast.Fits(*job) && !WouldKeepStep(*job);
+  };
+  if (may_start(head)) return {Hold::kNone, head};
+  const Seconds latest = promised_ == head ? promised_for_ - now_.time : Seconds::max();
+  promised_ = head;
+  promised_for_ = now_.time + forecast.Reserve(*head, latest);
+  const auto filler = std::find_if(candidates.begin() + 1, candidates.end(), may_start);
+  if (now_.tuning.x_fill == 0) return {Hold::kMemory, head};
+  return filler == candidates.end() ? Choice{Hold::kMemory, head} : Choice{Hold::kNone, *filler};
+}
+
+bool Admission::IsPlentifulFor(const Job& job) const {
+  if (job.plan.alone || MustKeepClear()) return false;
+  Bytes ours;
+  for (const Job* other : now_.running) ours += other->size() + other->YetToGrow();
+  // An instance that holds enough to make others wait must also wait for them.
+  if (now_.others.waiting_since && ours > now_.room.capacity * now_.tuning.contested_share) {
+    return false;
+  }
+  // Compilers beyond the cores gain nothing, and are the first to be parked if the guess was low.
+  // So they start only if the whole wave that -j allows would fit.
+  Bytes wanted = AtWorst(now_.tuning, job.estimate, job.estimate.peak);
+  if (job.spec.traits.role == Role::kCompile && job.spec.traits.venue == Venue::kOwnTree &&
+      now_.max_jobs > 1) {
+    wanted =
+        std::max(wanted, queue_.Largest(now_.max_jobs - static_cast<int>(now_.running.size())));
+  }
+  return wanted + KeptForOthers() <= FreeAtWorst(now_);
+}
+
+// Instances take turns as the jobs of one build would, most urgent first. Waiting adds to urgency,
+// so that none starves.
+bool Admission::OthersGoFirst() const {
+  return now_.others.waiting_since &&
+         *now_.others.waiting_since < waiting_since_.value_or(now_.time) - head_start_;
+}
+
+bool Admission::CoresAreBusy() const {
+  // Instances that wait for each other share the cores, and the next that is free goes by turn.
+  const Claim& others = now_.others;
+  const bool shared = others.working > 0 && (now_.is_contested() || others.waiting_since);
+  double busy = shared ? others.busy + (OthersGoFirst() ? 1 : 0) : 0;
+  for (const Job* job : now_.running) {
+    if (!job->paused()) busy += job->seen().busy;
+  }
+  return (shared || HasOwnWork(now_)) && busy + 0.5 > std::max(now_.cores, 1.0);
+}
+
+bool Admission::MustKeepClear() const {
+  const bool for_others = now_.others.running_alone || (now_.others.wants_alone && OthersGoFirst());
+  return (for_others && now_.is_contested()) ||
+         std::ranges::any_of(now_.running,
+                             [](const Job* job) { return job->plan.alone && job->seen().working; });
 }
 
 // With nothing at work, whether waiting may yet make room for the job.
-bool ShouldOutwait(const Situation& now, const Job& job) {
-  const Tuning& tuning = now.tuning;
-  if (StrangersAreInTheWay(now, job) && now.room.strangers_still_for < tuning.stranger_patience &&
-      now.now - now.waiting_since.value_or(now.now) < tuning.longest_outwait) {
+bool Admission::ShouldOutwait(const Job& job) const {
+  const Tuning& tuning = now_.tuning;
+  const Seconds waited = now_.time - waiting_since_.value_or(now_.time);
+  if (StrangersAreInTheWay(now_, job) && now_.room.strangers_still_for < tuning.stranger_patience &&
+      waited < tuning.stranger_patience * tuning.most_deaths) {
     return true;
   }
   // An idle job may be a server that never ends, but one that holds memory which is needed gets
   // longer to prove that it is not.
   Bytes held;
-  bool needed = job.deaths > 0 || job.estimate.peak > now.room.free;
-  for (const Job* idle : now.running) {
-    if (!idle->attempt->usage.hosts_ninja && idle->attempt->still_for < tuning.stranger_patience) {
-      held += idle->attempt->size;
-      needed |= idle->alone;
+  bool is_needed = job.plan.deaths > 0 || job.estimate.peak > now_.room.free;
+  for (const Job* idle : now_.running) {
+    if (!idle->seen().usage.hosts_ninja && idle->seen().still_for < tuning.stranger_patience) {
+      held += idle->size();
+      is_needed |= idle->plan.alone;
     }
   }
-  return needed && held > std::min(now.room.reserve / 4, tuning.too_early_to_tell);
+  return is_needed && held > std::min(now_.room.At(Pressure::kCritical), tuning.noticeable);
 }
 
-}  // namespace
-
-bool OthersGoFirst(const Situation& now) {
-  return now.others.waiting_since &&
-         *now.others.waiting_since < now.waiting_since.value_or(now.now) - now.head_start;
-}
-
-bool IsContested(const Situation& now) {
-  return now.others.used + now.others.yet_to_grow + now.others.waiting_size >
-         now.room.capacity * now.tuning.contested_share;
-}
-
-bool IsPlentiful(const Situation& now, const Job& job, int copies) {
-  if (job.alone || MustKeepClear(now)) return false;
-  Bytes left = Unclaimed(now) - job.estimate.worst * copies;
-  Bytes ours;
-  for (const Job* other : now.running) {
-    const Attempt& run = *other->attempt;
-    if (run.working) left -= std::max(other->estimate.worst - run.size, Bytes());
-    ours += run.size + other->YetToGrow();
-  }
-  // Whoever holds enough to make others wait must also wait for them.
-  const bool must_share =
-      now.others.waiting_since && ours > now.room.capacity * now.tuning.contested_share;
-  return left >= Bytes() && !must_share;
-}
-
-bool FitsPool(const Situation& now, const Job& job) {
-  const uint32_t pool = Index(job.spec.pool);
-  if (pool >= now.pools.size() || now.pools[pool] == Quota{}) return true;
-  Bytes weight;
-  bool empty = true;
-  for (const Job* other : now.running) {
-    if (other->spec.pool != job.spec.pool) continue;
-    empty = false;
-    weight += std::max(other->estimate.peak, other->attempt->peak);
-  }
-  return empty || weight + job.estimate.peak <= now.pools[pool].Of(now.room.capacity);
-}
-
-bool CoresAreBusy(const Situation& now) {
-  // Instances that wait for each other share the cores, and the next that is free goes by turn.
-  const bool shared = now.others.working > 0 && (IsContested(now) || now.others.waiting_since);
-  double busy = shared ? now.others.busy + (OthersGoFirst(now) ? 1 : 0) : 0;
-  for (const Job* job : now.running) {
-    if (!job->paused()) busy += job->attempt->busy;
-  }
-  return (shared || HasOwnWork(now)) && busy + 0.5 > std::max(now.cores, 1.0);
-}
-
-bool StrangersAreInTheWay(const Situation& now, const Job& job) {
-  const Bytes reached = WithThreads(now.tuning, job.at_least, job.threads).peak;
-  return job.awaits_strangers && now.room.IsCrowdedBy(now.room.strangers) &&
-         now.room.headroom < reached * now.tuning.learned_tolerance + now.room.reserve / 2;
-}
-
-Admission Admit(const Situation& now, std::span<Job* const> waiting, Promise& promise) {
-  const auto may_start = [&now](const Job* job) {
-    return FitsPool(now, *job) && (job->alone || IsSafeToStart(now, *job));
-  };
-  const auto first = std::find_if(waiting.begin(), waiting.end(), may_start);
-  if (first == waiting.end()) {
-    return {FitsPool(now, *waiting[0]) ? Hold::kMemory : Hold::kPool, waiting[0]};
-  }
-  Job* const head = *first;
-
-  // With nothing at work one job starts, whatever its size, or the build would never end.
-  if (!HasOwnWork(now) && now.others.working == 0) {
-    if (ShouldOutwait(now, *head) || std::ranges::any_of(now.running, &Job::ending)) {
-      return {Hold::kMemory, head};
-    }
-    return {OthersGoFirst(now) ? Hold::kOthers : Hold::kNone, head};
-  }
-  const bool needs_others_gone =
-      IsContested(now) || head->estimate.peak > now.room.capacity * now.tuning.contested_share;
-  if (MustKeepClear(now) || (head->alone && (HasOwnWork(now) || needs_others_gone))) {
-    return {Hold::kAlone, head};
-  }
-
-  for (const Job* job : now.running) {
-    // What has begun comes first, and freed memory is believed only when it is seen.
-    if (job->ending() || job->paused() || now.room.thrashing) return {Hold::kMemory, head};
-  }
-  Forecast forecast(now, Unclaimed(now), head->estimate.duration);
-  if (forecast.Fits(*head) && !WouldKeepStep(now, *head)) return {Hold::kNone, head};
-  const Seconds latest = promise.job == head ? promise.due - now.now : Seconds::max();
-  promise = {head, now.now + forecast.Reserve(*head, latest)};
-  const auto filler = std::find_if(first + 1, waiting.end(), [&](const Job* job) {
-    return !job->alone && forecast.Fits(*job) && may_start(job) && !WouldKeepStep(now, *job);
+// Like jobs that start together peak together, wave after wave. Spaced out, more of them fit.
+bool Admission::WouldKeepStep(const Job& job) const {
+  const Estimate& estimate = job.estimate;
+  const double share = estimate.peak / std::max(now_.room.capacity, 1_MiB);
+  if (share * std::min(now_.cores, static_cast<double>(queue_.size())) < 1) return false;
+  const Seconds gap = estimate.duration * share * estimate.curve.Mean() * now_.tuning.stagger;
+  return std::ranges::any_of(now_.running, [&](const Job* other) {
+    return other->seen().work < gap && other->seen().working &&
+           other->estimate.peak > estimate.peak / 2;
   });
-  return filler == waiting.end() ? Admission{Hold::kMemory, head} : Admission{Hold::kNone, *filler};
+}
+
+void Admission::Started(const Job& job) {
+  queue_.Remove(job);
+  if (promised_ == &job) promised_ = nullptr;
+  if (chosen_ == &job) StopWaiting();
+}
+
+void Admission::StopWaiting() {
+  hold_ = Hold::kNone;
+  chosen_ = nullptr;
+  waiting_since_.reset();
+}
+
+void Admission::HalveWidth(Seconds started, Seconds ended) {
+  // Jobs that were already running when it was last halved fell to the same shortage.
+  if (started < most_running_set_at_) return;
+  most_running_ = std::max<size_t>(std::min(most_running_, now_.running.size() + 1) / 2, 1);
+  most_running_set_at_ = ended;
+}
+
+bool Admission::MayAdmitNow() const {
+  if (hold_ == Hold::kNone || now_.time < hold_until_) return false;
+  return hold_ != Hold::kCores || !CoresAreBusy() || IsPlentifulFor(*chosen_);
+}
+
+bool Admission::WaitsForOthers() const {
+  return OthersGoFirst() || (hold_ == Hold::kCores && CoresAreBusy());
+}
+
+void Admission::AddTo(Claim& claim) const {
+  if (waiting_since_) {
+    claim.waiting_since = *waiting_since_ - head_start_;
+    claim.waiting_size = chosen_->estimate.peak;
+    claim.wants_alone = chosen_->plan.alone;
+  } else if (chosen_ != nullptr && hold_ == Hold::kNone) {
+    // The room of a job that is about to start is claimed before another instance can look.
+    claim.Add({.yet_to_grow = chosen_->estimate.peak,
+               .working = 1,
+               .busy = chosen_->estimate.cores,
+               .running_alone = chosen_->plan.alone});
+  }
 }
 
 }  // namespace headroom

@@ -1,6 +1,7 @@
-// The governor's decisions. The core reads no clock, file or process: it is told of samples and
-// events, moves each job from state to state, and leaves commands to carry out and notices to
-// deliver.
+// Moves each job from state to state. The core reads no clock, file or process: it is told of
+// samples and events, and leaves orders to carry out and notices to deliver. What to do is decided
+// elsewhere: in admission.cc for a job that waits, in relief.cc for one that runs, and in
+// verdict.cc and ladder.cc for one that has failed.
 #pragma once
 
 #include <string>
@@ -8,9 +9,7 @@
 #include <vector>
 
 #include "governor/estimates.h"
-#include "governor/line.h"
-#include "governor/queue.h"
-#include "governor/report.h"
+#include "governor/notices.h"
 
 namespace headroom {
 
@@ -26,28 +25,18 @@ struct GovernorSettings {
 
 // How an attempt ended. All of its processes that could still write are gone.
 struct Outcome {
+  enum class Standing : uint8_t {
+    kCounts,
+    kVoid,      // Undo what it wrote, and offer the job again.
+    kCutShort,  // It failed for good for lack of memory: undo what it wrote.
+  };
+
   JobId job{};
   Exit exit;
-  bool withdrawn = false;  // It does not count: undo what it wrote, and offer the job again.
-  bool cut_short = false;  // It failed for good for lack of memory: undo what it wrote.
+  Standing standing = Standing::kCounts;
   bool bus_error = false;
-  JobMemory memory;
-};
-
-// What the machine is to do to a job's processes.
-struct Command {
-  enum class Kind : uint8_t { kPause, kResume, kSignal, kDivide, kForgetPart };
-
-  JobId job;
-  Kind kind;
-  int signal = 0;
-  Division division{};
-};
-
-struct MoveToOrder {
-  JobId job;
-  Move move;
-  Bytes amount{};
+  std::optional<JobRecord> record;  // Unset if the attempt says nothing new about the job.
+  Seconds waited{};                 // For memory.
 };
 
 class Core {
@@ -56,16 +45,14 @@ class Core {
 
   void Add(JobId id, JobSpec spec);
   void Offer(JobId id);
-
-  // `preferred`, if memory is so plentiful that nothing need be weighed. Otherwise ask Choose,
-  // after a fresh sample.
-  const Job* ChooseFreely(JobId preferred);
-  const Job* Choose(JobId preferred);
-  // The client's own limits allow no start, or it has nothing to offer.
-  void StopWaiting();
+  // As in Admission.
+  const Job* ChooseFreely(JobId first) { return admission_.ChooseFreely(jobs_.at(first)); }
+  const Job* Choose(JobId first);
+  void StopWaiting() { admission_.StopWaiting(); }
+  bool MayAdmitNow() const { return admission_.MayAdmitNow(); }
   // Fills in how the job that was chosen is to be run.
   void Prepare(JobId id, Launch& launch) const;
-  void Started(Seconds now, JobId id, const Launch& launch, uint64_t kernel_kills);
+  void Started(Seconds time, JobId id, const Launch& launch, uint64_t kernel_kills);
   void Describe(JobId id, JobSpec spec);  // Of a part.
 
   // Its jobs are those of now().running, and it was `due` and complete at those times.
@@ -74,58 +61,54 @@ class Core {
   Seconds NextSample(bool has_alarm) const;
   Alarm NextAlarm() const;
   // Everything was stopped since the last sample, and has been let go again.
-  void WasSuspended(Seconds now);
+  void WasSuspended(Seconds time);
 
   // The command has ended. Unless the job is then ending, nothing of it need be waited for.
-  void Exited(Seconds now, JobId id, const Exit& exit, const OutputSigns& signs,
+  void Exited(Seconds time, JobId id, const Exit& exit, const OutputSigns& signs,
               uint64_t kernel_kills);
-  void Conclude(Seconds now, Outcome& outcome);
-  // No attempt counts any more. `signalled` says that all have been told to end.
-  void Stop(bool signalled);
+  void Conclude(Outcome& outcome);
+  // No attempt counts any more. `were_told` says that all have been told to end.
+  void Stop(bool were_told);
   // Ends the parts that depend on us, since they are paused or have memory on disk.
-  void EndHeldParts(int signal);
+  void EndHeldParts();
   void ExpectEnd() { now_.is_ending = true; }
 
-  const Situation& now() const { return now_; }
+  const Snapshot& now() const { return now_; }
   const Job& job(JobId id) const { return jobs_.at(id); }
-  bool is_holding() const { return hold_ != Hold::kNone; }
-  // Whether a job is held, and enough may have changed to ask again.
-  bool MayAdmitNow() const { return is_holding() && now_.now >= hold_until_ && !WaitsForCore(); }
-  // What other instances need to know of us.
-  Claim OwnClaim() const;
-  std::vector<Command> TakeCommands() { return std::exchange(commands_, {}); }
-  std::vector<MoveToOrder> TakeMoves() { return std::exchange(moves_, {}); }
-  // Notices point into parts, which are therefore kept until those have been delivered.
-  std::vector<JobId> TakeEndedParts() { return std::exchange(ended_parts_, {}); }
-  void Erase(JobId part) { jobs_.erase(part); }
-  Report& report() { return report_; }
+  Claim OwnClaim() const;  // What other instances need to know of us.
+  std::vector<Order> TakeOrders() { return std::exchange(orders_, {}); }
+  Notices& notices() { return notices_; }
   MemorySummary Summary() const;
 
  private:
+  // What is kept of a job's parts that have ended, for the verdict on the job.
+  struct PastParts {
+    std::vector<Shortfall> killed;
+    std::pair<Seconds, std::string> longest_paused;
+  };
+  enum class Stage : uint8_t { kBuilding, kStopping, kAllTold };
+
   // In core.cc: from offer to start, and each sample.
-  bool WouldOverfill();
-  bool WaitsForCore() const { return hold_ == Hold::kCores && *binds_ && CoresAreBusy(now_); }
-  bool IsPlentifulFor(const Job& job) const;
-  Bytes LargestProcess() const;  // Of any job, at the last sample.
-  void FindKernelsVictim(const Sample& sample);
-  void Apply(const Measure& measure);
+  Job& Edit(const Job* job) { return jobs_.at(job->id); }
+  bool IsTooLarge(const Job& job) const;
+  void Follow(Job& job, const Usage& usage);
+  void FollowMoves(Job& job);
+  void Apply(const Decision& decision);
   void Resume(Job& job);
-  void End(Seconds now, Job& job, int signal);
+  void End(Seconds time, Job& job, Action how);
   void HurryEnding(Job& job);
 
-  // In ladder.cc: what an attempt teaches, and how the job runs next.
-  JobRecord RecordOf(const Job& job, bool lower_bound) const;
-  JobRecord GuardedRecordOf(const Job& job) const;
-  void NoteGrowth(Job& job);
-  void ConcludeFinished(Seconds now, Job& job, Outcome& outcome);
+  // In core_ends.cc: the end of an attempt.
+  void BlameDisk(Seconds time, Job& job, const MoveProgress& moves);
+  void ConcludeFinished(Job& job, Outcome& outcome);
   void ConcludeDeath(Job& job, Outcome& outcome);
+  Death DeathOf(const Job& job, Bytes strangers) const;
+  void ClearTheWay();
   Bytes StrangersAtDeath(const Job& job);
   Shortfall ShortfallOf(const Job& job, Bytes strangers) const;
-  bool SetAllAside();
-  bool ClimbLadder(Job& job, bool crowded, int& fewer_threads);
 
-  // In parts.cc: the processes of a job that are governed one by one.
-  void Divide(Job& job, Division division);
+  // In core_parts.cc: the processes of a job that are governed one by one.
+  void Divide(Job& job, Bytes part_size);
   void AdoptParts(const Sample& sample);
   bool MustJoinLine(const Job& part) const;
   void AddUpParts(const Sample& sample);
@@ -134,41 +117,21 @@ class Core {
   void ConcludeParts(const Job* host);
   void ConcludePart(Job& part);
 
-  // In moving.cc: parking and spilling.
-  bool IsTooLarge(const Job& job) const;
-  void Order(Job& job, Move move, Bytes amount);
-  void FollowMoves(Job& job);
-  void BlameDisk(Seconds now, Job& job, const MoveProgress& moves);
-  void ConcludeSpilled(Job& job);
-
-  Situation now_;
+  Snapshot now_;
   std::string budget_origin_;
   RoomTracker room_{now_.tuning};
-  Report report_;
+  Admission admission_{now_};
+  KillWatch kills_;
+  Notices notices_;
   std::unordered_map<JobId, Job> jobs_;
   std::unordered_map<std::string, Kind> kinds_;
-  Queue queue_;
-  std::vector<Command> commands_;
-  std::vector<JobId> ended_parts_;
+  std::unordered_map<JobId, std::string> part_names_;
+  std::unordered_map<JobId, PastParts> past_parts_;
+  std::vector<Order> orders_;
+  Stage stage_ = Stage::kBuilding;
   bool has_divided_ = false;  // Since the last sample.
   Seconds stirred_at_{};      // When a job last ended, or a part came or was let go on.
-  std::vector<MoveToOrder> moves_;
-  Bytes wanted_;  // As in Relief.
-
-  // Once memory has bound, the client's order is given up and no more jobs run than keep the cores
-  // busy. Unset until the first job is chosen.
-  std::optional<bool> binds_;
-  Hold hold_ = Hold::kNone;
-  Seconds hold_until_{};
-  const Job* chosen_ = nullptr;  // The one that is held, or else that is about to start.
-  Promise promise_;
-  bool stopping_ = false;
-  bool signalled_ = false;
-
-  size_t most_running_ = SIZE_MAX;  // Lowered when jobs cannot fork.
-  Seconds most_running_set_at_{};
-  std::optional<Seconds> kernel_killed_at_;
-  Bytes largest_process_;  // Just before that.
+  Bytes wanted_;              // As in Relief.
 };
 
 }  // namespace headroom

@@ -9,7 +9,7 @@ namespace {
 constexpr double kStepGrowth = 1.06;
 
 bool HasEndInSight(const Job& job) {
-  return job.estimate.duration > 0s && (!job.attempt || job.attempt->working);
+  return job.estimate.duration > 0s && (!job.attempt || job.seen().working);
 }
 
 }  // namespace
@@ -18,16 +18,15 @@ template <class Visit>
 bool Forecast::Follow(const Job& job, int first_step, const Visit& visit) const {
   const Tuning& tuning = now_.tuning;
   const Estimate& estimate = job.estimate;
-  const Bytes most = job.attempt ? job.attempt->size + job.YetToGrow() : estimate.peak;
-  const Bytes taken = job.attempt && job.IsSetAside(tuning) ? job.attempt->size : Bytes();
+  Bytes most = job.attempt ? job.size() + job.YetToGrow() : estimate.peak;
+  const Bytes taken = job.attempt && job.is_set_aside() && !job.move() ? job.size() : Bytes();
   const double pace = HasEndInSight(job) ? 1s / estimate.duration : 0;
   // Counting on the low parts of a curve relies on pausing the job in time.
-  const bool follows_curve =
-      pace > 0 && tuning.follow_curves &&
-      estimate.peak * (2 * pace * tuning.late_samples.count()) < now_.room.reserve;
-  const bool bold = estimate.is_guess() && job.restartable() &&
-                    now_.work_lost <= now_.work_done * tuning.affordable_loss;
-  const Bytes peak = estimate.peak * (bold ? tuning.bold_share : 1);
+  const bool follows_curve = pace > 0 && tuning.x_curves > 0 &&
+                             estimate.peak * (2 * pace * tuning.x_late) < now_.room.reserve;
+  const double scale = estimate.is_guess() ? tuning.x_bold + tuning.x_caution * now_.disk_load : 1;
+  const Bytes peak = estimate.peak * scale;
+  if (scale > 1) most = taken + (most - taken) * scale;
   for (int step = first_step; step < kSteps; ++step) {
     const double place = estimate.place + (times_[step] - times_[first_step]).count() * pace;
     if (place >= 1) break;
@@ -38,12 +37,12 @@ bool Forecast::Follow(const Job& job, int first_step, const Visit& visit) const 
   return true;
 }
 
-Forecast::Forecast(const Situation& now, Bytes free, Seconds beyond) : now_(now) {
+Forecast::Forecast(const Snapshot& now, Bytes free, Seconds beyond) : now_(now) {
   Seconds last_end = 1ms;
   Bytes held;
   for (const Job* job : now.running) {
-    if (job->IsSetAside(now.tuning)) continue;
-    held += job->attempt->size;
+    if (job->is_set_aside() && job->move() != Action::kBringBack) continue;
+    held += job->size();
     if (HasEndInSight(*job)) last_end = std::max(last_end, job->estimate.time_left());
   }
   Seconds length =
@@ -56,7 +55,7 @@ Forecast::Forecast(const Situation& now, Bytes free, Seconds beyond) : now_(now)
   times_.back() = Seconds::max();
   free_.fill(free + held);
   for (const Job* job : now.running) {
-    if (!job->IsSetAside(now.tuning)) Add(*job, 0);
+    if (!job->is_set_aside() || job->move() == Action::kBringBack) Add(*job, 0);
   }
   free_[0] = std::min(free_[0], free);  // Whatever the curves say.
 }
@@ -75,7 +74,7 @@ bool Forecast::FitsFrom(const Job& job, int first_step) const {
 void Forecast::OutliveLargest(Bytes wanted) {
   std::vector<Bytes> sizes;
   for (const Job* job : now_.running) {
-    if (!HasEndInSight(*job)) sizes.push_back(job->attempt->size + job->YetToGrow());
+    if (!HasEndInSight(*job)) sizes.push_back(job->size() + job->YetToGrow());
   }
   std::ranges::sort(sizes);
   for (; !sizes.empty() && free_.back() < wanted; sizes.pop_back()) free_.back() += sizes.back();
@@ -88,7 +87,7 @@ Seconds Forecast::Reserve(const Job& job, Seconds latest) {
   // at all, it runs once the others have ended.
   const bool in_sight =
       FitsFrom(job, step) || std::ranges::all_of(now_.running, [](const Job* other) {
-        return HasEndInSight(*other) || !other->attempt->working;
+        return HasEndInSight(*other) || !other->seen().working;
       });
   const bool is_promised = times_[step + 1] > latest;
   if (!in_sight && !is_promised) OutliveLargest(job.estimate.peak);

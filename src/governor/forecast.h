@@ -10,7 +10,7 @@ namespace headroom {
 class Forecast {
  public:
   // Of the jobs that run. It looks `beyond` past the end of the last of them.
-  Forecast(const Situation& now, Bytes free, Seconds beyond);
+  Forecast(const Snapshot& now, Bytes free, Seconds beyond);
 
   // Whether a job that waits, or is parked, can go ahead now, and stay within what is free for all
   // its life.
@@ -31,7 +31,7 @@ class Forecast {
   // Takes the largest jobs with no end in sight out of the last step, until `wanted` is free.
   void OutliveLargest(Bytes wanted);
 
-  const Situation& now_;
+  const Snapshot& now_;
   // The steps grow longer, as the ends of jobs grow less certain. The horizon stands for all time
   // that follows, and the step after it for when only jobs with no end in sight are left.
   std::array<Seconds, kSteps> times_;

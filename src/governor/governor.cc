@@ -1,95 +1,72 @@
 #include "governor/governor.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
 
-#include "base/text.h"
-#include "platform/file.h"
-#include "platform/poller.h"
 #include "toolchain/narrowing.h"
 
 namespace headroom {
 namespace {
 
-// Nothing says when the last process of an ending job has gone.
-constexpr Seconds kLookAgainForGone = 4ms;
-
 using Lock = std::lock_guard<std::mutex>;
 
 }  // namespace
 
-Governor::Governor(Machine& machine, const GovernorSettings& settings, Audience audience)
+Governor::Governor(Machine& machine, const GovernorSettings& settings, Client client)
     : machine_(machine),
-      audience_(std::move(audience)),
+      client_(std::move(client)),
       enabled_(settings.enabled),
       core_(settings, enabled_ ? machine.Cores() : 1) {
   if (enabled_) TakeSample();
 }
 
 Governor::~Governor() {
-  if (!open_.empty()) Stop(SIGKILL, /*spare_console=*/false);
+  if (!open_.empty()) Stop(Action::kKill, /*spare_console=*/false);
   while (!open_.empty()) Wait();
   if (!has_watcher_) return;
   {
     const Lock lock(mutex_);
     closing_ = true;
   }
-  watcher_waker_->Wake();
-  watcher_.Join();
+  machine_.Wake(Side::kWatcher);
+  machine_.JoinWatcher();
 }
 
 // The watcher's side.
 
-void Governor::WatchInBackground(Suspension& suspension) {
+void Governor::WatchInBackground() {
   if (!enabled_) return;
-  suspension_ = &suspension;
-  if (client_waker_.emplace().fd() < 0 || watcher_waker_.emplace().fd() < 0) return;
+  const Lock lock(mutex_);
   watcher_sleeps_until_ = NextSample();
-  has_watcher_ = true;  // Before the thread can read it.
-  if (!watcher_.Start([this] { Watch(); })) has_watcher_ = false;
+  has_watcher_ = machine_.StartWatcher([this] { Watch(); });
 }
 
 void Governor::Watch() {
-  WakePromptly();
-  Poller poller;
   for (bool has_rung = false;;) {
     SuspendIfAsked();
     std::unique_lock lock(mutex_);
     if (closing_) return;
     if (has_rung || machine_.Now() >= NextSample()) {
       TakeSample(NextSample());
-      const std::vector<Job*>& running = core_.now().running;
-      if (has_news_ || core_.report().has_notices() ||
-          std::any_of(running.begin(), running.end(), [](Job* job) { return job->ending(); })) {
-        client_waker_->Wake();
-      }
+      if (has_news_ || !core_.notices().empty() || AnyIsEnding()) machine_.Wake(Side::kClient);
     }
     const Seconds until = watcher_sleeps_until_ = NextSample();
     lock.unlock();
-    poller.Clear();
-    poller.Add(watcher_waker_->fd());
-    poller.Add(suspension_->fd());
-    poller.Add(KeptStop::fd());
-    machine_.AddBells(poller);
-    poller.Wait(until - machine_.Now());
-    if (poller.ready(0)) watcher_waker_->Reset();
-    has_rung = poller.IsAnyReadyFrom(3);
+    has_rung = machine_.Doze(until);
   }
 }
 
 void Governor::SuspendIfAsked() {
-  if (suspension_ == nullptr || !suspension_->Take()) return;
+  if (!machine_.TakeSuspension()) return;
   const std::scoped_lock lock(spawning_, mutex_);
-  const auto signal_all = [this](int signal) {
+  const auto to_all = [this](Action action) {
     for (const Job* job : core_.now().running) {
-      // A console job has it from the terminal, and may have to put that in order first.
-      if (!job->spec.console && job->host == nullptr) machine_.Signal(job->id, signal);
+      // A console job is told by the terminal, and may have to put that in order first.
+      if (job->id != console_ && job->host == nullptr) machine_.Do({job->id, action});
     }
   };
-  signal_all(SIGSTOP);
+  to_all(Action::kSuspend);
   machine_.Suspend();
-  signal_all(SIGCONT);
+  to_all(Action::kContinue);
   core_.WasSuspended(machine_.Now());
   TakeSample();
 }
@@ -104,35 +81,25 @@ void Governor::TakeSample(Seconds due) {
   Act();
 }
 
-// Carries out what the core has decided.
-// Jobs go on only once the alarm is set, since they may at once take the core from this thread.
+// Carries out what the core has decided. Jobs go on only once the alarm is set, since they may at
+// once take the core from this thread.
 void Governor::Act() {
-  std::vector<Command> commands = core_.TakeCommands();
-  const auto later = std::stable_partition(commands.begin(), commands.end(), [](const Command& c) {
-    return c.kind != Command::Kind::kResume && c.kind != Command::Kind::kForgetPart;
-  });
-  std::for_each(commands.begin(), later, [this](const Command& c) { CarryOut(c); });
-  for (const MoveToOrder& next : core_.TakeMoves()) {
-    machine_.MoveMemory(next.job, next.move, next.amount);
+  const std::vector<Order> orders = core_.TakeOrders();
+  const auto lets_go = [](const Order& order) {
+    return order.action == Action::kResume || order.action == Action::kForgetPart;
+  };
+  for (const Order& order : orders) {
+    if (!lets_go(order)) machine_.Do(order);
   }
   has_alarm_ = has_watcher_ && machine_.SetAlarm(core_.NextAlarm());
-  std::for_each(later, commands.end(), [this](const Command& c) { CarryOut(c); });
+  for (const Order& order : orders) {
+    if (lets_go(order)) machine_.Do(order);
+  }
   machine_.Publish(core_.OwnClaim());
 }
 
-void Governor::CarryOut(const Command& command) {
-  switch (command.kind) {
-    case Command::Kind::kPause:
-      return machine_.Pause(command.job);
-    case Command::Kind::kResume:
-      return machine_.Resume(command.job);
-    case Command::Kind::kSignal:
-      return machine_.Signal(command.job, command.signal);
-    case Command::Kind::kDivide:
-      return machine_.Divide(command.job, command.division);
-    case Command::Kind::kForgetPart:
-      return machine_.ForgetPart(command.job);
-  }
+bool Governor::AnyIsEnding() const {
+  return std::ranges::any_of(core_.now().running, &Job::ending);
 }
 
 // The client's side.
@@ -147,23 +114,23 @@ void Governor::Offer(JobId id) {
   if (enabled_) core_.Offer(id);
 }
 
-std::optional<JobId> Governor::Admit(JobId preferred) {
+std::optional<JobId> Governor::Admit(JobId first) {
   if (exhausted_) return std::nullopt;
-  if (!enabled_) return preferred;
+  if (!enabled_) return first;
   asked_ = true;
   const Job* job = nullptr;
   {
     const Lock lock(mutex_);
     // A whole wave may be about to start, and must not do so on a limit that has since fallen.
-    const Situation& now = core_.now();
-    if (open_.empty() && machine_.Now() - now.now > now.tuning.fresh_sample) TakeSample();
-    job = core_.ChooseFreely(preferred);
+    const Snapshot& now = core_.now();
+    if (open_.empty() && machine_.Now() - now.time > now.tuning.fastest_sample) TakeSample();
+    job = core_.ChooseFreely(first);
   }
   if (job == nullptr) {
     machine_.Exclusively([&](bool has_company) {
       const Lock lock(mutex_);
       if (sample_is_stale_ || has_company) TakeSample();
-      job = core_.Choose(preferred);
+      job = core_.Choose(first);
       has_news_ = false;
       Act();
     });
@@ -175,20 +142,21 @@ Result<bool> Governor::Start(JobId id, Launch launch) {
   const Lock spawning(spawning_);
   std::unique_lock lock(mutex_);
   if (enabled_) core_.Prepare(id, launch);
+  if (launch.console) console_ = id;
   lock.unlock();
   const uint64_t kernel_kills = enabled_ ? machine_.KernelKills() : 0;
-  if (const int error = machine_.Spawn(id, launch); error != 0) {
-    exhausted_ = error == EMFILE || error == ENFILE || error == EAGAIN || error == ENOMEM;
+  if (const std::optional<SpawnError> failure = machine_.Spawn(id, launch)) {
+    exhausted_ = failure->may_pass;
     asked_ = false;
     if (exhausted_ && !open_.empty()) return false;
-    return Error{Concat("posix_spawn: ", ErrnoText(error)), /*fatal=*/true};
+    return failure->error;
   }
-  open_.push_back({{.job = id}, launch.console, launch.threads > 0});
+  open_.push_back({{.job = id}, launch.threads > 0});
   if (!enabled_) return true;
   lock.lock();
   core_.Started(machine_.Now(), id, launch, kernel_kills);
   Act();
-  if (has_watcher_ && NextSample() < watcher_sleeps_until_) watcher_waker_->Wake();
+  if (has_watcher_ && NextSample() < watcher_sleeps_until_) machine_.Wake(Side::kWatcher);
   return true;
 }
 
@@ -209,9 +177,9 @@ void Governor::WasContinued() {
   Act();
 }
 
-void Governor::EndHeldParts(int signal) {
+void Governor::EndHeldParts() {
   const Lock lock(mutex_);
-  core_.EndHeldParts(signal);
+  core_.EndHeldParts();
   Act();
 }
 
@@ -219,8 +187,8 @@ bool Governor::HoldsParts() {
   const Lock lock(mutex_);
   TakeSample();
   return std::ranges::any_of(core_.now().running, [](const Job* job) {
-    const Attempt& run = *job->attempt;
-    return job->paused() || run.is_parked() || (run.spilled && run.working);
+    return job->paused() || job->is_parked() ||
+           (job->attempt->moves.has_spilled() && job->seen().working);
   });
 }
 
@@ -230,18 +198,13 @@ void Governor::Finish(JobId id, Exit exit) {
   }
 }
 
-std::optional<Outcome> Governor::Wait(std::span<const int> wakers, Seconds longest) {
-  std::vector<int> all_wakers(wakers.begin(), wakers.end());
-  if (suspension_ != nullptr) {
-    all_wakers.push_back(has_watcher_ ? client_waker_->fd() : suspension_->fd());
-    if (!has_watcher_) all_wakers.push_back(KeptStop::fd());
-  }
+std::optional<Outcome> Governor::Wait(Seconds longest) {
   const Seconds deadline = machine_.Now() + longest;
   bool keeps_waiting = std::exchange(asked_, false);
-  for (bool wanted = false;;) {
+  for (bool is_wanted = false;;) {
     std::optional<Outcome> outcome = Collect();
     Deliver();
-    if (outcome || wanted || machine_.Now() >= deadline) return outcome;
+    if (outcome || is_wanted || machine_.Now() >= deadline) return outcome;
 
     Seconds until = deadline;
     if (enabled_) {
@@ -249,18 +212,16 @@ std::optional<Outcome> Governor::Wait(std::span<const int> wakers, Seconds longe
       const Lock lock(mutex_);
       if (!std::exchange(keeps_waiting, true)) core_.StopWaiting();
       if (!has_watcher_ && machine_.Now() >= NextSample()) TakeSample(NextSample());
-      wanted = std::exchange(has_news_, false);
-      if (wanted || core_.report().has_notices()) continue;
+      is_wanted = std::exchange(has_news_, false);
+      if (is_wanted || !core_.notices().empty()) continue;
       const Seconds next_sample = NextSample();
       if (!has_watcher_) until = std::min(until, next_sample);
-      if (has_watcher_ && next_sample < watcher_sleeps_until_) watcher_waker_->Wake();
-      for (const Job* job : core_.now().running) {
-        if (job->ending()) until = std::min(until, machine_.Now() + kLookAgainForGone);
-      }
+      if (has_watcher_ && next_sample < watcher_sleeps_until_) machine_.Wake(Side::kWatcher);
+      // Nothing says when the last process of an ending job has gone.
+      if (AnyIsEnding())
+        until = std::min(until, machine_.Now() + core_.now().tuning.fastest_sample);
     }
-    const std::optional<size_t> woken_by = machine_.Wait(until, all_wakers);
-    wanted = woken_by && *woken_by < wakers.size();
-    if (has_watcher_ && woken_by == wakers.size()) client_waker_->Reset();
+    is_wanted = machine_.Wait(until);
   }
 }
 
@@ -274,61 +235,60 @@ std::optional<Outcome> Governor::Collect() {
     }
   }
   for (auto open = open_.begin(); open != open_.end(); ++open) {
-    Outcome& outcome = open->outcome;
-    const JobId id = outcome.job;
-    const bool gone = std::count(ending.begin(), ending.end(), id) > 0 && machine_.IsGone(id);
+    const JobId id = open->outcome.job;
+    const bool is_gone = std::ranges::count(ending, id) > 0 && machine_.IsGone(id);
     std::optional<Exit> exit = open->exited ? std::nullopt
                                : open->told ? open->told
                                             : machine_.Collect(id);
     const bool exits_now = exit.has_value();
-    if (!exits_now && !(open->exited && gone)) continue;
+    if (!exits_now && !(open->exited && is_gone)) continue;
     open->exited = true;
-    if (exit) outcome.exit = *std::move(exit);
-    if (enabled_) {
-      if (open->narrowed) DropNarrowingWarnings(outcome.exit.output);
-      const bool judged = exits_now && !outcome.exit.succeeded();
-      const OutputSigns signs = judged ? ReadSigns(outcome.exit.output) : OutputSigns();
-      const uint64_t kernel_kills = judged ? machine_.KernelKills() : 0;
-      const Lock lock(mutex_);
-      // To see how its parts have ended.
-      if (exits_now && core_.job(id).attempt->division) TakeSample();
-      if (exits_now) core_.Exited(machine_.Now(), id, outcome.exit, signs, kernel_kills);
-      const bool is_over = gone || !core_.job(id).ending();
-      if (gone) TakeSample();  // To see who else holds the memory.
-      if (is_over) core_.Conclude(machine_.Now(), outcome);
-      sample_is_stale_ = true;
-      Act();
-      if (!is_over) continue;
-    }
+    if (exit) open->outcome.exit = *std::move(exit);
+    if (enabled_ && !Settle(*open, exits_now, is_gone)) continue;
     machine_.Forget(id);
     exhausted_ = false;
-    Outcome over = std::move(outcome);
+    Outcome over = std::move(open->outcome);
     open_.erase(open);
     return over;
   }
   return std::nullopt;
 }
 
-void Governor::Deliver() {
-  std::unique_lock lock(mutex_);
-  const std::vector<Notice> notices = core_.report().TakeNotices();
-  const std::vector<JobId> ended_parts = core_.TakeEndedParts();
-  lock.unlock();
-  for (const Notice& notice : notices) notice(audience_);
-  if (ended_parts.empty()) return;
-  lock.lock();
-  for (const JobId part : ended_parts) core_.Erase(part);
+// Tells the core how far an attempt has ended. Returns whether it is over.
+bool Governor::Settle(OpenAttempt& open, bool exits_now, bool is_gone) {
+  Outcome& outcome = open.outcome;
+  if (open.narrowed) DropNarrowingWarnings(outcome.exit.output);
+  const bool is_judged = exits_now && !outcome.exit.succeeded();
+  const OutputSigns signs = is_judged ? ReadSigns(outcome.exit.output) : OutputSigns();
+  const uint64_t kernel_kills = is_judged ? machine_.KernelKills() : 0;
+  const Lock lock(mutex_);
+  const Job& job = core_.job(outcome.job);
+  if (exits_now && job.is_divided()) TakeSample();  // To see how its parts have ended.
+  if (exits_now) core_.Exited(machine_.Now(), job.id, outcome.exit, signs, kernel_kills);
+  const bool is_over = is_gone || !job.ending();
+  if (is_gone) TakeSample();  // To see who else holds the memory.
+  if (is_over) core_.Conclude(outcome);
+  sample_is_stale_ = true;
+  Act();
+  return is_over;
 }
 
-void Governor::Stop(int signal, bool spare_console) {
+void Governor::Deliver() {
+  std::unique_lock lock(mutex_);
+  const std::vector<Notice> notices = core_.notices().Take();
+  lock.unlock();
+  for (const Notice& notice : notices) notice(client_);
+}
+
+void Governor::Stop(std::optional<Action> how, bool spare_console) {
   const Lock lock(mutex_);
   for (const OpenAttempt& open : open_) {
     const JobId id = open.outcome.job;
-    if (signal != 0 && !(open.console && spare_console)) machine_.Signal(id, signal);
-    machine_.CloseOutput(id);
+    if (how && !(id == console_ && spare_console)) machine_.Do({id, *how});
+    machine_.DiscardOutput(id);
   }
   if (!enabled_) return;
-  core_.Stop(/*signalled=*/signal != 0);
+  core_.Stop(/*were_told=*/how.has_value());
   Act();
 }
 

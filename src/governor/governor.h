@@ -4,7 +4,7 @@
 //   governor.Add(id, spec);       // For each job that the build may run.
 //   governor.Offer(id);           // When it is ready.
 //   while (const auto id = governor.Admit(first_in_line)) governor.Start(*id, launch);
-//   if (const auto outcome = governor.Wait(wakers)) ...;
+//   if (const auto outcome = governor.Wait()) ...;
 //
 // All of this is called from one thread, which also takes in the jobs' output and is given the
 // listener's events. Sampling, pausing and parking go on in a thread of the governor's own, the
@@ -12,72 +12,49 @@
 // takes the watcher's turns too.
 #pragma once
 
-#include <atomic>
 #include <mutex>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "base/result.h"
 #include "governor/core.h"
-#include "platform/signals.h"
-#include "platform/thread.h"
-#include "platform/waker.h"
 
 namespace headroom {
 
-// How a signal handler, or a SIGTSTP that is kept pending, asks for the jobs and this process to
-// be stopped, as by Ctrl-Z.
-class Suspension {
- public:
-  void Request() noexcept {
-    requested_ = true;
-    waker_.Wake();
-  }
-  bool Take() {
-    waker_.Reset();  // Whether asked or not, or a wake that came late would stay for good.
-    return requested_.exchange(false) || KeptStop::IsPending();
-  }
-  int fd() const { return waker_.fd(); }
-
- private:
-  std::atomic<bool> requested_ = false;
-  Waker waker_;
-};
-
 class Governor {
  public:
-  Governor(Machine& machine, const GovernorSettings& settings, Audience audience);
+  Governor(Machine& machine, const GovernorSettings& settings, Client client);
   ~Governor();  // Kills whatever still runs.
 
-  // Starts the watcher, if the system allows one more thread. `suspension` must outlive us.
-  void WatchInBackground(Suspension& suspension);
+  // Starts the watcher, if the system allows one more thread.
+  void WatchInBackground();
 
   void Add(JobId id, JobSpec spec);
   void Offer(JobId id);
 
-  // The offered job that may start now: `preferred`, while memory is plentiful. Asking commits to
-  // nothing. There can be none even with no job running, while others hold the memory.
-  std::optional<JobId> Admit(JobId preferred);
+  // The offered job that may start now. Where only one job runs at a time, or memory is not
+  // governed, that can only be `first`. Asking commits to nothing. There can be none even with no
+  // job running, while others hold the memory.
+  std::optional<JobId> Admit(JobId first);
   // Runs an offered job. False if the system is out of descriptors, processes or memory while other
   // jobs run: it then stays offered, and none is admitted until one has ended.
   Result<bool> Start(JobId id, Launch launch);
-  // Says what a part is, once Audience::part_found has told of it. The name is copied.
+  // Says what a part is, once Client::part_found has told of it. The name is copied.
   void Describe(JobId part, JobSpec spec);
 
-  // Waits for an attempt to end. Returns nothing when one of the `wakers` descriptors is readable,
-  // when Admit may have a new answer, or after `longest`.
-  std::optional<Outcome> Wait(std::span<const int> wakers = {}, Seconds longest = 1s);
+  // Waits for an attempt to end. Returns nothing when the machine has something else for the
+  // client, when Admit may have a new answer, or after `longest`.
+  std::optional<Outcome> Wait(Seconds longest = 1s);
 
-  // Gives up the build: sends `signal` to the jobs unless it is zero, and discards their output.
-  // They stay governed, and Wait reports each when it is gone. A console job may be spared the
-  // signal, if it has had it from the terminal.
-  void Stop(int signal, bool spare_console);
+  // Gives up the build: tells the jobs to end, if `how` is set, and discards their output. They
+  // stay governed, and Wait reports each when it is gone. A console job may be spared, if it has
+  // been told by the terminal.
+  void Stop(std::optional<Action> how, bool spare_console);
 
   // The rest are for a job that is this process's descendants, whose end only the client sees.
   void ExpectEnd();     // It has been told to stop, so nothing may keep it from doing so.
   void WasContinued();  // Somebody has continued its processes, those that we paused too.
-  void EndHeldParts(int signal);
+  void EndHeldParts();
   // Whether any part is paused, or at work with memory on disk. Looks afresh.
   bool HoldsParts();
   void Finish(JobId id, Exit exit);  // Wait then reports it.
@@ -89,7 +66,6 @@ class Governor {
   // What the client's thread keeps of an attempt until it is handed over.
   struct OpenAttempt {
     Outcome outcome;
-    bool console = false;
     bool narrowed = false;
     bool exited = false;
     std::optional<Exit> told{};  // By Finish.
@@ -100,14 +76,15 @@ class Governor {
   // These need `mutex_`.
   void TakeSample(Seconds due = Seconds::max());
   void Act();
-  void CarryOut(const Command& command);
   Seconds NextSample() const { return core_.NextSample(has_alarm_); }
+  bool AnyIsEnding() const;
 
   std::optional<Outcome> Collect();
+  bool Settle(OpenAttempt& open, bool exits_now, bool is_gone);
   void Deliver();
 
   Machine& machine_;
-  Audience audience_;
+  Client client_;
   const bool enabled_;
 
   // The client's thread alone uses these.
@@ -120,17 +97,13 @@ class Governor {
   Core core_;
   Sample sample_;
   std::vector<JobId> sampled_;
+  std::optional<JobId> console_;  // The job that last had the terminal.
   bool sample_is_stale_ = false;  // A job has ended since.
   bool has_news_ = false;         // Admit may have a new answer.
   bool has_alarm_ = false;
+  bool has_watcher_ = false;
   Seconds watcher_sleeps_until_{};
   bool closing_ = false;
-
-  Suspension* suspension_ = nullptr;
-  std::optional<Waker> client_waker_;
-  std::optional<Waker> watcher_waker_;
-  Thread watcher_;
-  bool has_watcher_ = false;
 };
 
 }  // namespace headroom

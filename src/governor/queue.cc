@@ -1,95 +1,87 @@
 #include "governor/queue.h"
 
 #include <algorithm>
-#include <utility>
+#include <cmath>
 
-#include "governor/admission.h"
 #include "governor/estimates.h"
 
 namespace headroom {
+namespace {
 
-void Queue::Add(Job& job) {
-  jobs_[job.id] = &job;
-  unranked_.insert(job.id);
+constexpr double kClassesPerDoubling = 2;
+// What is learned can move every job to another lane, and that is spread over many starts.
+constexpr int kMostRefiled = 64;
+
+}  // namespace
+
+Bytes AtWorst(const Tuning& tuning, const Estimate& estimate, Bytes expected) {
+  return estimate.is_guess() ? expected * tuning.guess_spread : expected;
 }
 
-void Queue::Remove(Job& job) {
-  Unfile(job);
-  jobs_.erase(job.id);
-  unranked_.erase(job.id);
+Queue::Lane Queue::LaneOf(const Tuning& tuning, const Job& job) {
+  const Bytes size = std::max(AtWorst(tuning, job.estimate, job.estimate.peak), tuning.trifle);
+  return {-static_cast<int>(std::ceil(std::log2(size / 1_MiB) * kClassesPerDoubling)),
+          job.spec.pool};
 }
 
-void Queue::Unrank(Job& job) {
-  if (Unfile(job)) unranked_.insert(job.id);
+void Queue::Add(const Snapshot& now, Job& job) {
+  EstimateWaiting(now, job);
+  File(now.tuning, job);
 }
 
-bool Queue::Unfile(Job& job) {
-  if (!job.urgency) return false;
-  Lane& lane = LaneOf(job);
-  lane.by_urgency.erase({-*job.urgency, job.id});
-  lane.by_size.erase({Bytes() - job.estimate.peak, job.id});
-  job.urgency.reset();
-  return true;
+void Queue::File(const Tuning& tuning, Job& job) {
+  const bool has_siblings = job.estimate.basis == Basis::kSiblings && tuning.x_dynamic > 0;
+  Seconds length = LikelyDuration(tuning, job.spec,
+                                  has_siblings ? std::optional(job.estimate.peak) : std::nullopt);
+  if (has_siblings && tuning.x_dynamic > 1) length = job.estimate.duration;
+  if (tuning.x_dynamic > 2 && job.estimate.duration > 0s) length = job.estimate.duration;
+  const Seconds urgency = job.plan.alone ? Seconds::max() : job.spec.holds_up + length;
+  const auto& [lane, turn] = places_[job.id] = {LaneOf(tuning, job), {-urgency, job.id}};
+  lanes_[lane][turn] = &job;
 }
 
-void Queue::Rank(const Situation& now, Job& job) {
-  Unfile(job);
-  // One thread each packs memory best, as long as there are jobs enough to fill the cores.
-  const auto jobs =
-      static_cast<double>(size() + now.running.size()) +
-      (IsContested(now) ? now.others.working + (now.others.waiting_since ? 1 : 0) : 0);
-  EstimateWaiting(now, job, std::max(static_cast<int>(2 * now.cores / jobs), 1));
-  const Estimate& estimate = job.estimate;
-  const Seconds length = LikelyDuration(now.tuning, estimate.duration, estimate.peak);
-  job.urgency = job.alone ? Seconds::max() : job.spec.holds_up + length;
-  Lane& lane = LaneOf(job);
-  lane.by_urgency[{-*job.urgency, job.id}] = &job;
-  lane.by_size[{Bytes() - estimate.peak, job.id}] = &job;
+void Queue::Remove(const Job& job) {
+  const auto [lane, turn] = places_.extract(job.id).mapped();
+  const auto found = lanes_.find(lane);
+  found->second.erase(turn);
+  if (found->second.empty()) lanes_.erase(found);
 }
 
-bool Queue::Confirm(const Situation& now, Job& job) {
-  const Bytes before = job.estimate.peak;
-  const Seconds urgency = job.urgency.value_or(0s);
-  const double drift = now.tuning.rank_drift;
-  Rank(now, job);
-  return job.urgency >= urgency * (1 - drift) && job.estimate.peak <= before * (1 + drift) &&
-         job.estimate.peak >= before * (1 - drift);
-}
-
-std::span<Job* const> Queue::Shortlist(Situation& now) {
-  const Tuning& tuning = now.tuning;
-  for (const JobId id : std::exchange(unranked_, {})) Rank(now, *jobs_[id]);
-
-  auto next = jobs_.lower_bound(next_to_refresh_);
-  to_rerank_ = std::min({to_rerank_, size(), static_cast<size_t>(tuning.most_reranked)});
-  for (; to_rerank_ > 0; --to_rerank_) {
-    if (next == jobs_.end()) next = jobs_.begin();
-    Rank(now, *(next++)->second);
-  }
-  next_to_refresh_ = next == jobs_.end() ? JobId{} : next->first;
-
-  shortlist_.clear();
-  for (auto& [key, lane] : lanes_) {
-    // The head decides most, so it must not be there on a stale estimate.
-    for (int i = 0; i < tuning.most_reranked && !lane.by_urgency.empty(); ++i) {
-      if (Confirm(now, *lane.by_urgency.begin()->second)) break;
-    }
-    auto urgent = lane.by_urgency.begin();
-    for (int i = 0; i < tuning.shortlist && urgent != lane.by_urgency.end(); ++i) {
-      shortlist_.push_back((urgent++)->second);
-    }
-    for (auto sized = lane.by_size.begin(); sized != lane.by_size.end();) {
-      shortlist_.push_back(sized->second);
-      const Bytes smaller = sized->second->estimate.peak * (1 - tuning.rank_drift) - 1_MiB;
-      sized = lane.by_size.lower_bound({Bytes() - smaller, JobId{}});
+std::vector<Job*> Queue::Heads(const Snapshot& now) {
+  std::vector<Job*> heads;
+  int refiled = 0;
+  for (auto lane = lanes_.begin(); lane != lanes_.end();) {
+    const Lane key = lane->first;
+    Job& head = *lane->second.begin()->second;
+    EstimateWaiting(now, head);
+    if (LaneOf(now.tuning, head) != key && refiled++ < kMostRefiled) {
+      Remove(head);
+      File(now.tuning, head);
+      lane = lanes_.lower_bound(key);
+    } else {
+      ++lane;
     }
   }
-  std::sort(shortlist_.begin(), shortlist_.end(), [](const Job* a, const Job* b) {
-    return a->urgency != b->urgency ? a->urgency > b->urgency : a->id < b->id;
-  });
-  shortlist_.erase(std::unique(shortlist_.begin(), shortlist_.end()), shortlist_.end());
-  now.waiting = static_cast<int>(size());
-  return shortlist_;
+  for (const auto& [key, lane] : lanes_) {
+    int count = 0;
+    for (const auto& [turn, job] : lane) {
+      if (count++ >= now.tuning.x_heads) break;
+      if (count > 1) EstimateWaiting(now, *job);
+      heads.push_back(job);
+    }
+  }
+  std::ranges::sort(heads, {}, [this](const Job* job) { return places_.at(job->id).second; });
+  return heads;
+}
+
+Bytes Queue::Largest(int count) const {
+  Bytes sum;
+  for (auto lane = lanes_.begin(); lane != lanes_.end() && count > 0; ++lane) {
+    const int taken = static_cast<int>(std::min<size_t>(count, lane->second.size()));
+    sum += 1_MiB * (std::exp2(-lane->first.first / kClassesPerDoubling) * taken);
+    count -= taken;
+  }
+  return sum;
 }
 
 }  // namespace headroom

@@ -1,51 +1,41 @@
-// The jobs that wait, and which of them are worth weighing for the next start. Nothing is ranked
-// until memory binds. From then on each call does a bounded amount of work, however many wait:
-// ranks are refreshed a few at a time, and only a shortlist is handed out.
+// The jobs that wait. They stand in lanes, one for each pool and class of size, and in each lane
+// the most urgent is first: the one with the longest chain of work from its start to the build's
+// end. Only the heads of the lanes are weighed for a start, so the cost does not grow with the
+// build, and there is always a small job at hand to fill a gap.
 #pragma once
 
 #include <map>
-#include <set>
-#include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "governor/job.h"
 
 namespace headroom {
 
+// More than this would be a surprise.
+Bytes AtWorst(const Tuning& tuning, const Estimate& estimate, Bytes expected);
+
 class Queue {
  public:
-  void Add(Job& job);
-  void Remove(Job& job);
-  size_t size() const { return jobs_.size(); }
+  void Add(const Snapshot& now, Job& job);
+  void Remove(const Job& job);
+  size_t size() const { return places_.size(); }
 
-  // The most urgent jobs and some of every size, most urgent first. Valid until the next call.
-  // It also brings `now.waiting` up to date.
-  std::span<Job* const> Shortlist(Situation& now);
-  // Estimates a job afresh. False if it no longer looks as it did when it was ranked.
-  bool Confirm(const Situation& now, Job& job);
-  // Something has been learned, so this many more are ranked anew before the next shortlist.
-  void Rerank(int jobs) { to_rerank_ += jobs; }
-  // Call before changing a waiting job's estimate by other means.
-  void Unrank(Job& job);
+  // Most urgent first, each with a fresh estimate for all the threads that it asks for.
+  std::vector<Job*> Heads(const Snapshot& now);
+  Seconds UrgencyOf(const Job& job) const { return -places_.at(job.id).second.first; }
+  // About what the `count` largest would hold together, at worst.
+  Bytes Largest(int count) const;
 
  private:
-  // Jobs that can be held back together, by a full pool or for not being restartable, are kept
-  // apart so that they cannot crowd the others off the shortlist.
-  struct Lane {
-    std::map<std::pair<Seconds, JobId>, Job*> by_urgency;  // Negated, so the most urgent is first.
-    std::map<std::pair<Bytes, JobId>, Job*> by_size;       // Negated too.
-  };
+  using Lane = std::pair<int, PoolId>;     // The class of size is negated, so the largest is first.
+  using Turn = std::pair<Seconds, JobId>;  // So is the urgency.
 
-  Lane& LaneOf(const Job& job) { return lanes_[{job.spec.pool, job.restartable()}]; }
-  bool Unfile(Job& job);
-  void Rank(const Situation& now, Job& job);
+  static Lane LaneOf(const Tuning& tuning, const Job& job);
+  void File(const Tuning& tuning, Job& job);
 
-  std::map<JobId, Job*> jobs_;
-  std::set<JobId> unranked_;
-  std::map<std::pair<PoolId, bool>, Lane> lanes_;
-  JobId next_to_refresh_{};
-  size_t to_rerank_ = 0;
-  std::vector<Job*> shortlist_;
+  std::map<Lane, std::map<Turn, Job*>> lanes_;
+  std::unordered_map<JobId, std::pair<Lane, Turn>> places_;
 };
 
 }  // namespace headroom

@@ -1,123 +1,104 @@
 // Jobs stand in line for memory, oldest first. Nothing is done to any of them until they would use
 // up the margin before the next sample could stop them. Then those at the back are paused, and as
 // much of their memory is parked as those in front need to go on. A parked job comes back when it
-// is expected to fit. The first in line always gets room: if all the rest is not enough, it is
-// spilled. Only a job that cannot be parked is evicted. One with several large processes is first
-// divided, and its parts then stand in line like jobs.
+// is expected to fit. The first in line, the *leader*, always gets room: if all the rest is not
+// enough, it is spilled. Only a job that cannot be parked is evicted. One with several large
+// processes is first divided, and its parts then stand in line like jobs.
 #include "governor/relief.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "governor/admission.h"
 #include "governor/forecast.h"
 #include "governor/line.h"
 
 namespace headroom {
 namespace {
 
-using Step = Measure::Step;
+using Step = Decision::Step;
 
-Bytes Parkable(const Situation& now, const Job& job) {
-  const Attempt& run = *job.attempt;
-  const bool may_ask = job.CanPause() && job.CanMove(now) && now.now >= run.next_move_at;
-  return may_ask && run.usage.size >= now.tuning.smallest_victim ? run.usage.size : Bytes();
+Bytes Parkable(const Snapshot& now, const Job& job) {
+  const bool may_ask = job.can_pause() && job.CanMove(now) && job.attempt->moves.MayAskAt(now.time);
+  return may_ask && job.size() >= now.tuning.trifle ? job.size() : Bytes();
 }
 
-bool IsWorthEvicting(const Situation& now, const Job& job) {
-  const Attempt& run = *job.attempt;
-  const bool stays =
-      !job.CanMove(now) || !job.CanPause() ||
-      (run.fruitless_moves >= now.tuning.tries_to_move && run.size > now.tuning.small);
-  return stays && job.CanEvict() && run.usage.size >= now.tuning.smallest_victim;
+bool MustBeEvicted(const Snapshot& now, const Job& job) {
+  const bool stays = !job.CanMove(now) || !job.can_pause() ||
+                     (job.attempt->moves.KeepFailing(now.tuning) && job.size() > Usage::kLarge);
+  return stays && job.handling() == Handling::kEvict && job.size() >= now.tuning.trifle;
 }
 
-double EvictionCost(const Situation& now, const Job& job) {
-  constexpr double kLastResort = 1e9;
-  // A job that keeps being evicted ends up running alone, which idles everything else.
-  const double risk = job.evictions + 1 >= now.tuning.evictions_before_alone ? 1000 : 1;
-  return risk * (job.attempt->work + 100ms).count() / (job.attempt->usage.size / 1_GiB) +
-         (job.restartable() ? 0 : kLastResort);
-}
-
-// Of the jobs that cannot be parked, the one whose eviction loses least for the memory it frees.
-Job* CheapestVictim(const Situation& now, const Job* leader) {
+// Of the jobs behind the leader that cannot be parked, the last compiler in line. A script may not
+// bear a restart, so one is taken only if there is no compiler, and only if that would help.
+const Job* VictimOf(const Snapshot& now, const std::vector<const Job*>& line, const Job* leader) {
   Bytes evictable;
-  for (const Job* job : now.running) {
-    if (job->CanEvict()) evictable += job->attempt->usage.size;
+  for (const Job* job : line) {
+    if (job->handling() == Handling::kEvict) evictable += job->size();
   }
-  const bool would_help = evictable + now.room.margin / 2 > Bytes();
-  Job* best = nullptr;
-  for (Job* job : now.running) {
-    if (job == leader || (leader != nullptr && job->attempt->working &&
-                          job->attempt->place < leader->attempt->place && !leader->alone)) {
-      continue;
-    }
-    if (!IsWorthEvicting(now, *job) || !(job->restartable() || would_help)) continue;
-    if (best == nullptr || EvictionCost(now, *job) <= EvictionCost(now, *best)) best = job;
-  }
-  return best;
-}
-
-// What it would cost us to make room, if we can. Parking costs less than zero.
-std::optional<double> CostOfRoom(const Situation& now, const std::vector<Job*>& line,
-                                 const Job* leader) {
+  const Job* script = nullptr;
   for (auto job = line.rbegin(); job != line.rend() && *job != leader; ++job) {
-    const Seconds age = now.now - (*job)->attempt->place;
-    if (Parkable(now, **job) > Bytes()) return -1 / (1 + age.count());
+    if (!MustBeEvicted(now, **job)) continue;
+    if ((*job)->restartable()) return *job;
+    if (script == nullptr) script = *job;
   }
-  const Job* const victim = CheapestVictim(now, leader);
-  return victim != nullptr ? std::optional(EvictionCost(now, *victim)) : std::nullopt;
+  return evictable + now.room.margin / 2 > Bytes() ? script : nullptr;
 }
 
-// What is kept for a job where memory cannot be had back. A script gets room to be much larger than
-// its guess, since it would be the last to be evicted.
-Bytes Allowance(const Job& job) {
-  const bool is_unsure = !job.restartable() && job.estimate.is_guess() && job.attempt->growing;
-  return is_unsure ? std::max(job.estimate.safe - job.attempt->size, Bytes()) : job.YetToGrow();
+// What it would cost us to make room, if we can. Only the order of these figures matters: parking
+// comes before evicting, a compiler before a script, and a young job before an old one.
+std::optional<double> CostOfRoom(const Snapshot& now, const std::vector<const Job*>& line,
+                                 const Job* leader) {
+  const auto youth = [&now](const Job* job) { return 1s / (1s + now.time - job->attempt->place); };
+  for (auto job = line.rbegin(); job != line.rend() && *job != leader; ++job) {
+    if (Parkable(now, **job) > Bytes()) return -youth(*job);
+  }
+  const Job* const victim = VictimOf(now, line, leader);
+  if (victim == nullptr) return std::nullopt;
+  return (victim->restartable() ? 1 : 2) - youth(victim);
 }
 
 class Reliever {
  public:
-  explicit Reliever(const Situation& now)
+  explicit Reliever(const Snapshot& now)
       : now_(now),
         tuning_(now.tuning),
+        room_(now.room),
         line_(Line(now)),
         leader_(LeaderOf(now, line_)),
         // The watcher shares the cores with the jobs, so the more of them run, the longer it takes.
-        time_to_pause_(std::max(tuning_.reaction_time, now.lag * tuning_.lags_to_pause)),
+        lateness_(now.lag * tuning_.lags_to_pause),
         at_the_wall_(IsAtTheWall()),
         all_fit_(!at_the_wall_ && AllAreExpectedToFit()) {}
 
   Relief Decide() {
     PauseAndResume();
     // The next sample shows the new parts, and room is then made among them.
-    const bool is_coming = Divide() || MakeRoom();
-    if (leader_ != nullptr) Lead(is_coming);
-    if (!is_coming) BringOneBack();
-    SpillOrEnd(is_coming);
+    const bool room_is_coming = Divide() || MakeRoom();
+    if (leader_ != nullptr) Lead(room_is_coming);
+    if (!room_is_coming) BringOneBack();
+    SpillOrEnd(room_is_coming);
     return std::move(relief_);
   }
 
  private:
-  void Add(Step step, Job* job, Bytes amount = {}) {
-    relief_.measures.push_back({step, job, amount});
+  void Add(Step step, const Job* job, Bytes size = {}) {
+    relief_.decisions.push_back({step, job, size});
   }
 
-  bool IsPausing(const Job* job) const {
-    return job->paused() || std::ranges::any_of(relief_.measures, [job](const Measure& measure) {
-             return measure.job == job && measure.step == Step::kPause;
-           });
+  // Overrides what was decided about the job so far.
+  void Pause(const Job* job) {
+    std::erase_if(relief_.decisions, [job](const Decision& other) { return other.job == job; });
+    if (!job->paused()) Add(Step::kPause, job);
   }
 
   // What a job may take before it can be stopped. One that sprints towards a known peak is expected
   // to stop there, but where one kill would be the last, that is too close a call.
   Bytes Surge(const Job& job) const {
-    const Bytes growth = job.attempt->top_growth;
-    const Bytes surge = growth * time_to_pause_.count();
-    if (!job.estimate.is_trusted() || !job.CanPause() || now_.room.group_kill) return surge;
-    const Seconds unseen = std::max(tuning_.overshoot_time, now_.lag * tuning_.lags_to_pause);
+    const Bytes growth = job.seen().growth;
+    const Bytes surge = growth * std::max(tuning_.reaction_time, lateness_).count();
+    if (job.estimate.is_guess() || !job.can_pause() || room_.group_kill) return surge;
+    const Seconds unseen = std::max(2 * tuning_.fastest_sample, lateness_);
     return std::min(surge, job.YetToGrow() + growth * unseen.count());
   }
 
@@ -127,121 +108,116 @@ class Reliever {
     for (const Job* job : line_) {
       if (job->paused()) continue;
       surges += Surge(*job);
-      busy += job->attempt->busy;
+      busy += job->seen().busy;
     }
-    return surges * (now_.cores / std::max(busy, now_.cores)) > now_.room.margin;
+    return surges * (now_.cores / std::max(busy, now_.cores)) > room_.margin;
   }
 
   bool AllAreExpectedToFit() const {
     Bytes wanted = now_.others.yet_to_grow + now_.others.wanted;
-    for (const Job* job : line_) wanted += job->YetToGrow() + job->attempt->usage.moves.parked;
-    return wanted <= now_.room.free;
+    for (const Job* job : line_) wanted += job->YetToGrow() + job->parked();
+    return wanted <= room_.free;
   }
 
   // Once the shortage is over, none is kept off the cores: the last jobs then end together.
   bool HasCore(const Job& job) const {
-    return all_fit_ || busy_ + 0.5 <= std::max(now_.cores, 1.0) ||
-           job.attempt->busy < tuning_.waiting_core_share || StartsParts(job);
+    return all_fit_ || busy_ + 0.5 <= std::max(now_.cores, 1.0) || job.seen().OnlyWaits(tuning_) ||
+           StartsParts(job);
   }
 
-  // A tool that could not be told to use fewer threads, or did not listen, has its surplus parts
-  // wait.
+  // A tool that could not be told to use fewer threads, or did not listen, has surplus parts.
   bool IsSurplus(const Job& job) {
     return job.host != nullptr && job.host->attempt->narrowed && !StartsParts(job) &&
            parts_at_work_[job.host] >= job.host->threads;
   }
 
-  // `make -j` would start so many that what cannot be parked of them fills the memory.
-  bool TooManyWait() const {
+  // `make -j` would start so many parts that what cannot be parked of them fills the memory.
+  bool MustHoldBuildTools() const {
     Bytes held;
     for (const Job* job : line_) {
       if (job->host == nullptr) continue;
-      // It may be waiting for the tool.
-      if (!job->paused() && !StartsParts(*job) && job->attempt->idle_for > tuning_.long_pause * 2) {
-        return false;
-      }
-      if (job->paused()) held += 1_MiB + std::min(job->attempt->size, tuning_.smallest_victim);
+      const bool may_need_tool =
+          !job->paused() && !StartsParts(*job) && job->seen().idle_for > 2 * tuning_.brief;
+      if (may_need_tool) return false;
+      if (job->paused()) held += 1_MiB + std::min(job->size(), tuning_.trifle);
     }
-    return held > now_.room.capacity * tuning_.waiting_share && !now_.is_ending;
+    return held > room_.capacity * tuning_.waiting_share && !now_.is_ending;
   }
 
   void PauseAndResume() {
-    const bool too_many_wait = TooManyWait();
+    const bool holds_tools = MustHoldBuildTools();
     Bytes promised;
-    for (Job* job : line_) {
-      const Attempt& run = *job->attempt;
+    for (const Job* job : line_) {
+      const Reading& seen = job->seen();
       needed_before_.push_back(needed_);
-      const bool must_run = job == leader_ || !job->CanPause();
-      if (!must_run && job->IsSetAside(tuning_) && run.move != Move::kBringBack) continue;
-      const bool must_wait = IsSurplus(*job) || (too_many_wait && StartsParts(*job));
+      const bool must_run = job == leader_ || !job->can_pause();
+      const bool is_returning = job->move() == Action::kBringBack;
+      if (!must_run && job->is_set_aside() && !is_returning) continue;
+      const bool must_wait = IsSurplus(*job) || (holds_tools && StartsParts(*job));
+      const bool is_in_doubt = at_the_wall_ || job->paused();
       // Jobs beyond the cores gain nothing by running, and would only fill the memory sooner.
-      const bool wants_room =
-          must_run || (!must_wait && (HasCore(*job) || !(at_the_wall_ || job->paused())));
+      const bool wants_room = must_run || (!must_wait && (HasCore(*job) || !is_in_doubt));
       if (wants_room) {
-        needed_ += (at_the_wall_ || job->paused() ? Surge(*job) : Bytes()) + run.usage.moves.parked;
-        busy_ += run.busy;
-        if (run.working && !StartsParts(*job)) ++parts_at_work_[job->host];
+        needed_ += (is_in_doubt ? Surge(*job) : Bytes()) + job->parked();
+        busy_ += seen.busy;
+        if (seen.working && !StartsParts(*job)) ++parts_at_work_[job->host];
       }
-      if (must_run) must_have_ = needed_;
-      const bool may_run = wants_room && needed_ + promised <= now_.room.margin;
-      if (!now_.moves_work) promised += Allowance(*job);
-      // Another instance may have counted on the same room. A new order halts one that is under
-      // way.
-      if (!must_run && run.move == Move::kBringBack && now_.room.margin < Bytes()) {
-        Add(Step::kPark, job, tuning_.smallest_victim);
+      const bool may_run = wants_room && needed_ + promised <= room_.margin;
+      // Where memory cannot be had back, those behind wait for all that a job is expected to take.
+      if (!now_.moves_work) promised += job->YetToGrow();
+      if (must_run) {
+        must_have_ = needed_;
+      } else if (is_returning) {
+        // Another instance may have counted on the same room. A new order halts the return.
+        if (room_.margin < Bytes()) Add(Step::kPark, job, tuning_.trifle);
+      } else if (may_run && job->paused()) {
+        Add(Step::kResume, job);
+      } else if (!may_run && !job->paused() && (seen.is_growing() || must_wait)) {
+        Add(Step::kPause, job);
       }
-      if (must_run || run.is_parked()) continue;
-      if (may_run && job->paused()) Add(Step::kResume, job);
-      if (!may_run && !job->paused() && (run.growing || must_wait)) Add(Step::kPause, job);
     }
   }
 
   // Returns whether any job is to be divided, or divided more finely.
   bool Divide() {
-    bool any = false;
-    for (Job* job : line_) {
-      const Attempt& run = *job->attempt;
-      const bool is_tight = at_the_wall_ && now_.moves_work && job->CanMove(now_);
-      if (!(is_tight || run.narrowed) || !job->CanPause() || run.move || run.is_parked()) continue;
+    const size_t before = relief_.decisions.size();
+    for (const Job* job : line_) {
+      if (!job->can_pause() || job->move() || job->is_parked()) continue;
+      const Usage& usage = job->seen().usage;
       const bool is_compiler = job->spec.traits.is_toolchain();
-      const Division division{.least = is_compiler ? tuning_.small
-                                       : is_tight  ? tuning_.smallest_victim
-                                                   : tuning_.smallest_part,
-                              .compilers = !is_compiler};
-      if (run.division && run.division->least <= division.least) continue;
-      const size_t parts = std::max(job->Workers(tuning_).size(),
-                                    HeadsOfParts(run.usage.processes, division).size());
-      if (std::cmp_less_equal(parts, is_tight ? 1 : job->threads)) continue;
-      relief_.measures.push_back({.step = Step::kDivide, .job = job, .division = division});
-      any = true;
+      const bool is_tight = at_the_wall_ && now_.moves_work && job->CanMove(now_);
+      const bool has_many = is_tight ? std::max(usage.workers, is_compiler ? 0 : usage.pieces) > 1
+                                     : job->attempt->narrowed && usage.workers > job->threads;
+      const Bytes size = is_compiler ? Usage::kLarge
+                         : is_tight  ? tuning_.trifle
+                                     : tuning_.noticeable;
+      if (has_many && (!job->is_divided() || size < job->attempt->part_size)) {
+        Add(Step::kDivide, job, size);
+      }
     }
-    return any;
+    return relief_.decisions.size() > before;
   }
 
   // Returns whether room is on its way.
   bool MakeRoom() {
-    const Bytes margin = now_.room.margin;
-    if (leader_ != nullptr) relief_.wanted = std::max(must_have_ - margin, Bytes());
-    const bool is_short = must_have_ > margin || now_.others.wanted > Bytes();
+    if (leader_ != nullptr) relief_.wanted = std::max(must_have_ - room_.margin, Bytes());
+    const bool is_short = must_have_ > room_.margin || now_.others.wanted > Bytes();
+    // The instance for which it is cheapest makes room, but the others do not wait long for that.
     const std::optional<double> theirs = now_.others.victim_cost;
-    const std::optional<double> ours = theirs ? CostOfRoom(now_, line_, leader_) : std::nullopt;
-    if (theirs && (!ours || *theirs < *ours) &&
-        (now_.others.evicting || now_.pressed_for < tuning_.others_turn_to_evict)) {
+    if (theirs && *theirs < CostOfRoom(now_, line_, leader_).value_or(HUGE_VAL) &&
+        (now_.others.evicting || now_.pressed_for < tuning_.exit_echo)) {
       return is_short;
     }
-    const auto is_leaving = [](const Job* job) {
-      return job->ending() && job->attempt->usage.alive;
-    };
+    const auto is_leaving = [](const Job* job) { return job->ending() && job->seen().usage.alive; };
     if (Park() || now_.others.evicting || std::ranges::any_of(now_.running, is_leaving)) {
       return true;
     }
-    Job* const victim = is_short ? CheapestVictim(now_, leader_) : nullptr;
+    const Job* const victim = is_short ? VictimOf(now_, line_, leader_) : nullptr;
     if (victim == nullptr) return false;
-    // A script may not bear a restart, so even the first in line makes way for one.
-    const bool makes_way = !victim->restartable() && victim->attempt->working &&
-                           leader_ != nullptr && leader_->restartable() &&
-                           IsWorthEvicting(now_, *leader_) &&
-                           leader_->evictions + 1 < tuning_.evictions_before_alone;
+    // Even a compiler that leads makes way for a script, unless it would then have to run alone.
+    const bool makes_way = !victim->restartable() && victim->seen().working && leader_ != nullptr &&
+                           leader_->restartable() && MustBeEvicted(now_, *leader_) &&
+                           leader_->plan.evictions + 1 < tuning_.tries;
     Add(Step::kEvict, makes_way ? std::exchange(leader_, nullptr) : victim);
     return true;
   }
@@ -251,80 +227,75 @@ class Reliever {
     Bytes growth;
     bool will_try_again = false;
     for (const Job* job : line_) {
-      coming += job->attempt->YetToPark();
-      growth += job->attempt->is_parked() ? Bytes() : job->attempt->growth;
+      coming += job->attempt->moves.YetToPark(job->seen().usage.moves);
+      growth += job->is_parked() ? Bytes() : job->seen().growth;
     }
     // Each order stops a process and walks its pages, so it takes enough for a while.
-    const Bytes extra = std::min(now_.room.reserve / 2 + growth * tuning_.park_ahead.count(),
-                                 now_.room.reserve * 2);
+    const Bytes extra = std::min(room_.At(Pressure::kPressed) + growth * tuning_.park_ahead.count(),
+                                 room_.At(Pressure::kShort));
     for (size_t i = line_.size(); i-- > 0 && line_[i] != leader_;) {
-      Job* const job = line_[i];
-      const Bytes lacking =
-          std::max(needed_before_[i] - now_.room.margin, now_.others.wanted) - coming;
+      const Job* const job = line_[i];
+      const Moves& moves = job->attempt->moves;
+      const Bytes lacking = std::max(needed_before_[i] - room_.margin, now_.others.wanted) - coming;
       if (lacking <= Bytes()) break;
-      const Bytes amount = std::min(Parkable(now_, *job), lacking + extra);
-      will_try_again |= now_.now < job->attempt->next_move_at && job->CanMove(now_) &&
-                        job->attempt->fruitless_moves < tuning_.tries_to_move;
-      if (amount == Bytes() || job->attempt->move == Move::kPark) continue;
-      std::erase_if(relief_.measures, [job](const Measure& other) { return other.job == job; });
-      if (!job->paused()) Add(Step::kPause, job);
-      Add(Step::kPark, job, amount);
-      coming += amount;
+      const Bytes size = std::min(Parkable(now_, *job), lacking + extra);
+      will_try_again |=
+          !moves.MayAskAt(now_.time) && job->CanMove(now_) && !moves.KeepFailing(tuning_);
+      if (size == Bytes() || job->move() == Action::kPark) continue;
+      Pause(job);
+      Add(Step::kPark, job, size);
+      coming += size;
     }
     return coming > Bytes() || will_try_again;
   }
 
   void Lead(bool room_is_coming) {
-    const Attempt& run = *leader_->attempt;
-    if (run.is_parked()) {
-      const bool fits = room_is_coming
-                            ? must_have_ <= now_.room.margin
-                            : run.usage.moves.parked < now_.room.headroom ||
-                                  now_.room.strangers_still_for > tuning_.stranger_patience;
-      if (fits && !run.move) Add(Step::kBringBack, leader_);
-      if (run.move == Move::kBringBack && room_is_coming &&
-          now_.room.headroom < now_.room.reserve / 3) {
-        Add(Step::kPark, leader_, tuning_.smallest_victim);
+    const Job& job = *leader_;
+    const Bytes left = room_.Until(Pressure::kCritical);
+    if (job.is_parked()) {
+      const bool fits = room_is_coming ? must_have_ <= room_.margin
+                                       : job.parked() < room_.headroom ||
+                                             room_.strangers_still_for > tuning_.stranger_patience;
+      if (fits && !job.move()) Add(Step::kBringBack, leader_);
+      if (job.move() == Action::kBringBack && room_is_coming && left < Bytes()) {
+        Add(Step::kPark, leader_, tuning_.trifle);
       }
       return;
     }
     // Until that room is there, nobody may take the last of the memory.
-    const bool must_wait = (room_is_coming || run.move) && leader_->CanPause() &&
-                           now_.room.headroom - Surge(*leader_) < now_.room.reserve / 3;
-    if (must_wait != leader_->paused()) Add(must_wait ? Step::kPause : Step::kResume, leader_);
-    if (MaySpinOnAnother(*leader_)) Add(Step::kYield, leader_);
+    const bool must_wait = (room_is_coming || job.move()) && job.can_pause() && left < Surge(job);
+    if (must_wait != job.paused()) Add(must_wait ? Step::kPause : Step::kResume, leader_);
+    if (MayPollForAnother(job)) Add(Step::kYield, leader_);
   }
 
   // A job that blocks is no longer at work, and loses its place by that. One that polls does not.
-  bool MaySpinOnAnother(const Job& job) const {
-    const Attempt& run = *job.attempt;
-    const Seconds patience = tuning_.longest_pause + 1s * (run.size / tuning_.slowest_swap);
-    if (job.spec.traits.is_restartable() ||
-        run.still_for < patience * std::exp2(run.yields) + job.estimate.duration) {
-      return false;
-    }
+  bool MayPollForAnother(const Job& job) const {
+    const Seconds patience = tuning_.idle_after + 4s * (job.size() / tuning_.usual_swap);
+    const Seconds turn = patience * std::exp2(job.attempt->turns_given_up) + job.estimate.duration;
+    if (job.spec.traits.is_restartable() || job.seen().still_for < turn) return false;
     const auto has_waited = [patience](const Job* other) {
-      return other->attempt->paused_for > patience;
+      return other->paused() && other->seen().paused_for > patience;
     };
     return std::ranges::any_of(line_, has_waited) ||
-           (IsContested(now_) && now_.others.working > std::lround(now_.others.busy));
+           (now_.is_contested() && now_.others.working > std::lround(now_.others.busy));
   }
 
   void BringOneBack() {
-    if (now_.others.wanted > Bytes() || now_.room.thrashing) return;
+    if (now_.others.wanted > Bytes() || room_.thrashing) return;
     std::optional<Forecast> forecast;
     bool has_kept_room = false;
-    for (Job* job : line_) {
-      const Attempt& run = *job->attempt;
-      // The rest of the memory caches its file.
-      if (run.spilled && run.working && !StartsParts(*job) && !job->paused()) return;
-      if (!job->IsSetAside(tuning_)) continue;
-      if (run.move || job == leader_) return;
+    for (const Job* job : line_) {
+      // A spilled job needs the rest of the memory to cache its file.
+      if (job->attempt->moves.has_spilled() && job->seen().working && !StartsParts(*job) &&
+          !job->paused()) {
+        return;
+      }
+      if (!job->is_set_aside()) continue;
+      if (job->move() || job == leader_) return;
       if (!HasCore(*job) || IsSurplus(*job)) continue;
-      if (!forecast) forecast.emplace(now_, now_.room.free - now_.others.yet_to_grow, 1s);
-      if (needed_ + run.usage.moves.parked + Surge(*job) <= now_.room.free &&
-          forecast->Fits(*job)) {
-        return Add(run.is_parked() ? Step::kBringBack : Step::kResume, job);
+      if (!forecast) forecast.emplace(now_, room_.free - now_.others.yet_to_grow, 1s);
+      if (needed_ + job->parked() + Surge(*job) <= room_.free && forecast->Fits(*job)) {
+        return Add(job->is_parked() ? Step::kBringBack : Step::kResume, job);
       }
       // Smaller ones may fill the gap, but not put this one off for ever.
       if (!std::exchange(has_kept_room, true)) forecast->Reserve(*job, Seconds::max());
@@ -333,71 +304,72 @@ class Reliever {
 
   // As Surge, but cut as fine as can be: a job that is spilled is slower for the rest of its life.
   Bytes LastStep(const Job& job) const {
-    if (job.too_large || now_.room.group_kill) return Surge(job);
-    const Seconds unseen = std::max(2 * tuning_.overshoot_time, now_.lag * tuning_.lags_to_pause);
-    const Bytes step = job.attempt->growth * unseen.count();
-    return job.estimate.is_trusted() ? std::min(step, job.YetToGrow()) : step;
+    if (job.plan.too_large || room_.group_kill) return Surge(job);
+    const Bytes step = job.seen().growth * std::max(tuning_.reaction_time / 2, lateness_).count();
+    return job.estimate.is_guess() ? step : std::min(step, job.YetToGrow());
   }
 
   // How much of a job that nothing else can make room for is to go to its file now.
   Bytes ToSpill(const Job& job, bool room_is_coming) const {
-    const Attempt& run = *job.attempt;
-    const Room& room = now_.room;
-    if (!job.CanMove(now_) || run.move || run.is_parked() || now_.now < run.next_move_at) return {};
-    const Bytes excess = run.usage.size - (room.ceiling - room.reserve) * tuning_.kept_share;
-    if (run.spilled && excess > room.reserve / 2) return excess;
-    if (room_is_coming) return {};
+    const Moves& moves = job.attempt->moves;
+    if (!job.CanMove(now_) || job.move() || job.is_parked() || !moves.MayAskAt(now_.time))
+      return {};
+    const Bytes worthwhile = room_.At(Pressure::kPressed);
+    const Bytes excess = job.size() - (room_.ceiling - room_.reserve) * tuning_.kept_share;
+    if (moves.has_spilled() && excess > worthwhile) return excess;
+    if (room_is_coming || job.size() <= worthwhile) return {};
     // A job that only just fits is left alone, unless it has been seen not to.
-    const Bytes last =
-        std::min(room.reserve / 2, room.group_kill ? room.reserve : tuning_.last_of_memory);
-    const Bytes left = (job.too_large ? room.below_ceiling - room.reserve : room.headroom - last) -
-                       (leader_ != nullptr ? leader_->attempt->usage.moves.parked : Bytes());
-    const bool is_out =
-        left < LastStep(job) || (!run.spilled && run.stuck_for > tuning_.stall_before_narrowing);
-    return is_out && run.usage.size > room.reserve / 2 ? std::max(excess, room.reserve) : Bytes();
+    Bytes left = room_.Until(Pressure::kPressed);
+    if (!room_.group_kill) left = std::max(left, room_.headroom - tuning_.last_of_memory);
+    if (job.plan.too_large) left = room_.below_ceiling - room_.reserve;
+    if (leader_ != nullptr) left -= leader_->parked();
+    const bool is_stuck = !moves.has_spilled() && job.seen().stuck_for > tuning_.brief;
+    return left < LastStep(job) || is_stuck ? std::max(excess, room_.reserve) : Bytes();
   }
 
   // Whether a job that cannot be helped in any other way should be ended.
   bool IsHopeless(const Job& job) const {
-    const Attempt& run = *job.attempt;
-    if (!job.CanEnd() || run.move) return false;
-    if (run.lost_process && run.idle_for >= tuning_.idle_after) return true;
-    if (run.size < now_.room.reserve / 2 || job.paused()) return false;
-    const Bytes ahead = now_.room.headroom - Surge(job);
-    if (now_.room.group_kill && run.growing && ahead < now_.room.reserve / 8) return true;
-    // With fewer threads it would need no disk, which soon makes up for starting again.
-    if (run.spilled && job.threads > 1 &&
-        run.peak > now_.room.ceiling * tuning_.spill_before_narrowing) {
+    const Reading& seen = job.seen();
+    if (job.handling() < Handling::kRerun || job.move()) return false;
+    if (job.clues().lost_process && seen.idle_for >= tuning_.idle_after) return true;
+    if (job.size() < room_.At(Pressure::kPressed) || job.paused()) return false;
+    if (room_.group_kill && seen.is_growing() && room_.Until(Pressure::kLast) < Surge(job)) {
       return true;
     }
-    if (run.spilled) return run.stuck_for > tuning_.hopeless_spill;
-    const bool can_narrow = job.threads > 1 || (!run.narrowed && run.most_at_once > 1);
-    return run.stuck_for > (can_narrow ? tuning_.stall_before_narrowing : tuning_.hopeless_stall);
+    if (job.attempt->moves.has_spilled()) {
+      // With fewer threads it would need no disk, which soon makes up for starting again.
+      return (job.threads > 1 && seen.peak > room_.ceiling * 2) ||
+             seen.stuck_for > tuning_.hopeless_spill;
+    }
+    // If it can be narrowed, there is no need to sit a stall out.
+    const bool can_narrow =
+        job.threads > 1 || (!job.attempt->narrowed && job.clues().most_at_once > 1);
+    return seen.stuck_for > (can_narrow ? tuning_.brief : tuning_.hopeless_stall);
   }
 
   void SpillOrEnd(bool room_is_coming) {
-    Job* hopeless = nullptr;
-    for (Job* job : line_) {
-      const bool stays = (job == leader_ || !job->CanPause()) && !job->attempt->served;
-      if (const Bytes amount = stays ? ToSpill(*job, room_is_coming) : Bytes(); amount > Bytes()) {
+    const Job* hopeless = nullptr;
+    for (const Job* job : line_) {
+      const bool stays = (job == leader_ || !job->can_pause()) && !job->seen().served;
+      if (const Bytes size = stays ? ToSpill(*job, room_is_coming) : Bytes(); size > Bytes()) {
         // The first time, the folder has yet to be tried, and a sprint would not wait for that.
-        if (!job->attempt->spilled && job->CanPause() && !IsPausing(job)) Add(Step::kPause, job);
-        return Add(Step::kSpill, job, amount);
+        if (!job->attempt->moves.has_spilled() && job->can_pause()) Pause(job);
+        return Add(Step::kSpill, job, size);
       }
-      if (IsHopeless(*job) &&
-          (hopeless == nullptr || job->attempt->size > hopeless->attempt->size)) {
+      if (IsHopeless(*job) && (hopeless == nullptr || job->size() > hopeless->size())) {
         hopeless = job;
       }
     }
     if (hopeless != nullptr && !room_is_coming) Add(Step::kEnd, hopeless);
   }
 
-  const Situation& now_;
+  const Snapshot& now_;
   const Tuning& tuning_;
-  const std::vector<Job*> line_;
-  Job* leader_;
-  const Seconds time_to_pause_;
-  const bool at_the_wall_;
+  const Room& room_;
+  const std::vector<const Job*> line_;
+  const Job* leader_;
+  const Seconds lateness_;
+  const bool at_the_wall_;  // The margin may be gone before the next sample can stop the jobs.
   const bool all_fit_;
 
   Bytes needed_;                      // By the jobs that should be running, until the next sample.
@@ -410,12 +382,12 @@ class Reliever {
 
 }  // namespace
 
-void AddStanding(const Situation& now, Claim& claim) {
-  const std::vector<Job*> line = Line(now);
+Relief Relieve(const Snapshot& now) { return Reliever(now).Decide(); }
+
+void AddStanding(const Snapshot& now, Claim& claim) {
+  const std::vector<const Job*> line = Line(now);
   claim.oldest_start = PlaceOfFirst(now, line);
   claim.victim_cost = CostOfRoom(now, line, LeaderOf(now, line));
 }
-
-Relief Relieve(const Situation& now) { return Reliever(now).Decide(); }
 
 }  // namespace headroom

@@ -8,7 +8,7 @@
 
 namespace headroom {
 
-struct Measure {
+struct Decision {
   enum class Step : uint8_t {
     kPause,
     kResume,
@@ -22,19 +22,18 @@ struct Measure {
   };
 
   Step step;
-  Job* job;
-  Bytes amount{};  // To park or to spill.
-  Division division{};
+  const Job* job;
+  Bytes size{};  // To park or to spill, or of the smallest part.
 };
 
 struct Relief {
-  std::vector<Measure> measures;
+  std::vector<Decision> decisions;
   Bytes wanted;  // What the leader still lacks, which other instances may be able to give.
 };
 
-// Tells other instances where our first job stands in line, and what it would cost us to make room.
-void AddStanding(const Situation& now, Claim& claim);
+Relief Relieve(const Snapshot& now);
 
-Relief Relieve(const Situation& now);
+// Tells other instances where our first job stands in line, and what it would cost us to make room.
+void AddStanding(const Snapshot& now, Claim& claim);
 
 }  // namespace headroom

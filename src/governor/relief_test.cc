@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "governor/admission.h"
+#include "governor/estimates.h"
 #include "governor/line.h"
 
 namespace headroom {
@@ -15,7 +16,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-using Step = Measure::Step;
+using Step = Decision::Step;
 
 class Pressure : public testing::Test {
  protected:
@@ -31,40 +32,52 @@ class Pressure : public testing::Test {
 
   Job& Add(std::string_view command, Bytes size, JobSpec spec = {}) {
     spec.traits = ReadCommand(command);
+    const Reading seen{.usage = {.size = size},
+                       .peak = size,
+                       .growth = 100_MiB,
+                       .served = spec.traits.venue != Venue::kOwnTree,
+                       .work = 5s};
     Job& job = jobs_.emplace_back();
     job = {.id = JobId(now_.running.size()),
            .spec = spec,
            .state = Job::State::kRunning,
            .estimate = {.peak = size},
-           .attempt = std::make_unique<Attempt>(Attempt{.place = 1s * now_.running.size(),
-                                                        .size = size,
-                                                        .peak = size,
-                                                        .growth = 100_MiB,
-                                                        .top_growth = 100_MiB,
-                                                        .growing = true,
-                                                        .work = 5s})};
-    job.attempt->usage.size = size;
-    job.attempt->served = spec.traits.venue != Venue::kOwnTree;
+           .attempt = std::make_unique<Attempt>(
+               Attempt{.place = 1s * now_.running.size(), .meter = Meter(seen)})};
     now_.running.push_back(&job);
     return job;
   }
 
+  static void Change(Job& job, const std::function<void(Reading&)>& change) {
+    Reading seen = job.seen();
+    change(seen);
+    job.attempt->meter = Meter(seen);
+  }
+
   std::vector<uint32_t> Those(Step step) const {
     std::vector<uint32_t> ids;
-    for (const Measure& measure : Relieve(now_).measures) {
-      if (measure.step == step) ids.push_back(Index(measure.job->id));
+    for (const Decision& decision : Relieve(now_).decisions) {
+      if (decision.step == step) ids.push_back(Index(decision.job->id));
     }
     return ids;
   }
 
-  Hold HoldOf(Job job) const {
-    Job* const waiting = &job;
-    Promise promise;
-    return Admit(now_, {&waiting, 1}, promise).hold;
+  // Of a job that has already waited for `waited`.
+  Hold HoldOf(Bytes size, RunPlan plan = {}, Seconds waited = 0s) {
+    Kind kind;
+    Job job{.id = JobId(99), .spec = {.declared = size}, .kind = &kind, .plan = plan};
+    job.spec.known = {.peak = size, .duration = 1ms};
+    Admission admission(now_);
+    admission.Offer(job);
+    now_.time -= waited;
+    admission.Choose(job);
+    now_.time += waited;
+    admission.Choose(job);
+    return admission.hold();
   }
 
   std::deque<Job> jobs_;
-  Situation now_{.cores = 8, .now = 100s};
+  Snapshot now_{.cores = 8, .max_jobs = 8, .time = 100s};
 };
 
 class PressureWithoutDisk : public Pressure {
@@ -76,18 +89,18 @@ class PressureWithoutDisk : public Pressure {
 };
 
 TEST_F(Pressure, NothingIsDoneOnAGuess) {
-  for (int i = 0; i < 4; ++i) Add("./test", 1_GiB).estimate.peak = 6_GiB;
-  EXPECT_THAT(Relieve(now_).measures, IsEmpty());
+  for (int i = 0; i < 4; ++i) Add("./test", 1_GiB).estimate = {.peak = 6_GiB};
+  EXPECT_THAT(Relieve(now_).decisions, IsEmpty());
 }
 
 TEST_F(Pressure, TheYoungestIsParkedAndOnlyAsMuchAsIsNeeded) {
   Add("g++ -c a.cc", 4_GiB);
   Add("g++ -c b.cc", 1_GiB);
-  Add("./script", 2_GiB, {.never_evicted = true});
+  Add("./script", 2_GiB, {.handling = Handling::kRerun});
   Leave(100_MiB);
   EXPECT_THAT(Those(Step::kPark), ElementsAre(2));
   EXPECT_THAT(Those(Step::kEvict), IsEmpty());
-  EXPECT_LT(Relieve(now_).measures.back().amount, 500_MiB);
+  EXPECT_LT(Relieve(now_).decisions.back().size, 500_MiB);
 }
 
 TEST_F(Pressure, OnlyAJobThatCannotBeParkedIsEvicted) {
@@ -97,7 +110,7 @@ TEST_F(Pressure, OnlyAJobThatCannotBeParkedIsEvicted) {
   Leave(100_MiB);
   EXPECT_THAT(Those(Step::kPark), ElementsAre(1));
   EXPECT_THAT(Those(Step::kEvict), IsEmpty());
-  other.attempt->usage.size = {};
+  Change(other, [](Reading& seen) { seen.usage.size = {}; });
   EXPECT_THAT(Those(Step::kEvict), ElementsAre(2));
 }
 
@@ -105,11 +118,13 @@ TEST_F(Pressure, AParkedJobComesBackWhenItIsExpectedToFitOrIsFirstInLine) {
   Job& leader = Add("g++ -c a.cc", 4_GiB);
   Job& parked = Add("g++ -c b.cc", Bytes());
   parked.state = Job::State::kPaused;
-  parked.estimate.peak = parked.attempt->usage.moves.parked = 2_GiB;
+  parked.estimate = {.peak = 2_GiB};
+  Change(parked, [](Reading& seen) { seen.usage.moves.parked = 2_GiB; });
   EXPECT_THAT(Those(Step::kBringBack), ElementsAre(1));
-  leader.estimate.peak = 7_GiB;
+  leader.estimate = {.peak = 7_GiB};
   EXPECT_THAT(Those(Step::kBringBack), IsEmpty());
-  leader.attempt->working = false;  // It may be waiting for a lock that the other holds.
+  // It may be waiting for a lock that the other holds.
+  Change(leader, [](Reading& seen) { seen.working = false; });
   EXPECT_THAT(Those(Step::kBringBack), ElementsAre(1));
   Leave(1_GiB);
   EXPECT_THAT(Those(Step::kPark), ElementsAre(0));
@@ -123,22 +138,22 @@ TEST_F(Pressure, ALoneJobIsSpilledOnlyAtTheVeryLimit) {
   EXPECT_THAT(Those(Step::kSpill), ElementsAre(0));
 }
 
-TEST_F(PressureWithoutDisk, PausesAllAndEvictsTheCheapest) {
+TEST_F(PressureWithoutDisk, PausesAllAndEvictsTheYoungest) {
   Add("g++ -c a.cc", 4_GiB);
   Add("g++ -c b.cc", 1_GiB);
-  Job& cheapest = Add("g++ -c c.cc", 2_GiB);
+  Job& youngest = Add("g++ -c c.cc", 2_GiB);
   EXPECT_THAT(Those(Step::kPause), IsEmpty());
   Leave(50_MiB);
   EXPECT_THAT(Those(Step::kPause), ElementsAre(1, 2, 0));  // The leader, until that room is there.
   EXPECT_THAT(Those(Step::kEvict), ElementsAre(2));
-  cheapest.state = Job::State::kEnding;
+  youngest.state = Job::State::kEnding;
   EXPECT_THAT(Those(Step::kEvict), IsEmpty());  // Not before that memory is back.
 }
 
 TEST_F(PressureWithoutDisk, ASprintTowardsAKnownPeakEvictsNobody) {
   Job& leader = Add("g++ -c a.cc", 4_GiB);
-  Add("g++ -c b.cc", 3_GiB).estimate.peak = 5_GiB;
-  leader.attempt->growth = leader.attempt->top_growth = 4_GiB;
+  Add("g++ -c b.cc", 3_GiB).estimate = {.peak = 5_GiB};
+  Change(leader, [](Reading& seen) { seen.growth = 4_GiB; });
   const auto evicted_when = [&](Estimate estimate) {
     leader.estimate = estimate;
     return Those(Step::kEvict);
@@ -148,9 +163,6 @@ TEST_F(PressureWithoutDisk, ASprintTowardsAKnownPeakEvictsNobody) {
   EXPECT_THAT(evicted_when(nearly_there), IsEmpty());
   EXPECT_THAT(evicted_when({.peak = 5_GiB, .basis = Basis::kLearned}), ElementsAre(1));
   EXPECT_THAT(evicted_when({.peak = nearly_there.peak, .basis = Basis::kSiblings}), ElementsAre(1));
-  EXPECT_THAT(
-      evicted_when({.peak = nearly_there.peak, .basis = Basis::kDeclared, .outgrown = true}),
-      ElementsAre(1));
   Leave(170_MiB);  // No room for it to overshoot between two samples.
   EXPECT_THAT(evicted_when(nearly_there), ElementsAre(1));
   Leave(345_MiB, /*group_kill=*/true);  // The same margin as at first.
@@ -159,8 +171,8 @@ TEST_F(PressureWithoutDisk, ASprintTowardsAKnownPeakEvictsNobody) {
 
 TEST_F(PressureWithoutDisk, NeverEvictsWhatMustNotRunTwiceOrWouldFreeNothing) {
   Add("g++ -c a.cc", 4_GiB);
-  Add("g++ -c b.cc", 1_GiB, {.pinned = true});
-  Add("g++ -c c.cc", 1_GiB, {.never_evicted = true});
+  Add("g++ -c b.cc", 1_GiB, {.handling = Handling::kHandsOff});
+  Add("g++ -c c.cc", 1_GiB, {.handling = Handling::kRerun});
   Add("ninja -C inner", 1_GiB);
   Add("sccache g++ -c d.cc", 10_MiB);
   Add("./script", 1_MiB);
@@ -169,64 +181,68 @@ TEST_F(PressureWithoutDisk, NeverEvictsWhatMustNotRunTwiceOrWouldFreeNothing) {
 }
 
 TEST_F(Pressure, AnIdleJobDoesNotLeadAndIsNotWaitedForLong) {
-  Attempt& server = *Add("./server", 1_GiB).attempt;
-  server.working = false;
-  server.still_for = 11s;
-  EXPECT_EQ(HoldOf({.estimate = {.peak = 1_GiB}, .alone = true}), Hold::kNone);
-  EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kMemory);
-  server.still_for = 31s;
-  EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kNone);
+  Job& server = Add("./server", 1_GiB);
+  Change(server, [](Reading& seen) {
+    seen.working = false;
+    seen.still_for = 11s;
+  });
+  EXPECT_EQ(HoldOf(1_GiB, {.alone = true}), Hold::kNone);
+  EXPECT_EQ(HoldOf(5_GiB), Hold::kMemory);
+  Change(server, [](Reading& seen) { seen.still_for = 31s; });
+  EXPECT_EQ(HoldOf(5_GiB), Hold::kNone);
   const Job& compile = Add("g++ -c a.cc", 1_GiB);
   EXPECT_EQ(LeaderOf(now_, Line(now_)), &compile);
-  EXPECT_EQ(HoldOf({.alone = true}), Hold::kAlone);
+  EXPECT_EQ(HoldOf(1_MiB, {.alone = true}), Hold::kAlone);
 }
 
 TEST_F(Pressure, ALeaderThatMayBePollingForAPausedJobYields) {
-  Attempt& leader = *Add("./polls", 100_MiB).attempt;
-  leader.still_for = 15s;
+  Job& leader = Add("./polls", 100_MiB);
+  Change(leader, [](Reading& seen) { seen.still_for = 15s; });
   Job& paused = Add("./holds-the-lock", 3_GiB);
   paused.state = Job::State::kPaused;
   Leave(145_MiB);
   EXPECT_THAT(Those(Step::kYield), IsEmpty());
-  paused.attempt->paused_for = 15s;
+  Change(paused, [](Reading& seen) { seen.paused_for = 15s; });
   EXPECT_THAT(Those(Step::kYield), ElementsAre(0));
-  leader.yields = 1;  // It may as well be at work, so it keeps its next turn for longer.
+  // It may as well be at work, so it keeps its next turn for longer.
+  leader.attempt->turns_given_up = 1;
   EXPECT_THAT(Those(Step::kYield), IsEmpty());
 }
 
 TEST_F(PressureWithoutDisk, ALoneJobIsEndedOnlyAfterALongStallOrJustShortOfAGroupKill) {
-  Attempt& run = *Add("g++ -c a.cc", 8_GiB).attempt;
+  Job& job = Add("g++ -c a.cc", 8_GiB);
   Leave(10_MiB);
-  run.stuck_for = 5s;
+  Change(job, [](Reading& seen) { seen.stuck_for = 5s; });
   EXPECT_THAT(Those(Step::kEnd), IsEmpty());
-  run.stuck_for = 10s;
+  Change(job, [](Reading& seen) { seen.stuck_for = 10s; });
   EXPECT_THAT(Those(Step::kEnd), ElementsAre(0));
-  run.stuck_for = 0s;
+  Change(job, [](Reading& seen) { seen.stuck_for = 0s; });
   Leave(10_MiB, /*group_kill=*/true);
   EXPECT_THAT(Those(Step::kEnd), ElementsAre(0));
 }
 
 TEST_F(Pressure, AJobThatLostAProcessToTheKernelIsEndedOnceItOnlyWaits) {
-  Attempt& run = *Add("./pool-of-workers", 20_MiB).attempt;
-  run.lost_process = true;
+  Job& job = Add("./pool-of-workers", 20_MiB);
+  job.attempt->witness.NoteLostProcess();
   EXPECT_THAT(Those(Step::kEnd), IsEmpty());
-  run.working = false;
-  run.idle_for = 10s;
+  Change(job, [](Reading& seen) {
+    seen.working = false;
+    seen.idle_for = 10s;
+  });
   EXPECT_THAT(Those(Step::kEnd), ElementsAre(0));
 }
 
 TEST_F(Pressure, InstancesShareOneLeaderAndTakeTurns) {
   now_.others = {.working = 1, .oldest_start = 1s};
-  EXPECT_EQ(HoldOf({.estimate = {.peak = 5_GiB}}), Hold::kMemory);
+  EXPECT_EQ(HoldOf(5_GiB), Hold::kMemory);
   Add("g++ -c a.cc", 1_GiB).attempt->place = 2s;
   EXPECT_THAT(Those(Step::kPark), IsEmpty());
   now_.others.wanted = 100_MiB;
   EXPECT_THAT(Those(Step::kPark), ElementsAre(0));
   now_.running.clear();
-  now_.others = {.waiting_since = 99s};
-  EXPECT_EQ(HoldOf({}), Hold::kOthers);
-  now_.waiting_since = 98s;
-  EXPECT_EQ(HoldOf({}), Hold::kNone);
+  now_.others = {.waiting_since = 99s, .waiting_size = 3_GiB};
+  EXPECT_EQ(HoldOf(3_GiB), Hold::kOthers);
+  EXPECT_EQ(HoldOf(3_GiB, {}, /*waited=*/2s), Hold::kNone);
 }
 
 }  // namespace

@@ -17,6 +17,14 @@ Bytes ReserveUnder(const Tuning& tuning, Bytes limit, bool group_kill) {
          (group_kill ? tuning.group_kill_reserve : 1);
 }
 
+Bytes LimitFor(const Tuning& tuning, Bytes held, bool group_kill) {
+  Bytes limit = held;
+  while (limit - ReserveUnder(tuning, limit, group_kill) < held) {
+    limit = held + ReserveUnder(tuning, limit, group_kill) + 1_KiB;
+  }
+  return limit;
+}
+
 Bytes RoomTracker::TrackStrangers(Seconds now, const Supply& supply, Bytes in_jobs) {
   leaving_ = leaving_ * std::exp2(-((now - now_) / tuning_.exit_echo)) +
              std::max(in_jobs_ - in_jobs, Bytes());
@@ -41,7 +49,7 @@ Bytes RoomTracker::StrangersAfter(Bytes peak) {
 // What the fuse has revealed is put in the place of the limit that we see.
 void RoomTracker::HeedFuse(Seconds now, Bytes used, Supply& supply) {
   if (supply.fuse_has_blown && supply.headroom > supply.limit * tuning_.low_share) {
-    fuse_limit_ = std::max(used, tuning_.small);
+    fuse_limit_ = std::max(used, Usage::kLarge);
     fuse_blew_at_ = now;
   }
   // A stranger may have caused it, so the limit is tested again, with a new fuse to take the blow.
@@ -74,6 +82,7 @@ Room RoomTracker::Read(Seconds now, Supply supply, Bytes used) {
   }
 
   const Bytes budget_left = supply.budget + supply.outside_budget - used;
+  const Bytes kernel = supply.is_machine ? Usage::kLarge : Bytes();  // It counts as a stranger.
   Room room{.free = budget_left,
             .margin = budget_left,
             .headroom = supply.headroom,
@@ -81,10 +90,10 @@ Room RoomTracker::Read(Seconds now, Supply supply, Bytes used) {
             .limit = supply.limit,
             .ceiling = std::min(supply.limit - strangers_.value_or(Bytes()), hidden_limit_),
             .below_ceiling = std::min(supply.headroom, hidden_limit_ - used),
-            .crowd = std::max(tuning_.small, supply.limit * tuning_.crowding_share) +
-                     (supply.is_machine ? tuning_.kernel_size : Bytes()),
+            .crowd = std::max(Usage::kLarge, supply.limit * tuning_.crowding_share) + kernel,
             .strangers = strangers_.value_or(Bytes()),
             .strangers_still_for = now - strangers_moved_at_,
+            .is_machine = supply.is_machine,
             .group_kill = supply.group_kill,
             .may_move = supply.may_move,
             .thrashing = thrashing_};
@@ -98,8 +107,8 @@ Room RoomTracker::Read(Seconds now, Supply supply, Bytes used) {
   heed(thrash_ceiling_ - used, Bytes());
   room.capacity = room.free + used;
   if (thrashing_ && !supply.can_swap && supply.headroom < supply.limit * tuning_.near_limit_share) {
-    room.stuck_below =
-        supply.headroom < room.reserve * 1.5 ? tuning_.stuck_core_share : tuning_.slow_core_share;
+    // Further from the limit, a job that faults may only be reading its input.
+    room.stuck_below = tuning_.stuck_core_share / (room.headroom < room.reserve * 1.5 ? 1 : 4);
   }
   return room;
 }
@@ -123,14 +132,15 @@ void RoomTracker::WatchForThrashing(Bytes used) {
   const double stall = supply_.stalled_is_ours ? (supply_.stalled - before.stalled) / span : 0;
   const double faults = per_second(&Supply::major_faults);
   const bool stalling = stall > tuning_.thrash_stall_share;
-  const bool crawling = stall > tuning_.crawl_stall_share && faults > tuning_.crawl_major_faults;
+  const bool crawling = std::min(stall / tuning_.thrash_stall_share,
+                                 faults / tuning_.thrash_major_faults) > tuning_.slow_disk_share;
   const bool refaulting = per_second(&Supply::refaults) > tuning_.thrash_refaults &&
                           faults > tuning_.thrash_major_faults;
   const Bytes near = supply_.limit * tuning_.near_limit_share;
   const bool near_limit = std::max(supply_.headroom, before.headroom) < near;
   const bool far_from_limit = std::min(supply_.headroom, before.headroom) >= near;
   thrashing_ = near_limit ? stalling || refaulting || crawling
-                          : far_from_limit && stalling && used > tuning_.small;
+                          : far_from_limit && stalling && used > Usage::kLarge;
 
   if (!thrashing_) {
     const double kept = std::exp2(-(span / tuning_.lesson_lifetime));

@@ -1,7 +1,17 @@
-// Turns what the system reports into the room that jobs may plan on. From the limit downwards:
-// the reserve is kept for page cache, jobs are parked once half of that is gone, and jobs are
-// admitted into what lies below it. A limit that cannot be read is learned from the fuse, and
-// from stalls and kills.
+// Turns what the system reports into the room that jobs may plan on. Just below the limit lies the
+// *reserve*, and each level of pressure leaves half as much of it as the one before:
+//
+//   limit    0  +------ the kernel kills
+//          1/8  | kLast      Where one kill would be the last, a job that cannot be moved is ended.
+//          1/4  | kCritical  Every job is stopped, even the first in line.
+//          1/2  | kPressed   Jobs are paused and parked.           --+-- margin
+//   reserve  1  | kFull      No more are admitted.       --+-- free  |
+//            2  | kShort     A death may be blamed on it.  |         |
+//               +------ what is in use --------------------+---------+-- headroom, up to the limit
+//               | jobs                capacity = jobs + free
+//               | strangers
+//
+// A limit that cannot be read is learned from the fuse, and from stalls and kills.
 #pragma once
 
 #include <optional>
@@ -11,11 +21,15 @@
 
 namespace headroom {
 
+enum class Pressure : uint8_t { kShort, kFull, kPressed, kCritical, kLast };
+
 struct Room {
-  Bytes capacity;  // What all jobs may hold together.
-  Bytes free;      // What is left of that.
-  Bytes margin;    // How far they are from where one must be parked. At least `free`.
-  Bytes headroom;  // How far they are from where the kernel acts.
+  // These three heed a budget and a hidden limit too.
+  Bytes capacity;
+  Bytes free;
+  Bytes margin;
+
+  Bytes headroom;
   Bytes reserve;
   Bytes limit;
   Bytes ceiling;        // What jobs could hold before the kernel acts, whatever the budget.
@@ -23,6 +37,7 @@ struct Room {
   Bytes crowd;          // Strangers that hold less than this are not to blame for a shortage.
   Bytes strangers;      // What is held under the limit by anything but an instance's jobs.
   Seconds strangers_still_for{};
+  bool is_machine = false;  // No cgroup sets the limit, so strangers are all other programs.
   bool group_kill = false;
   bool may_move = false;
   bool thrashing = false;
@@ -31,11 +46,16 @@ struct Room {
   // is stuck. Otherwise zero.
   double stuck_below = 0;
 
+  // The headroom that is left at that level, and how far away the level is.
+  Bytes At(Pressure level) const { return reserve * 2 / (1 << static_cast<int>(level)); }
+  Bytes Until(Pressure level) const { return headroom - At(level); }
+  bool is_short() const { return thrashing || Until(Pressure::kShort) < Bytes(); }
   bool IsCrowdedBy(Bytes held) const { return held > crowd; }
-  bool is_short() const { return thrashing || headroom < reserve * 2; }
 };
 
 Bytes ReserveUnder(const Tuning& tuning, Bytes limit, bool group_kill);
+// The limit under which `held` and the reserve just fit.
+Bytes LimitFor(const Tuning& tuning, Bytes held, bool group_kill);
 
 class RoomTracker {
  public:

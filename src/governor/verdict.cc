@@ -1,18 +1,13 @@
 #include "governor/verdict.h"
 
-#include <csignal>
-
 namespace headroom {
 namespace {
+
+using Cause = Exit::Cause;
 
 constexpr int kTimeoutExitCode = 124;
 constexpr int kNotFoundExitCode = 127;
 constexpr Verdict kKilledByKernel{Blame::kMemory, "was killed (out of memory)"};
-
-// A shell reports its child's signal as 128 plus the number.
-bool DiedOf(const Evidence& job, int signal) {
-  return job.signal != 0 ? job.signal == signal : job.exit_code == 128 + signal;
-}
 
 bool IsOnlyCompiler(const CommandTraits& traits) {
   return traits.is_toolchain() && !traits.has_other_steps;
@@ -41,8 +36,8 @@ Verdict JudgeMemory(const Evidence& job, const Tuning& tuning) {
   const OutputSigns signs = CredibleSigns(job);
   const bool compiler = IsOnlyCompiler(job.traits);
   const bool scarce = job.memory_was_short || job.kernel_killed;
-  const bool killed = DiedOf(job, SIGKILL) || signs.killed;
-  const bool could_be_victim = job.served || job.peak >= tuning.smallest_kernel_victim;
+  const bool killed = job.cause == Cause::kKilled || signs.killed;
+  const bool could_be_victim = CouldBeKernelsVictim(job, tuning);
 
   if (job.traits.own_timeout > 0s && job.duration >= job.traits.own_timeout &&
       (killed || job.exit_code == kTimeoutExitCode)) {
@@ -54,11 +49,11 @@ Verdict JudgeMemory(const Evidence& job, const Tuning& tuning) {
     if (!job.kernel_killed && job.memory_was_low && could_be_victim) {
       return {Blame::kMemory, "was killed (while memory was short)"};
     }
-    const bool only_code = job.signal == 0 && DiedOf(job, SIGKILL);
+    const bool only_code = job.cause == Cause::kKilled && !job.is_direct;
     return {Blame::kUnsure, only_code ? "was killed (exit code 137)" : "was killed (SIGKILL)"};
   }
   if (signs.disk_full) return {};
-  if (DiedOf(job, SIGBUS) || signs.bus_error) return {Blame::kDisk};
+  if (job.cause == Cause::kBusError || signs.bus_error) return {Blame::kDisk};
   if (job.traits.own_memory_limit && (signs.allocation_failed || !job.kernel_killed)) return {};
   if (signs.cannot_fork && job.processes_limited && job.had_company) {
     return {Blame::kProcesses, "could not start a process"};
@@ -67,11 +62,11 @@ Verdict JudgeMemory(const Evidence& job, const Tuning& tuning) {
     const Blame otherwise = job.allocations_limited ? Blame::kAllocationLimit : Blame::kUnsure;
     return {scarce ? Blame::kMemory : otherwise, "failed to allocate memory"};
   }
-  if (DiedOf(job, SIGTERM) || signs.terminated) {
+  if (job.cause == Cause::kTerminated || signs.terminated) {
     if (!job.memory_was_low || !could_be_victim) return {};
     return {Blame::kMemory, "was killed (SIGTERM while memory was short)"};
   }
-  if (DiedOf(job, SIGSEGV) || signs.crashed) {
+  if (job.cause == Cause::kCrashed || signs.crashed) {
     return scarce || (compiler && job.had_company) ? Verdict{Blame::kUnsure, "crashed"} : Verdict{};
   }
   if (signs.signalled) {
@@ -96,12 +91,16 @@ Verdict JudgeMemory(const Evidence& job, const Tuning& tuning) {
 
 }  // namespace
 
+bool CouldBeKernelsVictim(const Evidence& job, const Tuning& tuning) {
+  return job.served || job.peak >= tuning.trifle * 2;
+}
+
 Verdict Judge(const Evidence& job, const Tuning& tuning) {
   const Verdict verdict = JudgeMemory(job, tuning);
   // Any program may have a timer of its own, and nothing in its failure need say so.
   const bool rejected_input = job.signs.plain_error && (IsOnlyCompiler(job.traits) ||
                                                         (RanTool(job) && job.signs.diagnostic));
-  const bool interrupted = job.signal == SIGINT || job.signal == SIGHUP;
+  const bool interrupted = job.cause == Cause::kInterrupted && job.is_direct;
   if (job.was_paused && !rejected_input && !interrupted && !job.signs.disk_full &&
       (verdict.blame == Blame::kJob || verdict.blame == Blame::kUnsure)) {
     return {Blame::kPause, "failed after it had been paused"};

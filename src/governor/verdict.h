@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "governor/machine.h"
 #include "governor/tuning.h"
 #include "toolchain/command.h"
 #include "toolchain/signs.h"
@@ -16,8 +17,9 @@ namespace headroom {
 
 // What is known of an attempt that failed, and that we did not end ourselves.
 struct Evidence {
-  int exit_code = 0;  // Ignored if `signal` is set.
-  int signal = 0;     // The one that ended the job's first process, if any did.
+  int exit_code = 0;  // These three are as in Exit.
+  Exit::Cause cause = Exit::Cause::kOwn;
+  bool is_direct = false;
   CommandTraits traits;
   OutputSigns signs;
   bool silent = false;
@@ -37,7 +39,7 @@ struct Evidence {
 
 enum class Blame : uint8_t {
   kJob,        // An ordinary failure, or none.
-  kDisk,       // SIGBUS, which is how a mapped file finds the disk full.
+  kDisk,       // A bus error, which is how a mapped file finds the disk full.
   kUnsure,     // It gets one rerun alone, with no claim about memory.
   kPause,      // We may have made it miss a deadline of its own.
   kProcesses,  // It could not fork.
@@ -49,10 +51,14 @@ enum class Blame : uint8_t {
 struct Verdict {
   Blame blame = Blame::kJob;
   std::string_view what_happened;  // To follow the job's name: "was killed (out of memory)".
+  bool is_our_doing = false;
 
   bool is_memory() const { return blame == Blame::kMemory || blame == Blame::kAllocationLimit; }
   bool stands() const { return blame == Blame::kJob || blame == Blame::kDisk; }
 };
+
+// The kernel kills the largest process that it may.
+bool CouldBeKernelsVictim(const Evidence& job, const Tuning& tuning);
 
 Verdict Judge(const Evidence& job, const Tuning& tuning);
 

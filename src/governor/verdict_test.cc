@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <csignal>
+#include <map>
 
 namespace headroom {
 namespace {
@@ -17,7 +17,13 @@ struct Failure {
 Verdict Judge(const Evidence& evidence) { return Judge(evidence, Tuning()); }
 
 Evidence CalmAttempt(const Failure& failure) {
+  using Cause = Exit::Cause;
+  const std::map<int, Cause> causes = {{135, Cause::kBusError},
+                                       {137, Cause::kKilled},
+                                       {139, Cause::kCrashed},
+                                       {143, Cause::kTerminated}};
   return {.exit_code = failure.code,
+          .cause = causes.contains(failure.code) ? causes.at(failure.code) : Cause::kOwn,
           .traits = ReadCommand(failure.command),
           .signs = ReadSigns(failure.output),
           .silent = failure.output.empty(),
@@ -186,11 +192,12 @@ TEST(Judge, ACrashInACrowdIsRerunOnce) {
 
 TEST(Judge, AnOutsidersSignalCountsOnlyWhileMemoryIsLow) {
   Evidence attempt = CalmAttempt({"tool", 0, ""});
-  attempt.signal = SIGTERM;
+  attempt.cause = Exit::Cause::kTerminated;
+  attempt.is_direct = true;
   EXPECT_EQ(Judge(attempt).blame, Blame::kJob);
   attempt.memory_was_low = true;
   EXPECT_EQ(Judge(attempt).blame, Blame::kMemory);
-  attempt.signal = SIGKILL;
+  attempt.cause = Exit::Cause::kKilled;
   EXPECT_EQ(Judge(attempt).blame, Blame::kMemory);
 }
 

@@ -9,9 +9,10 @@
 
 #include "base/text.h"
 #include "governor/governor.h"
-#include "governor/real_machine.h"
 #include "guard/guard_record.h"
 #include "guard/part_name.h"
+#include "host/real_machine.h"
+#include "host/signals.h"
 #include "platform/program.h"
 #include "platform/stand_in.h"
 #include "sizes/history.h"
@@ -34,16 +35,15 @@ class Guard {
         record_(program, listener),
         machine_(directory, settings, listener),
         parking_(machine_.CheckParking()),
-        governor_(
-            machine_,
-            {.moves_work = parking_.ok(),
-             .budget_origin = settings.budget_origin,
-             .explain = settings.explain},
-            {.listener = record_.timeline(),
-             .learn = [this](JobId part, const JobRecord& seen) { Learn(part, seen); },
-             .part_found = [this](JobId part) { Describe(part); },
-             .part_ended = [this](JobId part, bool was_killed,
-                                  const JobMemory& memory) { End(part, was_killed, memory); }}) {}
+        governor_(machine_,
+                  {.moves_work = parking_.ok(),
+                   .budget_origin = settings.budget_origin,
+                   .explain = settings.explain},
+                  {.listener = record_.timeline(),
+                   .learn = [this](JobId part, const JobRecord& seen) { Learn(part, seen); },
+                   .part_found = [this](JobId part) { Describe(part); },
+                   .part_ended = [this](JobId part, bool was_killed,
+                                        Bytes peak) { End(part, was_killed, peak); }}) {}
 
   Result<GuardResult> Run(const std::vector<std::string>& words) {
     if (!machine_.sees_processes()) {
@@ -51,9 +51,10 @@ class Guard {
           "the build runs unguarded, since /proc does not show its processes");
     }
     AdoptOrphans();
-    governor_.WatchInBackground(never_suspended_);
+    machine_.WakeClientFor(signals_.fds());
+    governor_.WatchInBackground();
     governor_.Add(kWholeCommand,
-                  {.name = program_, .console = true, .runs_once = true, .shows_parts = true});
+                  {.name = program_, .handling = Handling::kPause, .shows_parts = true});
     governor_.Offer(kWholeCommand);
     std::ignore = governor_.Start(kWholeCommand, {.console = true, .is_descendants = true});
     machine_.WaitForFuse();
@@ -65,7 +66,8 @@ class Guard {
     PrepareToServe();
     const ExitStatus status = command.pid() > 0 ? StandIn(command) : ExitStatus();
     SeeOut(command);
-    governor_.Finish(kWholeCommand, {.code = status.code, .signal = status.signal});
+    governor_.Finish(kWholeCommand, ExitOf(status.code, status.signal));
+    machine_.WakeClientFor({});
     while (governor_.running() > 0) governor_.Wait();
     if (command.pid() < 0) return Error{Concat("cannot start a process: ", ErrnoText(error))};
 
@@ -82,7 +84,7 @@ class Guard {
     while (true) {
       PassSignalsTo(command);
       if (const std::optional<ExitStatus> status = command.ReapAll()) return *status;
-      governor_.Wait(signals_.fds());
+      governor_.Wait();
     }
   }
 
@@ -90,9 +92,9 @@ class Guard {
   // Were all that we hold let go at once, it would run into the limit.
   void SeeOut(Child& command) {
     while (governor_.HoldsParts()) {
-      if (ending_signal_ != 0) governor_.EndHeldParts(ending_signal_);
+      if (is_told_to_end_) governor_.EndHeldParts();
       constexpr Seconds kLookAgain = 50ms;
-      governor_.Wait(signals_.fds(), kLookAgain);
+      governor_.Wait(kLookAgain);
       PassSignalsTo(command);
       command.ReapAll();
     }
@@ -104,7 +106,8 @@ class Guard {
       if (signal->is_ours_alone) command.Signal(signal->number);
       if (signal->number == SIGCONT) governor_.WasContinued();
       if (!signal->asks_to_end()) continue;
-      ending_signal_ = signal->number;
+      is_told_to_end_ = true;
+      machine_.SetSignalToPassOn(signal->number);
       governor_.ExpectEnd();
     }
   }
@@ -126,8 +129,8 @@ class Guard {
     }
   }
 
-  void End(JobId part, bool was_killed, const JobMemory& memory) {
-    record_.timeline().Finished(Index(part), !was_killed, memory);
+  void End(JobId part, bool was_killed, Bytes peak) {
+    record_.timeline().Finished(Index(part), !was_killed, peak, /*waited=*/0s);
     parts_.erase(part);
   }
 
@@ -135,13 +138,12 @@ class Guard {
   const std::string program_;
   MemoryListener& listener_;
   const SignalQueue signals_;
-  int ending_signal_ = 0;
+  bool is_told_to_end_ = false;
   const Profile profile_;
   GuardRecord record_;
   History history_ = History::ForThisUser();
   std::unordered_map<JobId, NamedPart> parts_;  // Those that run.
 
-  Suspension never_suspended_;  // The terminal stops the command's processes by itself.
   RealMachine machine_;
   const Result<> parking_;
   Governor governor_;

@@ -264,19 +264,19 @@ std::span<const Peer> Ledger::Others() {
   return others_;
 }
 
-Ledger::Guard Ledger::Lock() {
+Ledger::Turn Ledger::Lock() {
   // Having waited in vain once, do not wait again until the lock has been seen free.
   const auto deadline = std::chrono::steady_clock::now() + (lock_is_stuck_ ? 0ms : 100ms);
   while (!SetByteLock(file_, AdmissionByte(scope_.limit), F_WRLCK)) {
     lock_is_stuck_ = std::chrono::steady_clock::now() >= deadline;
-    if (lock_is_stuck_) return Guard(nullptr);
+    if (lock_is_stuck_) return Turn(nullptr);
     ::usleep(200);
   }
   lock_is_stuck_ = false;
-  return Guard(this);
+  return Turn(this);
 }
 
-Ledger::Guard::~Guard() {
+Ledger::Turn::~Turn() {
   if (holder_ == nullptr) return;
   SetByteLock(holder_->file_, AdmissionByte(holder_->scope_.limit), F_UNLCK);
 }

@@ -315,13 +315,13 @@ TEST_F(LedgerTest, AStoppedHolderDelaysOthersAndAKilledOneVanishes) {
   ASSERT_GE(child, 0);
   if (child == 0) {
     const auto doomed = Join();
-    const Ledger::Guard guard = doomed->Lock();
+    const Ledger::Turn turn = doomed->Lock();
     ::raise(SIGSTOP);
     ::_exit(0);
   }
   ::waitpid(child, nullptr, WUNTRACED);
   const auto start = std::chrono::steady_clock::now();
-  { const Ledger::Guard guard = survivor->Lock(); }
+  { const Ledger::Turn turn = survivor->Lock(); }
   EXPECT_TRUE(std::chrono::steady_clock::now() - start >= 100ms);
   EXPECT_EQ(survivor->Others().size(), 1);
   ::kill(child, SIGKILL);

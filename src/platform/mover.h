@@ -12,22 +12,12 @@
 #include <string>
 #include <vector>
 
+#include "platform/move_progress.h"
 #include "platform/process_trees.h"
 #include "platform/scratch_disk.h"
 #include "platform/thread.h"
 
 namespace headroom {
-
-struct MoveProgress {
-  bool busy = false;  // With an order.
-  Bytes parked;
-  Bytes spilled;
-  Bytes moved;  // To disk, in all.
-  // Why the last order fell short, as a clause, if asking again would not help.
-  std::string trouble;
-  bool has_killed = false;  // A process, for that reason.
-  std::string folder;
-};
 
 class Mover {
  public:

@@ -188,6 +188,17 @@ std::optional<ProcessStat> StatOf(pid_t pid) {
   return ParseProcessStat(KernelFile(Concat("/proc/", pid, "/stat")).ReadAll());
 }
 
+Bytes HeldByUsAndCallers() {
+  ProcFs proc("");
+  int64_t pages = 0;
+  pid_t pid = ::getpid();
+  for (std::optional<ProcessStat> stat; (stat = StatOf(pid)) && stat->session == ::getsid(0);
+       pid = stat->parent) {
+    pages += proc.ReadPages(proc.Open(pid, "statm")).value_or(ResidentPages()).anonymous;
+  }
+  return Bytes(pages * ::sysconf(_SC_PAGESIZE));
+}
+
 Errand ErrandOf(pid_t pid) {
   Errand errand{.folder = LinkOf(pid, "cwd")};
   const std::string line = KernelFile(Concat("/proc/", pid, "/cmdline")).ReadAll();

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
 #include "platform/fd.h"
 #include "platform/kernel_file.h"
 
@@ -50,6 +51,9 @@ struct ResidentPages {
   int64_t mapped = 0;  // From files or shared memory.
 };
 std::optional<ResidentPages> ParseResidentPages(std::string_view statm);
+
+// The private memory of this process, and of its ancestors within its session.
+Bytes HeldByUsAndCallers();
 
 // Looks at processes through /proc. Its lists are reused, so it stops allocating once they have
 // grown; each is valid until the next call of the function that returned it.

@@ -57,7 +57,7 @@ std::vector<const char*> ShellArguments(const std::string& command,
 // Everything the child needs, made beforehand: it shares our memory until it execs.
 struct Launch {
   const SpawnOptions& options;
-  const Guardian::Entry& doom;
+  const OrphanKiller::Entry& doom;
   std::vector<const char*> arguments;
   const char* const* environment;
   int output;
@@ -99,7 +99,7 @@ bool LeaveTerminal(const Launch& launch) {
   ::_exit(127);
 }
 
-// posix_spawn can neither set the score nor tell the guardian, and afterwards is too late: the
+// posix_spawn can neither set the score nor tell the killer, and afterwards is too late: the
 // shell may have forked already, or we may be dead.
 [[gnu::noinline]] pid_t StartChild(Launch& launch) {
   const pid_t pid = ::vfork();          // NOLINT(*vfork): the child makes system calls only.
@@ -149,7 +149,7 @@ int Process::Spawn(const std::string& command, const SpawnOptions& options) {
   // No kernel takes more. Where vfork is really fork, as under qemu-user and ThreadSanitizer, the
   // child could not report it.
   if (command.size() >= size_t{6} << 20) return E2BIG;
-  Guardian::Entry doom(Guardian::Share(), /*new_group=*/!options.console);
+  OrphanKiller::Entry doom(OrphanKiller::Share(), /*new_group=*/!options.console);
   Fd childs_end;
   if (!options.console && !OpenPipe(output_, childs_end)) return errno;
   std::vector<std::string> pieces;

@@ -10,7 +10,7 @@
 
 #include "base/bytes.h"
 #include "platform/fd.h"
-#include "platform/guardian.h"
+#include "platform/orphan_killer.h"
 #include "platform/output_buffer.h"
 
 namespace headroom {
@@ -66,7 +66,7 @@ class Process {
   pid_t pid_ = 0;
   Fd output_;
   Fd exit_event_;
-  Guardian::Entry doom_;
+  OrphanKiller::Entry doom_;
   std::optional<ExitStatus> status_;
 };
 

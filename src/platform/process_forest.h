@@ -8,8 +8,8 @@
 
 #include "base/ids.h"
 #include "platform/cut_write.h"
-#include "platform/guardian.h"
 #include "platform/last_signal.h"
+#include "platform/orphan_killer.h"
 #include "platform/process_trees.h"
 #include "platform/watched_process.h"
 
@@ -24,7 +24,7 @@ class ProcessTrees::Forest {
 
     Tree* tree = nullptr;
     Seconds found_at{};
-    Guardian::Entry doom;  // Of one outside the job's group.
+    OrphanKiller::Entry doom;  // Of one outside the job's group.
     bool heads_branch = false;
     bool is_outsider = false;
     bool has_children = false;
@@ -109,7 +109,7 @@ class ProcessTrees::Forest {
   void DropSpentThaws();
 
   ProcFs proc_;
-  const std::shared_ptr<Guardian> guardian_ = Guardian::Share();
+  const std::shared_ptr<OrphanKiller> killer_ = OrphanKiller::Share();
   std::deque<Tree> trees_;
   std::unordered_map<pid_t, Member> members_;
   size_t spare_;  // How many more members may keep their files open.

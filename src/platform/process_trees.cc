@@ -173,12 +173,12 @@ void ProcessTrees::Forest::Drop(Member& member) {
   members_.erase(member.pid());
 }
 
-// The guardian finds descendants for itself, but not once they are orphans.
+// The killer finds descendants for itself, but not once they are orphans.
 void ProcessTrees::Forest::GuardIfStray(Member& member) {
   const Tree& trunk = *member.tree->trunk;
   if (trunk.is_of_descendants || member.is_outsider || member.doom) return;
   if (member.stat().group == trunk.group) return;
-  member.doom = Guardian::Entry(guardian_, /*new_group=*/false);
+  member.doom = OrphanKiller::Entry(killer_, /*new_group=*/false);
   member.doom.Set(member.pid(), member.stat().start_ticks);
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/wording.h"
-#include "reports/ample.h"
+#include "toolchain/outline.h"
 
 namespace headroom {
 namespace {
@@ -46,9 +46,9 @@ void CountShortage(const Timeline& timeline, Account& account) {
         i + 1 < samples.size() ? std::min(samples[i + 1].time, account.duration) : account.duration;
     const int held = sample.waiting + sample.paused;
     if (held == 0 || until <= sample.time) continue;
-    short_spans.push_back({sample.time, until});
     const int working = passed(starts, sample.time) - passed(ends, sample.time) - sample.paused;
     const int idle = std::clamp(timeline.heading.cores - std::max(working, 0), 0, held);
+    if (idle > 0) short_spans.push_back({sample.time, until});
     account.idle_cores += (until - sample.time) * idle;
   }
   account.short_of_memory = LengthOfUnion(std::move(short_spans));
@@ -61,7 +61,7 @@ std::string CausesOfReruns(const MemorySummary& summary) {
 }
 
 Fact ShortageFact(const Account& account) {
-  Fact fact{"Short of memory", "0%", "no job was held back"};
+  Fact fact{"Short of memory", "0%", "no core idled for it"};
   if (account.short_of_memory <= 0s) return fact;
   const int64_t percent = std::llround(100 * account.short_of_memory / account.duration);
   fact.value = percent > 0 ? Concat(percent, '%') : "<1%";
@@ -94,6 +94,11 @@ Account AccountOf(const Timeline& timeline) {
       continue;
     }
     ++account.jobs;
+    if (std::pair(AsStored(attempt.peak).count(), summary.heaviest_output) >
+        std::pair(summary.heaviest_bytes, attempt.output)) {
+      summary.heaviest_output = attempt.output;
+      summary.heaviest_bytes = AsStored(attempt.peak).count();
+    }
     account.failed += attempt.ending == Timeline::Ending::kFailed ? 1 : 0;
     account.unfinished += attempt.ending == Timeline::Ending::kUnfinished ? 1 : 0;
   }
@@ -103,10 +108,6 @@ Account AccountOf(const Timeline& timeline) {
   summary.moved_bytes = heading.moved.count();
   summary.peak_bytes = AsStored(peak).count();
   summary.limit = {limit.count(), heading.limit_source, heading.limit_is_machine};
-  for (const Timeline::Attempt* heaviest : HeaviestOf(timeline, 1)) {
-    summary.heaviest_output = heaviest->output;
-    summary.heaviest_bytes = AsStored(heaviest->peak).count();
-  }
   CountShortage(timeline, account);
   return account;
 }
@@ -124,29 +125,29 @@ MemorySummary WithTotals(MemorySummary summary, const Account& account) {
   return summary;
 }
 
-std::vector<const Timeline::Attempt*> HeaviestOf(const Timeline& timeline, size_t count) {
-  std::vector<const Timeline::Attempt*> last;
-  for (const Timeline::Attempt& attempt : timeline.attempts) {
-    if (!attempt.is_setback() && attempt.peak > Bytes()) last.push_back(&attempt);
-  }
-  const auto heavier = [](const Timeline::Attempt* a, const Timeline::Attempt* b) {
-    return a->peak != b->peak ? a->peak > b->peak : a->output < b->output;
-  };
-  const auto cut = last.begin() + static_cast<ptrdiff_t>(std::min(count, last.size()));
-  std::partial_sort(last.begin(), cut, last.end(), heavier);
-  last.erase(cut, last.end());
-  return last;
-}
-
-Bytes AmpleFor(const Timeline& timeline) {
+std::vector<SizedJob> JobsOf(const Timeline& timeline) {
   std::vector<SizedJob> jobs;
   for (const Timeline::Attempt& attempt : timeline.attempts) {
-    jobs.push_back(attempt.is_setback()
-                       ? SizedJob()
-                       : SizedJob{std::max(attempt.peak, attempt.details.record.peak),
-                                  attempt.end - attempt.start, attempt.details.after});
+    SizedJob& job = jobs.emplace_back();
+    if (attempt.is_setback()) continue;
+    const Timeline::Details& details = attempt.details;
+    const bool is_done = attempt.ending == Timeline::Ending::kDone;
+    job = {attempt.output, details.record, details.after};
+    JobRecord& record = job.record;
+    if (!is_done) job.note = Timeline::NameOf(attempt.ending);
+    if (is_done && ReadOutline(details.outline).cached &&
+        (record.peak == Bytes() || attempt.peak < record.peak / 2)) {
+      job.note = "from a cache";
+    }
+    record.lower_bound |= !job.note.empty() && (!is_done || record.peak == Bytes());
+    record.peak = std::max(record.peak, attempt.peak);
+    if (!is_done || job.note.empty()) record.duration = attempt.end - attempt.start;
   }
-  return AmpleMemory(jobs, timeline.heading.cores);
+  return jobs;
+}
+
+MemoryNeeds NeedsOf(const Timeline& timeline) {
+  return NeedsOf(JobsOf(timeline), timeline.heading.cores, timeline.heading.drivers);
 }
 
 std::vector<Fact> FactsOf(const Account& account) {

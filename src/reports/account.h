@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "engine/memory_events.h"
+#include "reports/needs.h"
 #include "reports/timeline.h"
 
 namespace headroom {
@@ -16,7 +17,7 @@ struct Account {
   size_t jobs = 0;
   size_t failed = 0;
   size_t unfinished = 0;
-  // In which a job waited, was paused, or did work that memory then cost it.
+  // In which a core stood idle while jobs waited or were paused, or did work that was then lost.
   Seconds short_of_memory{};
   Seconds idle_cores{};  // Summed over the cores that waiting and paused jobs could have used.
 };
@@ -24,10 +25,10 @@ struct Account {
 Account AccountOf(const Timeline& timeline);
 MemorySummary WithTotals(MemorySummary summary, const Account& account);
 
-// The jobs' last attempts, the heaviest first. They belong to `timeline`.
-std::vector<const Timeline::Attempt*> HeaviestOf(const Timeline& timeline, size_t count);
-// With this much, memory leaves no core idle. Unless the attempts have details, it errs far high.
-Bytes AmpleFor(const Timeline& timeline);
+// One for each attempt, whose name it borrows. Those that did not count have no size.
+std::vector<SizedJob> JobsOf(const Timeline& timeline);
+// Unless the attempts have details, it errs far high.
+MemoryNeeds NeedsOf(const Timeline& timeline);
 
 struct Fact {
   std::string name;

@@ -85,6 +85,7 @@ Timeline Joined(const std::vector<KeptRun*>& runs) {
       all.limit_is_machine = part.limit_is_machine;
     }
     all.peak = std::max(all.peak, part.peak);
+    all.drivers = std::max(all.drivers, part.drivers);
     all.cores = std::max(all.cores, part.cores);
     all.mattered |= part.mattered;
     all.parked += part.parked;

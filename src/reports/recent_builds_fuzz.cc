@@ -10,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   size_t attempts = 0;
   for (const headroom::RecentBuild& build : headroom::BuildsOf({*run, *run})) {
     headroom::FactsOf(headroom::AccountOf(build.timeline));
-    headroom::AmpleFor(build.timeline);
+    headroom::NeedsOf(build.timeline);
     attempts += build.timeline.attempts.size();
   }
   if (attempts != 2 * run->timeline.attempts.size()) std::abort();

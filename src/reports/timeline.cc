@@ -146,6 +146,8 @@ void Timeline::ReadLine(std::string_view line) {
     heading.limit_is_machine = is_machine != 0;
     heading.cores = count(cores);
     heading.mattered = mattered != 0;
+  } else if (type == "drivers") {
+    heading.drivers = size(ParseInteger<uint32_t>(line).value_or(0));
   } else if (type == "forgotten") {
     heading.forgotten = ParseInteger<uint32_t>(line).value_or(0);
   } else if (type == "limit-source") {
@@ -163,6 +165,7 @@ std::string Timeline::Format(const std::vector<Attempt>& running) const {
                    heading.limit_is_machine ? " 1 " : " 0 ", heading.cores,
                    heading.mattered ? " 1\n" : " 0\n");
   }
+  if (heading.drivers > Bytes()) text += Concat("drivers ", WholeKibibytes(heading.drivers), '\n');
   if (heading.moved > Bytes()) {
     text += Concat("moved ", heading.parked, ' ', heading.moved.count() >> 20, '\n');
   }

@@ -74,7 +74,8 @@ class Timeline {
     std::string limit_source;
     Bytes limit;  // Zero if only the samples tell.
     bool limit_is_machine = false;
-    Bytes peak;  // It may have come between the samples that were kept.
+    Bytes peak;     // It may have come between the samples that were kept.
+    Bytes drivers;  // The most that pip, make and the like held beside the jobs.
     int cores = 0;
     bool mattered = false;
     int parked = 0;  // Jobs.

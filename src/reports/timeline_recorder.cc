@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "platform/directory.h"
+#include "platform/proc_fs.h"
 #include "reports/account.h"
 
 namespace headroom {
@@ -32,11 +33,10 @@ void TimelineRecorder::Learned(uint32_t id, const JobRecord& record) {
   if (found != running_.end()) found->second.attempt.details.record = record;
 }
 
-void TimelineRecorder::Finished(uint32_t id, bool succeeded, const JobMemory& memory) {
+void TimelineRecorder::Finished(uint32_t id, bool succeeded, Bytes peak, Seconds waited) {
   const auto found = running_.find(id);
-  if (found != running_.end()) found->second.attempt.waited = Seconds(memory.waited_seconds);
-  End(id, succeeded ? Timeline::Ending::kDone : Timeline::Ending::kFailed,
-      Bytes(memory.peak_bytes));
+  if (found != running_.end()) found->second.attempt.waited = waited;
+  End(id, succeeded ? Timeline::Ending::kDone : Timeline::Ending::kFailed, peak);
 }
 
 void TimelineRecorder::OnMemoryStatus(const MemoryStatus& status) {
@@ -52,11 +52,14 @@ void TimelineRecorder::OnMemoryStatus(const MemoryStatus& status) {
     if (found == running_.end()) continue;
     auto& [attempt, was_paused, was_parked] = found->second;
     attempt.peak = job.hosts_build ? Bytes() : std::max(attempt.peak, Bytes(job.bytes));
+    if (job.hosts_build) attempt.details.record = {};
     Mark(attempt.pauses, was_paused, job.paused, sample.time);
     Mark(attempt.parkings, was_parked, job.parked_bytes > 0, sample.time);
   }
   timeline_.Add(sample);
-  timeline_.heading.cores = static_cast<int>(std::ceil(status.cores));
+  Timeline::Heading& heading = timeline_.heading;
+  heading.cores = static_cast<int>(std::ceil(status.cores));
+  heading.drivers = std::max(heading.drivers, Bytes(status.driver_bytes));
   worth_keeping_ |= sample.used >= kSmallestWorthKeeping;
   // Writing can block for long when memory is so short that jobs have been paused.
   if (sample.time >= next_save_ && sample.paused == 0) Save(/*last=*/false);
@@ -79,6 +82,7 @@ MemorySummary TimelineRecorder::Close(const MemorySummary& summary) {
   heading.limit = Bytes(summary.limit.bytes);
   heading.limit_is_machine = summary.limit.is_machine;
   heading.peak = Bytes(summary.peak_bytes);
+  if (worth_keeping_) heading.drivers = std::max(heading.drivers, HeldByUsAndCallers());
   heading.mattered = summary.mattered;
   heading.parked = summary.parked;
   heading.moved = 1_MiB * std::ceil(Bytes(summary.moved_bytes) / 1_MiB);

@@ -38,7 +38,7 @@ class TimelineRecorder final : public MemoryListener {
   void Started(uint32_t id, std::string_view output);
   void Learned(uint32_t id, const JobRecord& record);
   // Not for an attempt that was withdrawn: its setback has ended it already.
-  void Finished(uint32_t id, bool succeeded, const JobMemory& memory);
+  void Finished(uint32_t id, bool succeeded, Bytes peak, Seconds waited);
 
   void OnMemoryStatus(const MemoryStatus& status) override;
   void OnEvicted(const Setback& setback) override;

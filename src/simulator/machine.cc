@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <csignal>
 
 #include "governor/estimates.h"
+#include "toolchain/outline.h"
 
 namespace headroom::sim {
 namespace {
@@ -12,38 +12,36 @@ namespace {
 constexpr Seconds kLongestStep = 200ms;
 constexpr Seconds kTimeToDie = 20ms;
 
-double ShareAt(const Job& job, double progress) {
-  const Outline& curve = job.curve;
-  if (progress >= 1) return 0;
-  double position = progress * static_cast<double>(curve.size() - 1);
-  if (!job.places.empty()) {
-    const auto next = std::upper_bound(job.places.begin(), job.places.end(), progress);
-    position = static_cast<double>(next - job.places.begin()) -
-               (*next - progress) / (*next - *std::prev(next));
-  }
-  const size_t left = std::min(static_cast<size_t>(position), curve.size() - 2);
-  return curve[left] + (curve[left + 1] - curve[left]) * (position - static_cast<double>(left));
-}
+Exit DeathBy(Exit::Cause cause) { return {Exit::kKilledCode, cause, /*is_direct=*/true}; }
 
 }  // namespace
 
-Bytes SimulatedMachine::Task::SizeOf(const Worker& worker) const {
-  return exit ? Bytes() : peak * worker.share;
+void SimulatedMachine::Task::Advance(Worker& worker, Seconds time) const {
+  const std::vector<Point>& curve = job->curve;
+  worker.done += time * pace;
+  while (worker.point < curve.size() && curve[worker.point].time <= worker.done) ++worker.point;
+  worker.runs = worker.point < curve.size();
+  worker.size = Bytes();
+  if (!worker.runs) return;
+  const Point& from = curve[worker.point - 1];
+  const Point& to = curve[worker.point];
+  const double way = (worker.done - from.time) / (to.time - from.time);
+  worker.size = (from.size + (to.size - from.size) * way) * size_scale;
 }
 
 Bytes SimulatedMachine::Task::Whole() const {
   Bytes size;
-  for (const Worker& worker : workers) size += SizeOf(worker);
-  return size;
+  for (const Worker& worker : workers) size += worker.size;
+  return exit ? Bytes() : size;
 }
 
 int SimulatedMachine::Task::Runnable() const {
-  if (!runs() || job->waits) return 0;
-  return cores * static_cast<int>(std::ranges::count_if(workers, &Worker::runs));
+  return runs() ? cores * static_cast<int>(std::ranges::count_if(workers, &Worker::runs)) : 0;
 }
 
-SimulatedMachine::SimulatedMachine(const Computer& computer, std::span<const Job> jobs)
+SimulatedMachine::SimulatedMachine(const Computer& computer, std::span<const RecordedJob> jobs)
     : computer_(computer), jobs_(jobs), tasks_(jobs.size()) {
+  for (const RecordedJob& job : jobs) traits_.push_back(ReadOutline(job.outline));
   tally_.jobs.resize(jobs.size());
 }
 
@@ -67,11 +65,11 @@ void SimulatedMachine::SplitParts(JobId job, Sample& sample) {
   Task& task = TaskOf(job);
   if (!task.is_divided || task.exit || task.moves.busy || task.Size() < task.Whole()) return;
   for (const Worker& worker : std::exchange(task.workers, {})) {
-    if (!worker.runs()) continue;
+    if (!worker.runs) continue;
     sample.found.push_back({JobId(tasks_.size()), job, "worker"});
     live_.push_back(JobId(tasks_.size()));
     tasks_.push_back(
-        {task.job, task.peak, task.duration, task.cores, {worker}, job, false, task.stopped});
+        {task.job, task.size_scale, task.pace, task.cores, {worker}, job, false, task.stopped});
   }
 }
 
@@ -82,7 +80,7 @@ void SimulatedMachine::Look(std::span<const JobId> asked, Sample& sample) {
   for (const FoundPart& part : sample.found) jobs.push_back(part.id);
   const Bytes limit = std::max(computer_.seeming_memory, computer_.memory);
   const Bytes used = Used();
-  sample.now = Now();
+  sample.time = Now();
   sample.supply = {.headroom = std::max(limit - used, Bytes()),
                    .limit = limit,
                    .limit_source = "the simulated machine",
@@ -96,46 +94,71 @@ void SimulatedMachine::Look(std::span<const JobId> asked, Sample& sample) {
   for (size_t i = 0; i < jobs.size(); ++i) {
     const Task& task = TaskOf(jobs[i]);
     Usage& usage = sample.jobs[i];
-    usage.size = task.Size();
-    usage.moves = task.moves;
-    usage.cpu = usage.user_cpu = task.cpu;
-    usage.runnable = cold ? 0 : task.Runnable();
-    usage.in_io = cold || task.moves.spilled > Bytes() ? 1 : 0;
-    usage.alive = !task.exit;
-    usage.has_outsiders = task.job->traits.venue == Venue::kLocalServer;
-    usage.processes.clear();
-    for (int pid = 1; usage.alive && pid <= std::ssize(task.workers); ++pid) {
-      const Worker& worker = task.workers[pid - 1];
-      if (worker.progress >= 1) continue;
-      usage.processes.push_back({.pid = pid, .size = task.SizeOf(worker)});
+    usage = {.size = task.Size(),
+             .cpu = task.cpu,
+             .user_cpu = task.cpu,
+             .runnable = cold ? 0 : task.Runnable(),
+             .in_io = cold || task.moves.spilled > Bytes() ? 1 : 0,
+             .alive = !task.exit,
+             .has_outsiders = TraitsOf(task.host).venue == Venue::kLocalServer,
+             .moves = task.moves};
+    for (const Worker& worker : task.workers) {
+      if (task.exit) break;
+      usage.workers += worker.size >= Usage::kLarge ? 1 : 0;
+      usage.pieces += worker.size >= computer_.tuning.trifle ? 1 : 0;
+      usage.largest_process = std::max(usage.largest_process, worker.size);
     }
   }
   Seconds done = Now();
   for (const Usage& usage : sample.jobs) done += computer_.look_per_job * usage.runnable;
-  while (Now() < done) Wait(done, {});
+  while (Now() < done) Wait(done);
 }
 
-void SimulatedMachine::Signal(JobId job, int signal) {
-  for (const JobId id : live_) {
-    Task& task = TaskOf(id);
-    if (task.host != job || !task.lives()) continue;
-    task.stopped = signal == SIGSTOP;
-    if (signal == SIGSTOP || signal == SIGCONT) continue;
-    task.dies_at = Now() + kTimeToDie;
-    task.dies_of = signal;
+void SimulatedMachine::Do(const Order& order) {
+  Task& task = TaskOf(order.job);
+  switch (order.action) {
+    case Action::kPause:
+      TallyOf(order.job).was_paused = true;
+      [[fallthrough]];
+    case Action::kResume:
+      task.stopped = order.action == Action::kPause;
+      return;
+    case Action::kPark:
+    case Action::kBringBack:
+    case Action::kSpill:
+    case Action::kKillParked:
+      return Move(order);
+    case Action::kDivide:
+    case Action::kDivideCompiler:
+      task.is_divided = true;
+      return;
+    case Action::kForgetPart:
+      return Forget(order.job);
+    default:
+      return Tell(order);
   }
 }
 
-void SimulatedMachine::Pause(JobId job) { TaskOf(job).stopped = TallyOf(job).was_paused = true; }
+void SimulatedMachine::Tell(const Order& order) {
+  for (const JobId id : live_) {
+    Task& task = TaskOf(id);
+    if (task.host != order.job || !task.lives()) continue;
+    task.stopped = order.action == Action::kSuspend;
+    if (order.action < Action::kPassOn) continue;
+    task.dies_at = Now() + kTimeToDie;
+    task.dies_of = order.action == Action::kKill ? Exit::Cause::kKilled : Exit::Cause::kTerminated;
+  }
+}
 
-void SimulatedMachine::MoveMemory(JobId job, Move move, Bytes amount) {
-  Task& task = TaskOf(job);
-  std::erase(at_disk_, job);
-  task.moves.busy = move != Move::kKillParked;
-  task.moves.folder = "the simulated disk";
-  task.move = move;
-  task.left_to_move = move == Move::kBringBack ? task.moves.parked : std::min(amount, task.Size());
-  if (task.moves.busy) at_disk_.push_back(job);
+void SimulatedMachine::Move(const Order& order) {
+  Task& task = TaskOf(order.job);
+  std::erase(at_disk_, order.job);
+  task.moves.busy = order.action != Action::kKillParked;
+  task.moves.folder = "a disk";
+  task.move = order.action;
+  task.left_to_move =
+      order.action == Action::kBringBack ? task.moves.parked : std::min(order.size, task.Size());
+  if (task.moves.busy) at_disk_.push_back(order.job);
 }
 
 void SimulatedMachine::UseDisk(Seconds time) {
@@ -144,11 +167,11 @@ void SimulatedMachine::UseDisk(Seconds time) {
     JobTally& record = TallyOf(at_disk_.front());
     const Bytes part = std::min(left, task.left_to_move);
     left -= part;
-    if (task.move == Move::kBringBack) {
+    if (task.move == Action::kBringBack) {
       task.moves.parked -= part;
     } else {
-      (task.move == Move::kPark ? task.moves.parked : task.moves.spilled) += part;
-      (task.move == Move::kPark ? record.was_parked : record.spilled) = true;
+      (task.move == Action::kPark ? task.moves.parked : task.moves.spilled) += part;
+      (task.move == Action::kPark ? record.was_parked : record.spilled) = true;
       task.moves.moved += part;
       tally_.moved += part;
     }
@@ -158,20 +181,20 @@ void SimulatedMachine::UseDisk(Seconds time) {
   }
 }
 
-int SimulatedMachine::Spawn(JobId job, Launch& launch) {
-  const Job& model = jobs_[Index(job)];
-  int threads = model.traits.Threads(computer_.cores);
-  if (launch.threads > 0) threads = std::min(threads, launch.threads);
-  const JobRecord truth = WithThreads(
-      Tuning(), {.peak = model.peak, .duration = model.duration, .threads = model.measured_threads},
-      threads);
-  const auto cores = std::lround(model.measured_cores * threads / model.measured_threads);
-  TaskOf(job) = {&model,
-                 truth.peak,
-                 truth.duration,
-                 std::max(static_cast<int>(cores), 1),
-                 std::vector<Worker>(model.workers, {.share = ShareAt(model, 0)}),
-                 job};
+std::optional<SpawnError> SimulatedMachine::Spawn(JobId job, Launch& launch) {
+  const RecordedJob& recorded = jobs_[Index(job)];
+  const int asked = TraitsOf(job).Threads(computer_.cores);
+  const int threads = launch.threads > 0 ? std::min(asked, launch.threads) : asked;
+  const JobRecord unit =
+      WithThreads(Tuning(), {.peak = 1_GiB, .duration = 1s, .threads = asked}, threads);
+  const auto cores = static_cast<int>(std::lround(recorded.cores * threads / asked));
+  Task& task = TaskOf(job) = {&recorded,
+                              unit.peak / 1_GiB,
+                              1s / unit.duration,
+                              recorded.cores > 0 ? std::max(cores, 1) : 0,
+                              std::vector<Worker>(recorded.quirks.workers),
+                              job};
+  for (Worker& worker : task.workers) task.Advance(worker, 0s);
   live_.push_back(job);
 
   JobTally& record = tally_.jobs[Index(job)];
@@ -184,15 +207,15 @@ int SimulatedMachine::Spawn(JobId job, Launch& launch) {
       live_, [this](JobId id) { return !TaskOf(id).exit && TaskOf(id).host == id; });
   tally_.most_running = std::max(tally_.most_running, static_cast<int>(running));
   for (const JobId other : live_) TallyOf(other).had_company |= running > 1;
-  return 0;
+  return std::nullopt;
 }
 
-std::optional<size_t> SimulatedMachine::Wait(Seconds until, std::span<const int> /*wakers*/) {
+bool SimulatedMachine::Wait(Seconds until) {
   while (Now() < until) {
     Advance(std::min(until, Now() + kLongestStep));
     if (EndTasks()) break;
   }
-  return std::nullopt;
+  return false;
 }
 
 // Stops early if a process ends.
@@ -205,29 +228,27 @@ void SimulatedMachine::Advance(Seconds until) {
   for (const JobId job : live_) runnable += TaskOf(job).Runnable();
   const double speed = computer_.cores / std::max<double>(runnable, computer_.cores);
   const auto speed_of = [&](const Task& task) {
+    if (task.cores == 0) return 1.0;
     if (task.Whole() <= computer_.memory || computer_.disk == Bytes()) return speed;
     return speed / (1 + (1 / computer_.spill_speed - 1) * (Computer().disk / computer_.disk));
-  };
-  const auto length = [&](const Task& task) {
-    return task.duration / (task.job->waits ? 1 : speed_of(task));
   };
   for (const JobId job : live_) {
     const Task& task = TaskOf(job);
     if (task.dies_at && !task.exit) until = std::min(until, *task.dies_at);
+    if (!task.runs()) continue;
     for (const Worker& worker : task.workers) {
-      if (!task.runs() || !worker.runs()) continue;
-      until = std::min<Seconds>(until, Now() + length(task) * (1 - worker.progress) + 1us);
+      const Seconds left = (task.job->duration() - worker.done) / (task.pace * speed_of(task));
+      // A job of no length has ended already.
+      if (worker.runs || worker.done == 0s) until = std::min<Seconds>(until, Now() + left + 1us);
     }
   }
   const Seconds step = until - std::exchange(tally_.time, until);
   for (const JobId job : live_) {
     Task& task = TaskOf(job);
-    task.cpu += step * speed_of(task) * task.Runnable();
-    for (Worker& worker : task.workers) {
-      if (!task.runs() || !worker.runs()) continue;
-      worker.progress += step / length(task);
-      worker.share = ShareAt(*task.job, worker.progress);
-    }
+    if (!task.runs()) continue;
+    const Seconds own_time = step * speed_of(task);
+    task.cpu += own_time * task.Runnable();
+    for (Worker& worker : task.workers) task.Advance(worker, own_time);
   }
   UseDisk(step);
 }
@@ -237,14 +258,15 @@ bool SimulatedMachine::EndTasks() {
   bool any = false;
   for (const JobId job : live_) {
     const Task& task = TaskOf(job);
-    const auto is_done = [](const Worker& worker) { return worker.progress >= 1; };
     if (task.exit) continue;
     if (task.dies_at && *task.dies_at <= Now()) {
-      End(job, {.signal = task.dies_of});
-    } else if (task.lives() && std::ranges::all_of(task.workers, is_done) &&
+      End(job, DeathBy(task.dies_of));
+    } else if (task.lives() && std::ranges::none_of(task.workers, &Worker::runs) &&
                (!task.is_divided || PartsOf(job).empty())) {
       const Seconds took = Now() - TallyOf(job).started;
-      End(job, {.code = task.job->timer > 0s && took > task.job->timer ? 1 : 0, .peak = task.peak});
+      const Seconds timer = task.job->quirks.timer;
+      End(job,
+          {.code = timer > 0s && took > timer ? 1 : 0, .peak = task.job->peak() * task.size_scale});
     }
     any |= task.exit.has_value();
   }
@@ -255,8 +277,8 @@ bool SimulatedMachine::EndTasks() {
     if (TaskOf(victim).Size() == Bytes()) break;
     ++tally_.kernel_kills;
     const JobId host = TaskOf(victim).host;
-    for (const JobId part : PartsOf(host)) End(part, {.signal = SIGKILL});
-    End(host, {.signal = SIGKILL});
+    for (const JobId part : PartsOf(host)) End(part, DeathBy(Exit::Cause::kKilled));
+    End(host, DeathBy(Exit::Cause::kKilled));
     any = true;
   }
   return any;
@@ -265,11 +287,7 @@ bool SimulatedMachine::EndTasks() {
 void SimulatedMachine::End(JobId job, Exit exit) {
   Task& task = TaskOf(job);
   TallyOf(job).finished = Now();
-  for (const Worker& worker : task.workers) {
-    if (!exit.succeeded()) {
-      tally_.redone += task.job->duration * task.job->measured_cores * worker.progress;
-    }
-  }
+  if (!exit.succeeded()) tally_.redone += task.cpu;
   std::erase(at_disk_, job);
   exit.moves = task.moves = {.moved = task.moves.moved};
   task.exit = std::move(exit);

@@ -11,30 +11,10 @@
 #include "base/ids.h"
 #include "governor/machine.h"
 #include "governor/tuning.h"
+#include "simulator/recording.h"
 #include "toolchain/command.h"
 
 namespace headroom::sim {
-
-// A job's size over its life, in shares of its peak, with straight lines between them.
-using Outline = std::vector<double>;
-
-struct Job {
-  CommandTraits traits = ReadCommand("g++ -c a.cpp");
-  Bytes peak;          // With `measured_threads`, as are the time and the cores.
-  Seconds duration{};  // With a core to itself.
-  Outline curve = {0, 1, 1};
-  bool waits = false;              // It uses no core.
-  std::vector<uint32_t> inputs{};  // Jobs that must finish first.
-  PoolId pool = kNone<PoolId>;
-  Bytes declared{};
-  bool pinned = false;
-  int workers = 1;  // Processes that each follow the curve, though the command does not say so.
-  Seconds timer{};  // If set, it fails when it has taken longer than this.
-  std::vector<double> places{};  // Of the curve's points, in shares of its life. Empty: evenly.
-  Bytes source_size{};
-  int measured_threads = 1;
-  double measured_cores = 1;
-};
 
 // Memory that something else takes for a while.
 struct Intrusion {
@@ -47,7 +27,7 @@ struct Computer {
   int cores = 2;
   Bytes memory;
   int max_jobs = 2;
-  std::vector<Quota> pools{};
+  std::vector<Quota> pools{};  // For the recording's, in order of their names.
   std::vector<Intrusion> intrusions{};
   // Until then jobs only wait for the disk, as they do for their compiler in a fresh container.
   Seconds cold_until{};
@@ -58,7 +38,6 @@ struct Computer {
   Bytes disk = 500_MiB;      // A second. With zero, nothing can be parked or spilled.
   double spill_speed = 0.4;  // Of a job that is larger than the memory, with that default disk.
   Tuning tuning{};
-  std::vector<int> pool_depths{};  // By PoolId; zero for no limit.
 };
 
 struct JobTally {
@@ -77,7 +56,7 @@ struct Tally {
   Seconds time{};
   int evictions = 0;
   int kernel_kills = 0;
-  Seconds redone{};  // Work thrown away.
+  Seconds redone{};  // Processor time thrown away.
   Bytes moved;       // To disk.
   int most_running = 0;
   std::vector<JobTally> jobs;
@@ -87,40 +66,36 @@ struct Tally {
 // A JobId is an index into `jobs`.
 class SimulatedMachine : public Machine {
  public:
-  SimulatedMachine(const Computer& computer, std::span<const Job> jobs);
+  SimulatedMachine(const Computer& computer, std::span<const RecordedJob> jobs);
 
   Seconds Now() override { return tally_.time; }
   double Cores() override { return computer_.cores; }
   void Look(std::span<const JobId> asked, Sample& sample) override;
   uint64_t KernelKills() override { return tally_.kernel_kills; }
-  void Signal(JobId job, int signal) override;
-  void Pause(JobId job) override;
-  void Resume(JobId job) override { TaskOf(job).stopped = false; }
-  void Divide(JobId job, Division /*division*/) override { TaskOf(job).is_divided = true; }
-  void ForgetPart(JobId part) override { Forget(part); }
-  void MoveMemory(JobId job, Move move, Bytes amount) override;
+  void Do(const Order& order) override;
 
-  int Spawn(JobId job, Launch& launch) override;
-  std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
+  std::optional<SpawnError> Spawn(JobId job, Launch& launch) override;
+  bool Wait(Seconds until) override;
   std::optional<Exit> Collect(JobId job) override;
   bool IsGone(JobId job) override { return TaskOf(job).exit.has_value(); }
   void Forget(JobId job) override;
 
   const Tally& tally() const { return tally_; }
+  const CommandTraits& TraitsOf(JobId job) const { return traits_[Index(job)]; }
 
  private:
   struct Worker {
-    double progress = 0;
-    double share = 0;  // Of the peak.
-
-    bool runs() const { return progress < 1; }
+    Seconds done{};    // Of the recorded time.
+    size_t point = 0;  // The one of the curve that it is heading for.
+    Bytes size;
+    bool runs = true;
   };
 
   // One attempt at a job, or a part of one.
   struct Task {
-    const Job* job = nullptr;
-    Bytes peak;  // These two are with the threads that it was given.
-    Seconds duration{};
+    const RecordedJob* job = nullptr;
+    double size_scale = 1;  // These three follow from the threads that it was given.
+    double pace = 1;
     int cores = 1;
     std::vector<Worker> workers;
     JobId host{};  // Itself, unless it is a part.
@@ -128,15 +103,15 @@ class SimulatedMachine : public Machine {
     bool stopped = false;
     Seconds cpu{};
     MoveProgress moves;
-    Move move = Move::kPark;  // While it is busy with one.
+    Action move = Action::kPark;  // While it is busy with one.
     Bytes left_to_move;
     std::optional<Seconds> dies_at;
-    int dies_of = 0;
+    Exit::Cause dies_of{};
     std::optional<Exit> exit;
 
     bool lives() const { return !dies_at && !exit; }
     bool runs() const { return lives() && !stopped && !moves.busy && moves.parked == Bytes(); }
-    Bytes SizeOf(const Worker& worker) const;
+    void Advance(Worker& worker, Seconds time) const;
     Bytes Whole() const;
     Bytes Size() const { return std::max(Whole() - moves.parked - moves.spilled, Bytes()); }
     int Runnable() const;
@@ -146,6 +121,8 @@ class SimulatedMachine : public Machine {
   JobTally& TallyOf(JobId job) { return tally_.jobs[Index(TaskOf(job).host)]; }
   std::vector<JobId> PartsOf(JobId job);
   void SplitParts(JobId job, Sample& sample);
+  void Move(const Order& order);
+  void Tell(const Order& order);
   Bytes Used();
   void Advance(Seconds until);
   void UseDisk(Seconds time);
@@ -153,7 +130,8 @@ class SimulatedMachine : public Machine {
   void End(JobId job, Exit exit);
 
   const Computer& computer_;
-  std::span<const Job> jobs_;
+  std::span<const RecordedJob> jobs_;
+  std::vector<CommandTraits> traits_;
   std::deque<Task> tasks_;      // Those of the jobs, and then all parts there have been.
   std::vector<JobId> live_;     // Oldest first.
   std::vector<JobId> at_disk_;  // It serves one at a time, in this order.

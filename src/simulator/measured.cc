@@ -12,7 +12,7 @@ namespace {
 // A slice holds the most that the job reached in it: at its end if the job grew, at its start if it
 // shrank, and otherwise somewhere inside.
 std::vector<Point> PointsOf(const JobRecord& record) {
-  const Curve curve = CurveOf(Tuning(), record);
+  const Curve curve = CurveOf(record);
   std::vector<Point> points(1);
   const auto add = [&](double slices, double share) {
     const Point point{record.duration * (slices / Curve::kSlices), record.peak * share};

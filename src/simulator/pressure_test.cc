@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "simulator/build.h"
+#include "simulator/test_jobs.h"
+#include "simulator/yardsticks.h"
 
 namespace headroom::sim {
 namespace {
@@ -18,18 +19,13 @@ Job Sprinter(Bytes peak, Bytes per_second, Seconds hold) {
 }
 
 Job Understated(Job job) {
-  job.declared = 2_MiB;
+  job.quirks.declared = 2_MiB;
   return job;
 }
 
 Job Script(Job job) {
   job.traits = ReadCommand("./script");
   return job;
-}
-
-Tally FirstBuild(const Computer& computer, const std::vector<Job>& jobs) {
-  Log log;
-  return BuildGoverned(computer, jobs, log);
 }
 
 int MostAttempts(const Tally& tally) {
@@ -88,8 +84,8 @@ TEST(Sprints, NeitherAFirstBuildNorTheNextIsHarmedAndTheNextEvictsNothing) {
   }
   const Computer computer{.memory = 400_MiB, .max_jobs = 64};
   Log log;
-  const Tally first = BuildGoverned(computer, jobs, log);
-  const Tally learned = BuildGoverned(computer, jobs, log);
+  const Tally first = Build(computer, jobs, log);
+  const Tally learned = Build(computer, jobs, log);
   EXPECT_TRUE(first.finished && learned.finished);
   EXPECT_EQ(first.kernel_kills + learned.kernel_kills + learned.evictions, 0);
 }
@@ -98,7 +94,7 @@ TEST(Sprints, FastLinksAfterAWideWaveOfRemoteCompilesAreStillGuarded) {
   std::vector<Job> jobs(40, {.traits = ReadCommand("distcc gcc -c a.c"),
                              .peak = 2_MiB,
                              .duration = 1s,
-                             .curve = Outline(100, 1.0),
+                             .curve = Shape(100, 1.0),
                              .waits = true});
   Job link = Sprinter(250_MiB, 1000_MiB, 200ms);
   link.traits = ReadCommand("g++ a.o -o app");
@@ -140,7 +136,7 @@ TEST(Scripts, ThoseThatDoNotFitTogetherAreNeverEvicted) {
 
 TEST(Scripts, OneWhoseTimerRanOutInAPauseIsRerunWithoutPauses) {
   Job test = Script(Sprinter(300_MiB, 200_MiB, 700ms));
-  test.timer = 3s;
+  test.quirks.timer = 3s;
   test.waits = true;
   const Tally tally = FirstBuild({.memory = 700_MiB, .max_jobs = 8}, {3, test});
   EXPECT_TRUE(tally.finished);
@@ -148,22 +144,25 @@ TEST(Scripts, OneWhoseTimerRanOutInAPauseIsRerunWithoutPauses) {
 }
 
 TEST(Scripts, OneThatFailsUnpausedIsNotRerun) {
-  const Job test{.traits = ReadCommand("./test"), .peak = 100_MiB, .duration = 2s, .timer = 1s};
+  const Job test{
+      .traits = ReadCommand("./test"), .peak = 100_MiB, .duration = 2s, .quirks = {.timer = 1s}};
   const Tally tally = FirstBuild({.memory = 8_GiB}, {2, test});
   EXPECT_FALSE(tally.finished);
   EXPECT_EQ(MostAttempts(tally), 1);
 }
 
 TEST(Scripts, HiddenWorkersAreHeldToAsManyAsFitAndThatIsRemembered) {
-  const Job wrapper{
-      .traits = ReadCommand("./wrapper"), .peak = 400_MiB, .duration = 10s, .workers = 4};
+  const Job wrapper{.traits = ReadCommand("./wrapper"),
+                    .peak = 400_MiB,
+                    .duration = 10s,
+                    .quirks = {.workers = 4}};
   const Computer computer{.cores = 4, .memory = 1_GiB, .max_jobs = 1};
   const std::vector<Job> jobs(2, wrapper);
   Log log;
-  const Tally first = BuildGoverned(computer, jobs, log);
+  const Tally first = Build(computer, jobs, log);
   EXPECT_TRUE(first.finished);
   EXPECT_EQ(first.jobs[1].attempts, 1);
-  const Tally learned = BuildGoverned(computer, jobs, log);
+  const Tally learned = Build(computer, jobs, log);
   EXPECT_TRUE(learned.finished);
   EXPECT_EQ(learned.kernel_kills, 0);
 }
@@ -215,7 +214,7 @@ TEST(HiddenLimit, OneThatAStrangerCausedIsTestedAgainAndGivenUp) {
   const Tally tally = FirstBuild(computer, jobs);
   EXPECT_GT(tally.kernel_kills, 0);
   EXPECT_TRUE(tally.finished);
-  EXPECT_LT(tally.time, LowerBound(computer, jobs) * 1.15);
+  EXPECT_LT(tally.time, LowerBound(RecordingOf(jobs, 8), 8, 8_GiB) * 1.15);
 }
 
 }  // namespace

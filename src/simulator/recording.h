@@ -30,6 +30,17 @@ struct RecordedJob {
   std::string pool{};
   Bytes input_size{};  // Of its explicit inputs; zero if unknown.
 
+  // What only tests give a job. It is not stored.
+  struct Quirks {
+    Bytes declared;
+    bool hands_off = false;
+    int workers = 1;  // Processes that each follow the curve, though the command does not say so.
+    Seconds timer{};  // If set, it fails when it has taken longer than this.
+
+    bool operator==(const Quirks&) const = default;
+  };
+  Quirks quirks{};
+
   Seconds duration() const { return curve.back().time; }
   Bytes peak() const;
   bool operator==(const RecordedJob&) const = default;

@@ -1,25 +1,22 @@
-// Builds a recording with the real governor, on a simulated machine.
+// Builds a recording with the real governor, on a simulated machine. This is the governor's
+// smallest client: it offers jobs as Ninja's loop offers edges.
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "simulator/build.h"
-#include "simulator/recording.h"
+#include "simulator/machine.h"
+#include "sizes/job_record.h"
 
 namespace headroom::sim {
+
+// What one build leaves for the next, by job.
+using Log = std::vector<std::optional<JobRecord>>;
 
 // At Ninja's default -j.
 Computer ComputerWith(int cores, Bytes memory);
 
 // The tally's jobs are in the recording's order. So is the log, which may be empty at first.
-Tally Replay(const Recording& recording, Computer computer, Log& log);
-
-struct AmpleMemory {
-  Bytes memory;
-  Seconds time{};
-};
-
-// About the least memory with which a learned build is within 5% of one that has all it could use.
-AmpleMemory FindAmpleMemory(const Recording& recording, int cores, const Log& learned);
+Tally Replay(const Recording& recording, const Computer& computer, Log& log);
 
 }  // namespace headroom::sim

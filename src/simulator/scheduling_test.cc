@@ -4,39 +4,51 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include <fstream>
-#include <sstream>
-
 #include "base/text.h"
-#include "simulator/build.h"
-#include "simulator/shapes.h"
+#include "simulator/families.h"
+#include "simulator/test_jobs.h"
+#include "simulator/yardsticks.h"
 
 namespace headroom::sim {
 namespace {
 
 std::vector<Job> Copies(size_t count, const Job& job) { return {count, job}; }
 
-Tally BuildCold(const Computer& computer, const std::vector<Job>& jobs) {
-  Log log;
-  return BuildGoverned(computer, jobs, log);
-}
-
 bool Overlap(const JobTally& a, const JobTally& b) {
   return a.started < b.finished && b.started < a.finished;
 }
 
-TEST(Scheduling, WithMemoryToSpareIsJustNinja) {
+TEST(Scheduling, WithMemoryToSpareAllOfMinusJRunsAndTheLongestChainStartsFirst) {
   const Computer computer{.cores = 4, .memory = 64_GiB, .max_jobs = 6};
   std::vector<Job> jobs = Copies(40, {.peak = 200_MiB, .duration = 3s});
-  jobs[30] = {.peak = 900_MiB, .duration = 9s};
-  const Tally stock = BuildAtFixedWidth(computer, jobs);
+  jobs[39] = {.peak = 900_MiB, .duration = 20s};
+  const Seconds stock = AtFixedJobs(RecordingOf(jobs, 4), 4, 6).time;
   Log log;
-  for (int build = 0; build < 2; ++build) {
-    const Tally ours = BuildGoverned(computer, jobs, log);
-    for (size_t i = 0; i < jobs.size(); ++i) {
-      EXPECT_NEAR(ours.jobs[i].started.count(), stock.jobs[i].started.count(), 0.01) << i;
-    }
-  }
+  const Tally first = Build(computer, jobs, log);
+  EXPECT_EQ(first.most_running, 6);
+  EXPECT_NEAR(first.time / stock, 1, 0.001);
+  const Tally learned = Build(computer, jobs, log);
+  EXPECT_EQ(learned.most_running, 6);
+  EXPECT_EQ(learned.jobs[39].started, 0s);
+  EXPECT_LT(learned.time, stock * 0.8);
+}
+
+TEST(Scheduling, OnAFirstBuildTheLargestSourceStartsFirst) {
+  Recording recording = RecordingOf(Copies(20, {.peak = 200_MiB, .duration = 3s}), 2);
+  for (RecordedJob& job : recording.jobs) job.input_size = 4_KiB;
+  recording.jobs[17].input_size = 400_KiB;
+  Log log;
+  EXPECT_EQ(Replay(recording, ComputerWith(2, 64_GiB), log).jobs[17].started, 0s);
+}
+
+TEST(Scheduling, OneJobAtATimeKeepsNinjasOrder) {
+  std::vector<Job> jobs = Copies(3, {.peak = 200_MiB, .duration = 3s});
+  jobs[2].duration = 20s;
+  Log log;
+  Build({.memory = 1_GiB, .max_jobs = 1}, jobs, log);
+  const Tally learned = Build({.memory = 1_GiB, .max_jobs = 1}, jobs, log);
+  EXPECT_LT(learned.jobs[0].started, learned.jobs[1].started);
+  EXPECT_LT(learned.jobs[1].started, learned.jobs[2].started);
 }
 
 TEST(Scheduling, SecondBuildOfHeavyLinksParksNothing) {
@@ -44,16 +56,16 @@ TEST(Scheduling, SecondBuildOfHeavyLinksParksNothing) {
   const auto jobs =
       Copies(2, {.traits = ReadCommand("g++ a.o -o app"), .peak = 6_GiB, .duration = 10s});
   Log log;
-  EXPECT_GT(BuildGoverned(computer, jobs, log).moved, Bytes());  // Nothing is known, so both start.
-  const Tally learned = BuildGoverned(computer, jobs, log);
+  EXPECT_GT(Build(computer, jobs, log).moved, Bytes());  // Nothing is known, so both start.
+  const Tally learned = Build(computer, jobs, log);
   EXPECT_TRUE(learned.finished);
   EXPECT_EQ(learned.moved, Bytes());
   EXPECT_EQ(learned.evictions + learned.kernel_kills, 0);
 }
 
 TEST(Scheduling, TheOldestJobIsNeverEvicted) {
-  const Tally tally = BuildCold({.cores = 8, .memory = 4_GiB, .max_jobs = 64, .disk = {}},
-                                Copies(20, {.peak = 3_GiB, .duration = 10s}));
+  const Tally tally = FirstBuild({.cores = 8, .memory = 4_GiB, .max_jobs = 64, .disk = {}},
+                                 Copies(20, {.peak = 3_GiB, .duration = 10s}));
   EXPECT_TRUE(tally.finished);
   EXPECT_GT(tally.evictions, 0);
   EXPECT_EQ(tally.jobs[0].attempts, 1);
@@ -63,15 +75,15 @@ TEST(Scheduling, TheOldestJobIsNeverEvicted) {
 TEST(Scheduling, CompilersAreEvictedBeforeUnknownCommands) {
   std::vector<Job> jobs = Copies(3, {.peak = 1500_MiB, .duration = 10s});
   jobs[2].traits = ReadCommand("./deploy");
-  const Tally tally = BuildCold({.cores = 4, .memory = 4_GiB, .max_jobs = 4, .disk = {}}, jobs);
+  const Tally tally = FirstBuild({.cores = 4, .memory = 4_GiB, .max_jobs = 4, .disk = {}}, jobs);
   EXPECT_EQ(tally.jobs[2].attempts, 1);
   EXPECT_EQ(tally.kernel_kills, 0);
 }
 
 TEST(Scheduling, APinnedJobIsNeitherPausedNorEvicted) {
   std::vector<Job> jobs = Copies(4, {.peak = 1500_MiB, .duration = 10s});
-  jobs[3].pinned = true;
-  const Tally tally = BuildCold({.cores = 4, .memory = 4_GiB, .max_jobs = 4}, jobs);
+  jobs[3].quirks.hands_off = true;
+  const Tally tally = FirstBuild({.cores = 4, .memory = 4_GiB, .max_jobs = 4}, jobs);
   EXPECT_TRUE(tally.finished);
   EXPECT_EQ(tally.jobs[3].attempts, 1);
   EXPECT_FALSE(tally.jobs[3].was_paused);
@@ -79,8 +91,8 @@ TEST(Scheduling, APinnedJobIsNeitherPausedNorEvicted) {
 
 TEST(Scheduling, MakesRoomWhenSomethingElseTakesMemory) {
   const Tally tally =
-      BuildCold({.cores = 8, .memory = 8_GiB, .max_jobs = 8, .intrusions = {{4_GiB, 11s}}},
-                Copies(32, {.peak = 900_MiB, .duration = 10s}));
+      FirstBuild({.cores = 8, .memory = 8_GiB, .max_jobs = 8, .intrusions = {{4_GiB, 11s}}},
+                 Copies(32, {.peak = 900_MiB, .duration = 10s}));
   EXPECT_TRUE(tally.finished);
   EXPECT_EQ(tally.kernel_kills, 0);
 }
@@ -89,9 +101,9 @@ TEST(Scheduling, JobsThatOnlyWaitRunAtFullWidth) {
   const Job client{.traits = ReadCommand("distcc g++ -c a.cpp"),
                    .peak = 3_MiB,
                    .duration = 5s,
-                   .curve = Outline(1000, 1.0),
+                   .curve = Shape(1000, 1.0),
                    .waits = true};
-  const Tally tally = BuildCold({.memory = 1_GiB, .max_jobs = 200}, Copies(400, client));
+  const Tally tally = FirstBuild({.memory = 1_GiB, .max_jobs = 200}, Copies(400, client));
   EXPECT_EQ(tally.most_running, 200);
   EXPECT_LT(tally.time, 11s);
 }
@@ -100,21 +112,21 @@ TEST(Scheduling, AServersCompilersOverlapLikeAnyOthers) {
   const auto jobs =
       Copies(6, {.traits = ReadCommand("sccache g++ -c a.cpp"), .peak = 2200_MiB, .duration = 9s});
   Log log(jobs.size(), JobRecord{.peak = 2200_MiB, .duration = 9s, .mean_share = 0.6});
-  const Tally tally = BuildGoverned({.memory = 4_GiB}, jobs, log);
+  const Tally tally = Build({.memory = 4_GiB}, jobs, log);
   EXPECT_EQ(tally.most_running, 2);
   EXPECT_EQ(tally.kernel_kills + tally.evictions, 0);
 }
 
 TEST(Scheduling, ShortOfMemoryNoMoreJobsRunThanKeepTheCoresBusy) {
   const Tally tally =
-      BuildCold({.memory = 1_GiB, .max_jobs = 64}, Copies(10, {.peak = 300_MiB, .duration = 5s}));
+      FirstBuild({.memory = 1_GiB, .max_jobs = 64}, Copies(10, {.peak = 300_MiB, .duration = 5s}));
   EXPECT_EQ(tally.most_running, 2);
 }
 
 TEST(Scheduling, AWaveOfUnknownCompilersThatMayNotFitKeepsToTheCores) {
   // Three would fit at four times the first guess, but not all four.
   const Job kernel{.traits = ReadCommand("nvcc -c a.cu"), .peak = 3500_MiB, .duration = 100s};
-  const Tally tally = BuildCold({.memory = 8_GiB, .max_jobs = 64}, Copies(4, kernel));
+  const Tally tally = FirstBuild({.memory = 8_GiB, .max_jobs = 64}, Copies(4, kernel));
   EXPECT_EQ(tally.most_running, 2);
   EXPECT_EQ(tally.evictions, 0);
 }
@@ -122,7 +134,7 @@ TEST(Scheduling, AWaveOfUnknownCompilersThatMayNotFitKeepsToTheCores) {
 TEST(Scheduling, UnknownCompilersThatWaitForAColdDiskKeepToTheCores) {
   const Job kernel{.traits = ReadCommand("nvcc -c a.cu"), .peak = 3500_MiB, .duration = 100s};
   const Tally tally =
-      BuildCold({.memory = 8_GiB, .max_jobs = 64, .cold_until = 2s}, Copies(4, kernel));
+      FirstBuild({.memory = 8_GiB, .max_jobs = 64, .cold_until = 2s}, Copies(4, kernel));
   EXPECT_EQ(tally.most_running, 2);
   EXPECT_EQ(tally.evictions, 0);
 }
@@ -130,15 +142,15 @@ TEST(Scheduling, UnknownCompilersThatWaitForAColdDiskKeepToTheCores) {
 TEST(Scheduling, KnownJobsThatWaitForTheDiskLeaveTheirCoresToOthers) {
   const auto jobs = Copies(8, {.peak = 800_MiB, .duration = 5s});
   Log log(jobs.size(), JobRecord{.peak = 800_MiB, .duration = 5s, .mean_share = 0.75});
-  const Tally tally = BuildGoverned({.memory = 4_GiB, .max_jobs = 64, .cold_until = 2s}, jobs, log);
+  const Tally tally = Build({.memory = 4_GiB, .max_jobs = 64, .cold_until = 2s}, jobs, log);
   EXPECT_GT(tally.most_running, 2);
   EXPECT_EQ(tally.evictions + tally.kernel_kills, 0);
 }
 
 TEST(Scheduling, ALargeJobStartsEarlyAndSmallOnesFillTheGap) {
   std::vector<Job> jobs = Copies(40, {.peak = 100_MiB, .duration = 1s});
-  jobs.resize(42, {.peak = 3_GiB, .duration = 10s, .curve = {1, 1}, .declared = 3_GiB});
-  const Tally tally = BuildCold({.cores = 4, .memory = 4_GiB, .max_jobs = 4}, jobs);
+  jobs.resize(42, {.peak = 3_GiB, .duration = 10s, .curve = {1, 1}, .quirks = {.declared = 3_GiB}});
+  const Tally tally = FirstBuild({.cores = 4, .memory = 4_GiB, .max_jobs = 4}, jobs);
   EXPECT_LT(tally.jobs[40].started, 1s);
   EXPECT_FALSE(Overlap(tally.jobs[40], tally.jobs[41]));
   EXPECT_LT(tally.time, 21s);
@@ -152,42 +164,38 @@ TEST(Scheduling, NvccIsNarrowedToTheThreadsThatFitAndThatIsRemembered) {
                  .peak = 3_GiB,
                  .duration = 10s});
   Log log;
-  const Tally first = BuildGoverned(computer, jobs, log);
+  const Tally first = Build(computer, jobs, log);
   EXPECT_TRUE(first.finished);
   EXPECT_EQ(first.jobs[0].attempts, 2);
   EXPECT_EQ(first.jobs[2].attempts, 1);
   EXPECT_EQ(first.jobs[2].threads, 1);
-  EXPECT_EQ(BuildGoverned(computer, jobs, log).kernel_kills, 0);
+  EXPECT_EQ(Build(computer, jobs, log).kernel_kills, 0);
 }
 
 TEST(Scheduling, WithoutADiskAJobThatCannotFitFailsAfterOneRerun) {
-  const Tally tally = BuildCold({.memory = 1_GiB, .disk = {}}, {{.peak = 2_GiB, .duration = 10s}});
+  const Tally tally = FirstBuild({.memory = 1_GiB, .disk = {}}, {{.peak = 2_GiB, .duration = 10s}});
   EXPECT_FALSE(tally.finished);
   EXPECT_EQ(tally.jobs[0].attempts, 2);
 }
 
 TEST(Scheduling, ALoneJobMayUseTheReserve) {
-  EXPECT_TRUE(BuildCold({.memory = 1_GiB}, Copies(3, {.peak = 1020_MiB, .duration = 5s})).finished);
+  EXPECT_TRUE(
+      FirstBuild({.memory = 1_GiB}, Copies(3, {.peak = 1020_MiB, .duration = 5s})).finished);
 }
 
-TEST(Scheduling, RecordedCurvesBuildFasterThanAtTheWidestSurvivingWidth) {
-  std::ostringstream text;
-  text << std::ifstream(HEADROOM_SOURCE_DIR "/tests/workloads/traces.tsv").rdbuf();
-  const Result<Traces> traces = ParseTraces(text.str());
-  ASSERT_TRUE(traces.ok());
+TEST(Scheduling, LikeCompilersBuildFasterThanAtTheBestFixedWidth) {
   // In a single build a fixed width can be lucky.
   Seconds stock{};
   Seconds cold{};
   Seconds warm{};
   for (uint32_t seed = 1; seed <= 3; ++seed) {
-    const std::vector<Job> jobs = AlikeFiles(*traces, seed);
-    Computer computer{.cores = 16, .memory = 32_GiB, .max_jobs = 18};
+    const Recording recording = Families().front().Generate(16, seed);
+    const Computer computer = ComputerWith(16, 32_GiB);
     Log log;
-    const Tally first = BuildGoverned(computer, jobs, log);
-    const Tally learned = BuildGoverned(computer, Jittered(jobs, seed), log);
+    const Tally first = Replay(recording, computer, log);
+    const Tally learned = Replay(OnAnotherDay(recording, seed), computer, log);
     EXPECT_EQ(first.kernel_kills + learned.kernel_kills + learned.evictions, 0);
-    while (!BuildAtFixedWidth(computer, jobs).finished) --computer.max_jobs;
-    stock += BuildAtFixedWidth(computer, jobs).time;
+    stock += AtBestFixedJobs(recording, 16, 18, 32_GiB).value().time;
     cold += first.time;
     warm += learned.time;
   }
@@ -206,7 +214,7 @@ Computer AnyComputer() {
 
 // Any build in which each job fits by itself.
 std::vector<Job> AnyBuild(const Computer& computer) {
-  const std::vector<Outline> curves = {
+  const std::vector<Shape> curves = {
       {0, 1}, {0, 1, 1, 1}, {0, 0, 0, 1}, {0, 1, 0.1, 0.8, 0}, {1, 1}};
   const std::vector<std::string> commands = {"g++ -c a.cpp", "g++ a.o -o app", "./script"};
   std::vector<Job> jobs(Draw(1, 24));
@@ -239,7 +247,7 @@ TEST(SchedulingProperty, EveryBuildThatFitsEndsWithBoundedRetriesAndWithinItsWid
     const std::vector<Job> jobs = AnyBuild(computer);
     Log log;
     for (int build = 0; build < 2; ++build) {
-      const Tally tally = BuildGoverned(computer, jobs, log);
+      const Tally tally = Build(computer, jobs, log);
       RC_LOG() << Describe(computer, jobs, tally);
       RC_ASSERT(tally.finished);
       RC_ASSERT(tally.evictions == 0 || computer.disk == Bytes());
@@ -258,8 +266,8 @@ TEST(SchedulingProperty, ALargeJobIsNotStarvedByAStreamOfSmallOnes) {
     std::vector<Job> jobs = Copies(150, {.peak = 1_MiB * Draw(100, 900), .duration = 1s});
     for (Job& job : jobs) job.duration *= Draw(10, 30) / 10.0;
     const Bytes large = 1_MiB * Draw(3000, 4000);
-    jobs[1] = {.peak = large, .duration = 30s, .inputs = {0}, .declared = large};
-    const Tally tally = BuildCold(computer, jobs);
+    jobs[1] = {.peak = large, .duration = 30s, .inputs = {0}, .quirks = {.declared = large}};
+    const Tally tally = FirstBuild(computer, jobs);
     // It waits only for jobs that were already running, and for those that end before they do.
     RC_ASSERT((tally.jobs[1].started - tally.jobs[0].finished).count() < 15);
   }));
@@ -272,10 +280,10 @@ TEST(SchedulingProperty, APoolIsOverfilledOnlyByALoneJob) {
     computer.pools = {{.size = pool}};
     std::vector<Job> jobs = AnyBuild(computer);
     for (Job& job : jobs) {
-      job.pool = PoolId{0};
-      job.declared = job.peak;
+      job.pool = "pool";
+      job.quirks.declared = job.peak;
     }
-    const Tally tally = BuildCold(computer, jobs);
+    const Tally tally = FirstBuild(computer, jobs);
     RC_ASSERT(tally.finished);
     for (size_t i = 0; i < jobs.size(); ++i) {
       Bytes beside;

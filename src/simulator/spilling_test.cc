@@ -3,14 +3,14 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "simulator/build.h"
+#include "simulator/test_jobs.h"
 
 namespace headroom::sim {
 namespace {
 
 class Spill : public testing::Test {
  protected:
-  Tally Build() { return BuildGoverned(computer_, jobs_, log_); }
+  Tally Build() { return sim::Build(computer_, jobs_, log_); }
 
   Computer computer_{.memory = 6_GiB, .spill_speed = 0.5};
   std::vector<Job> jobs_ = {{.peak = 7_GiB, .duration = 60s},

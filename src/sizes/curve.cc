@@ -75,8 +75,13 @@ void CurveTracer::Add(Seconds work, Bytes size) {
     highest_[i] = std::max(highest_[i], size_ + std::max(size - size_, Bytes()) * way);
   }
   highest_[last] = std::max(highest_[last], size);
+  byte_seconds_ += static_cast<double>(size.count()) * (work - work_).count();
   work_ = work;
   size_ = size;
+}
+
+Bytes CurveTracer::Mean() const {
+  return work_ > 0s ? Bytes(static_cast<int64_t>(byte_seconds_ / work_.count())) : Bytes();
 }
 
 Curve CurveTracer::curve() const {

@@ -51,12 +51,14 @@ class CurveTracer {
  public:
   void Add(Seconds work, Bytes size);
   Curve curve() const;
+  Bytes Mean() const;
 
  private:
   std::array<Bytes, size_t{4} * Curve::kSlices> highest_{};
   Seconds width_ = 4ms;  // Of each of those. It doubles when they run out.
   Seconds work_{};
   Bytes size_;
+  double byte_seconds_ = 0;
 };
 
 }  // namespace headroom

@@ -131,6 +131,12 @@ Result<> SetField(JobRecord& record, std::string_view key, std::string_view valu
 
 }  // namespace
 
+Curve CurveOf(const JobRecord& record) {
+  constexpr double kUsualMeanShare = 0.7;  // Compilers average 0.5 to 0.75 of their peak.
+  if (record.curve.is_known()) return record.curve;
+  return Curve::WithMean(record.mean_share > 0 ? record.mean_share : kUsualMeanShare);
+}
+
 std::string PortableName(const JobIdentity& job) {
   std::string name = CanonicalPath(job.output);
   if (name.starts_with('/')) {

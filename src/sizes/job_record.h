@@ -26,6 +26,9 @@ struct JobRecord {
   bool operator==(const JobRecord&) const = default;
 };
 
+// The one that was recorded, or else one with the same mean.
+Curve CurveOf(const JobRecord& record);
+
 // One job of the build, with paths as the manifest spells them.
 struct JobIdentity {
   std::string_view build_directory;  // Absolute.

@@ -28,17 +28,19 @@ def sleepers(folder):
             os.kill(pid, signal.SIGKILL)
 
 
-def guardian_of(build):
+def orphan_killer_of(build):
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             is_child = f") S {build.pid} " in (process / "stat").read_text(errors="replace")
-            if is_child and (process / "cmdline").read_bytes().endswith(b"headroom-guardian\0"):
+            if is_child and (process / "cmdline").read_bytes().endswith(
+                b"headroom-orphan-killer\0"
+            ):
                 return process
     return None
 
 
 def kill_and_see_them_go(build, pids):
-    wait_until(lambda: guardian_of(build))
+    wait_until(lambda: orphan_killer_of(build))
     leads_group = os.getpgid(build.pid) == build.pid
     os.kill(-build.pid if leads_group else build.pid, signal.SIGKILL)
     finish(build)
@@ -75,7 +77,7 @@ def test_a_job_goes_though_one_that_started_before_it_has_finished(folder, sleep
     )
     build = folder.start("-j2")
     pids = sleepers("late")
-    wait_until(lambda: guardian_of(build))
+    wait_until(lambda: orphan_killer_of(build))
     (folder / "go").touch()
     wait_until(lambda: "\tearly\t" in folder.read_when_written(".ninja_log"))
     kill_and_see_them_go(build, pids)
@@ -86,8 +88,8 @@ def test_an_orphan_in_a_group_of_its_own_goes_too(folder, sleepers):
     folder.manifest(f"build out: run\n  cmd = {orphan}; echo > orphaned; sleep 100\n")
     build = folder.start()
     pids = sleepers("out")
-    wait_until(lambda: guardian_of(build))
-    doomed = guardian_of(build) / "fd" / "1"
+    wait_until(lambda: orphan_killer_of(build))
+    doomed = orphan_killer_of(build) / "fd" / "1"
     wait_until(lambda: str(pids[0]) in doomed.read_text().split())
     (folder / "seen").touch()
     folder.read_when_written("orphaned")
@@ -125,14 +127,14 @@ def test_a_server_that_a_finished_job_left_survives(folder, sleepers, way):
     assert process_state(server) in ("R", "S")
 
 
-def test_a_build_that_ends_leaves_no_guardian(folder):
+def test_a_build_that_ends_leaves_no_orphan_killer(folder):
     folder.manifest("build out: run\n  cmd = until [ -e go ]; do sleep 0.01; done\n")
     build = folder.start()
-    wait_until(lambda: guardian_of(build))
-    guardian = guardian_of(build)
+    wait_until(lambda: orphan_killer_of(build))
+    killer = orphan_killer_of(build)
     (folder / "go").touch()
     assert finish(build)[0] == 0
-    assert not guardian.exists()
+    assert not killer.exists()
 
 
 @pytest.mark.parametrize("size", [(128 << 10) - 1, 128 << 10, 1400 << 10])

@@ -3,10 +3,12 @@
 #include <array>
 
 #include "base/text.h"
+#include "governor/lessons.h"
 
 namespace headroom {
 namespace {
 
+using Standing = Outcome::Standing;
 using Status = BuildResult::Status;
 
 constexpr int kInterrupted = 130;
@@ -14,25 +16,13 @@ constexpr Bytes kRoomyDisk = 8_GiB;  // Hardly any output is larger.
 
 // As Ninja reports it.
 int CodeOf(const Exit& exit) {
-  if (exit.signal == 0) return exit.code;
-  const bool interrupted = exit.signal == SIGINT || exit.signal == SIGTERM || exit.signal == SIGHUP;
-  return interrupted ? kInterrupted : 128 + exit.signal;
+  const bool interrupted =
+      exit.cause == Exit::Cause::kInterrupted || exit.cause == Exit::Cause::kTerminated;
+  return exit.is_direct && interrupted ? kInterrupted : exit.code;
 }
 
 int32_t WholeMilliseconds(Seconds time) {
   return static_cast<int32_t>(std::chrono::duration_cast<std::chrono::milliseconds>(time).count());
-}
-
-EdgeRun RunToLog(Seconds started, Seconds ended, const JobMemory& memory) {
-  EdgeRun run{.start_ms = WholeMilliseconds(started), .end_ms = WholeMilliseconds(ended)};
-  if (memory.peak_bytes > 0) run.peak = Bytes(memory.peak_bytes);
-  run.spread_percent = static_cast<int>(memory.spread * 100);
-  run.curve = memory.curve;
-  if (memory.mean_bytes > 0) run.mean = Bytes(memory.mean_bytes);
-  if (memory.work_seconds > 0) run.work_ms = WholeMilliseconds(Seconds(memory.work_seconds));
-  if (memory.threads > 0) run.threads = memory.threads;
-  run.guarded = memory.guarded;
-  return run;
 }
 
 }  // namespace
@@ -63,6 +53,7 @@ BuildResult BuildLoop::Run(bool regenerating) {
   context_.listener.OnRoundStarted({.regenerating = regenerating, .max_jobs = slots_.max_jobs()});
   BuildResult result = RunToEnd();
   slots_.Release(0);
+  if (machine_) machine_->WakeClientFor({});
   if (governor_) context_.listener.OnMemorySummary(timeline_->Close(governor_->Summary()));
   files_.Close();
   context_.listener.OnRoundFinished();
@@ -95,9 +86,10 @@ Result<> BuildLoop::StartGovernor(bool regenerating) {
     timeline_->Learned(Index(job), record);
   };
   governor_.emplace(machine_.emplace(directory, memory, *timeline_), settings,
-                    Audience{*timeline_, learn});
+                    Client{*timeline_, learn});
   if (sizes_) RETURN_IF_ERROR(AddJobs(workspace_, plan_, *sizes_, plan_.Unfinished(), *governor_));
-  governor_->WatchInBackground(context_.suspension);
+  if (memory.enabled) machine_->HeedSuspension(context_.suspension);
+  governor_->WatchInBackground();
   return {};
 }
 
@@ -117,8 +109,8 @@ BuildResult BuildLoop::RunToEnd() {
     Attempt attempt = std::move(attempts_.extract(EdgeOf(outcome->job)).mapped());
     slots_.Release(running());
     slots_.ReadLoad();
-    if (outcome->withdrawn) {
-      Withdraw(attempt);
+    if (outcome->standing == Standing::kVoid) {
+      PutBack(attempt);
     } else if (CodeOf(outcome->exit) == kInterrupted) {
       return Interrupt(/*signal=*/0);
     } else if (const Result<> finished = Finish(attempt, *outcome); !finished.ok()) {
@@ -158,9 +150,9 @@ std::optional<EdgeId> BuildLoop::Choose() {
   }
   const EdgeId first = plan_.ready().front();
   if (!governor_ || graph_.IsPhony(first)) return first;
+  // Where the governor picks the order, it must be offered what lies behind phony edges too.
+  if (sizes_ && slots_.width() > 1 && !ready_phonies_.empty()) return *ready_phonies_.begin();
   const std::optional<JobId> job = governor_->Admit(JobOf(first));
-  // Once Ninja's order is given up, a phony edge need not wait its turn to let others be offered.
-  if (job != JobOf(first) && !ready_phonies_.empty()) return *ready_phonies_.begin();
   return job ? std::optional(EdgeOf(*job)) : std::nullopt;
 }
 
@@ -190,7 +182,7 @@ Result<> BuildLoop::Start(EdgeId edge) {
       return started.error();
     }
     if (!*started) {
-      Withdraw(attempt);
+      PutBack(attempt);
       slots_.Release(running());
       return {};
     }
@@ -205,14 +197,15 @@ Result<> BuildLoop::Start(EdgeId edge) {
 std::optional<Outcome> BuildLoop::Wait() {
   if (governor_) {
     const std::array wakers = {context_.cancellation.fd(), slots_.token_fd()};
-    return governor_->Wait(std::span(wakers).first(wants_token_ ? 2 : 1));
+    machine_->WakeClientFor(std::span(wakers).first(wants_token_ ? 2 : 1));
+    return governor_->Wait();
   }
   const EdgeId edge = pretended_.front();
   pretended_.pop_front();
   return Outcome{.job = JobOf(edge)};
 }
 
-void BuildLoop::Withdraw(const Attempt& attempt) {
+void BuildLoop::PutBack(const Attempt& attempt) {
   files_.Undo(attempt.files);
   plan_.PutBack(attempt.files.edge);
   progress_.Withdrawn();
@@ -223,7 +216,8 @@ Result<> BuildLoop::Finish(Attempt& attempt, Outcome& outcome) {
   int code = CodeOf(outcome.exit);
   std::string& output = outcome.exit.output;
   const Seconds ended = Elapsed();
-  if (outcome.cut_short) files_.Undo(attempt.files);
+  const bool cut_short = outcome.standing == Standing::kCutShort;
+  if (cut_short) files_.Undo(attempt.files);
   if (const Result<> deps = files_.CollectDeps(attempt.files, output); !deps.ok()) {
     if (deps.error().fatal) return deps.error();
     if (code == 0) {
@@ -234,20 +228,25 @@ Result<> BuildLoop::Finish(Attempt& attempt, Outcome& outcome) {
 
   const Seconds took = ended - attempt.started;
   progress_.Finished(LoggedDuration(edge), took);
-  if (timeline_) timeline_->Finished(Index(edge), code == 0, outcome.memory);
-  context_.listener.OnJobFinished(
-      Describe(edge, attempt), {code, output, took.count(), outcome.memory}, progress_.Read(ended));
+  const JobMemory memory = AsJobMemory(outcome.record, outcome.waited);
+  if (timeline_) {
+    timeline_->Finished(Index(edge), code == 0, Bytes(memory.peak_bytes), outcome.waited);
+  }
+  context_.listener.OnJobFinished(Describe(edge, attempt), {code, output, took.count(), memory},
+                                  progress_.Read(ended));
 
   if (code != 0) {
     if (outcome.bus_error) WarnOfFullDisk(attempt);
-    if (!outcome.cut_short) files_.Leave(attempt.files, code);
+    if (!cut_short) files_.Leave(attempt.files, code);
     plan_.Fail(edge);
     ++failures_;
     last_failure_code_ = code;
     return {};
   }
-  ASSIGN_OR_RETURN(const PlanChange change,
-                   files_.Commit(attempt.files, RunToLog(attempt.started, ended, outcome.memory)));
+  const EdgeRun run{.start_ms = WholeMilliseconds(attempt.started),
+                    .end_ms = WholeMilliseconds(ended),
+                    .record = outcome.record};
+  ASSIGN_OR_RETURN(const PlanChange change, files_.Commit(attempt.files, run));
   return Count(change);
 }
 
@@ -299,13 +298,16 @@ void BuildLoop::Abort(int signal) {
   if (!governor_) return;
   const Cancellation& cancellation = context_.cancellation;
   const auto stop = [this](int signal) {
-    governor_->Stop(signal, /*spare_console=*/signal == SIGINT && IsTerminalsForeground());
+    machine_->SetSignalToPassOn(signal);
+    governor_->Stop(signal != 0 ? std::optional(Action::kPassOn) : std::nullopt,
+                    /*spare_console=*/signal == SIGINT && IsTerminalsForeground());
   };
   stop(signal);
   bool cancelled = signal != 0;
   while (governor_->running() > 0) {
     const int waker = cancellation.fd();
-    governor_->Wait(std::span(&waker, cancelled ? 0 : 1));
+    machine_->WakeClientFor(std::span(&waker, cancelled ? 0 : 1));
+    governor_->Wait();
     if (cancellation.requested() && !std::exchange(cancelled, true)) stop(cancellation.signal());
   }
   for (const auto& [edge, attempt] : attempts_) files_.CleanUp(attempt.files);

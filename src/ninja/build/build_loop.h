@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "engine/headroom.h"
-#include "governor/real_machine.h"
+#include "host/real_machine.h"
 #include "ninja/build/cancellation.h"
 #include "ninja/build/edge_files.h"
 #include "ninja/build/edge_jobs.h"
@@ -59,7 +59,7 @@ class BuildLoop {
   Result<> Start(EdgeId edge);
   std::optional<Outcome> Wait();
 
-  void Withdraw(const Attempt& attempt);
+  void PutBack(const Attempt& attempt);
   Result<> Finish(Attempt& attempt, Outcome& outcome);
   Result<> Count(const PlanChange& change);
   void WarnOfFullDisk(const Attempt& attempt);

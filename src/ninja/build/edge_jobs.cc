@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "base/text.h"
-#include "governor/real_machine.h"
+#include "host/real_machine.h"
 #include "toolchain/outline.h"
 
 namespace headroom {
@@ -21,10 +21,10 @@ Result<JobSpec> DescribeEdge(const Graph& graph, const Surroundings& around, Kno
   const std::string command = variable(Key::kCommand);
   JobSpec spec{.name = graph.Path(graph.Outputs(edge)[0]),
                .traits = ReadCommand(command, around),
-               .pinned = !variable(Key::kNoRestart).empty(),
-               .console = graph.UsesConsole(edge),
-               .never_evicted = graph.IsGenerator(edge),
-               .runs_once = graph.UsesConsole(edge),
+               .handling = !variable(Key::kNoRestart).empty() ? Handling::kHandsOff
+                           : graph.UsesConsole(edge)          ? Handling::kPause
+                           : graph.IsGenerator(edge)          ? Handling::kRerun
+                                                              : Handling::kEvict,
                .pool = graph.PoolOf(edge)};
   if (const std::string size = variable(Key::kMemory); !Trim(size).empty()) {
     const Result<Bytes> declared = ParseBytes(size);

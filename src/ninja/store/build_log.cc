@@ -69,32 +69,45 @@ std::optional<Bytes> FindSizeNote(std::string_view notes, std::string_view prefi
   return Bytes(*count);
 }
 
-std::string FormatNotes(Bytes peak, const EdgeRun& run) {
-  std::string notes = Concat("peak=", peak.count());
-  if (run.mean > Bytes(0)) notes += Concat(" mean=", run.mean.value_or(Bytes()).count());
-  if (run.work_ms > 0) notes += Concat(" work=", run.work_ms.value_or(0));
-  if (run.threads > 0) notes += Concat(" threads=", run.threads.value_or(0));
-  if (run.guarded) notes += " guarded=1";
-  if (run.spread_percent > 0) notes += Concat(" spread=", run.spread_percent);
-  if (!run.curve.empty()) notes += Concat(" curve=", run.curve);
+std::string_view FindTextNote(std::string_view notes, std::string_view name) {
+  while (!notes.empty()) {
+    std::string_view word = TakeUntil(notes, ' ');
+    if (TakeUntil(word, '=') == name) return word;
+  }
+  return {};
+}
+
+std::string FormatNotes(const JobRecord& record) {
+  std::string notes = Concat("peak=", record.peak.count());
+  const auto note = [&notes](std::string_view name, int64_t value) {
+    if (value > 0) notes += Concat(' ', name, '=', value);
+  };
+  // A job that was never sampled has no shape.
+  const bool has_shape = record.mean_share > 0;
+  note("mean", (record.peak * record.mean_share).count());
+  note("work", has_shape ? static_cast<int32_t>(record.duration / 1ms) : 0);
+  note("threads", record.threads);
+  note("guarded", record.guarded ? 1 : 0);
+  note("spread", static_cast<int>(record.spread * 100));
+  if (has_shape && record.curve.is_known()) notes += Concat(" curve=", record.curve.Format());
   return notes;
 }
 
 }  // namespace
 
-std::optional<Bytes> LogEntry::peak() const { return FindSizeNote(notes, "peak="); }
-std::optional<Bytes> LogEntry::mean() const { return FindSizeNote(notes, "mean="); }
-std::optional<int32_t> LogEntry::work_ms() const { return FindNote<int32_t>(notes, "work="); }
-std::optional<int> LogEntry::threads() const { return FindNote<int>(notes, "threads="); }
-bool LogEntry::guarded() const { return FindNote<int>(notes, "guarded=") == 1; }
-std::optional<int> LogEntry::spread_percent() const { return FindNote<int>(notes, "spread="); }
-
-std::string_view LogEntry::curve() const {
-  for (std::string_view rest = notes; !rest.empty();) {
-    std::string_view word = TakeUntil(rest, ' ');
-    if (TakeUntil(word, '=') == "curve") return word;
-  }
-  return {};
+std::optional<JobRecord> LogEntry::record() const {
+  const Bytes peak = FindSizeNote(notes, "peak=").value_or(Bytes());
+  if (peak <= Bytes()) return std::nullopt;
+  const int64_t wall_ms = std::max<int64_t>(int64_t{end_ms} - start_ms, 0);
+  const std::optional<int32_t> work_ms = FindNote<int32_t>(notes, "work=");
+  return JobRecord{
+      .peak = peak,
+      .duration = 1ms * (work_ms ? int64_t{*work_ms} : wall_ms),
+      .mean_share = std::min(FindSizeNote(notes, "mean=").value_or(Bytes()) / peak, 1.0),
+      .threads = FindNote<int>(notes, "threads=").value_or(0),
+      .guarded = FindNote<int>(notes, "guarded=") == 1,
+      .curve = Curve::Parse(FindTextNote(notes, "curve")).value_or(Curve()),
+      .spread = std::min(FindNote<int>(notes, "spread=").value_or(0), 100) / 100.0};
 }
 
 BuildLog::BuildLog(const Directory& directory, std::string path)
@@ -160,8 +173,8 @@ Result<> BuildLog::Record(const Graph& graph, EdgeId edge, const EdgeRun& run) {
                  .end_ms = run.end_ms,
                  .mtime = run.mtime,
                  .command_hash = graph.CommandHash(edge)};
-  if (run.peak) {
-    entry.notes = CopyText(text_, FormatNotes(*run.peak, run));
+  if (run.record && run.record->peak > Bytes()) {
+    entry.notes = CopyText(text_, FormatNotes(*run.record));
   } else if (const LogEntry* last = Find(graph.Path(graph.Outputs(edge).front()))) {
     entry.notes = last->notes;
   }

@@ -11,6 +11,7 @@
 #include "base/hash_index.h"
 #include "ninja/graph/graph.h"
 #include "ninja/store/log_file.h"
+#include "sizes/job_record.h"
 
 namespace headroom {
 
@@ -25,27 +26,16 @@ struct LogEntry {
   uint64_t command_hash = 0;
   std::string_view notes;  // The space-separated `key=value` words after the hash.
 
-  std::optional<Bytes> peak() const;
-  std::optional<Bytes> mean() const;       // The size averaged over time.
-  std::optional<int32_t> work_ms() const;  // The run time without pauses.
-  std::optional<int> threads() const;      // The nvcc thread count that `peak` was measured with.
-  bool guarded() const;                    // Its compilers were governed one by one.
-  std::optional<int> spread_percent() const;
-  std::string_view curve() const;
+  // What the notes say of the job's size, if anything.
+  std::optional<JobRecord> record() const;
 };
 
-// A successful run of an edge. Without a peak, the notes of its last run are kept.
+// A successful run of an edge. Without a record, the notes of its last run are kept.
 struct EdgeRun {
   int32_t start_ms = 0;
   int32_t end_ms = 0;
   Timestamp mtime = 0;
-  std::optional<Bytes> peak;
-  std::optional<Bytes> mean;
-  std::optional<int32_t> work_ms;
-  std::optional<int> threads;
-  bool guarded = false;
-  int spread_percent = 0;
-  std::string curve{};
+  std::optional<JobRecord> record{};
 };
 
 // `.ninja_log`; see doc/formats.md. Errors are the system's reason alone.

@@ -9,7 +9,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   log.Parse({data, size});
   for (const LogEntry& entry : log.entries()) {
     if (log.Find(entry.output) != &entry) std::abort();
-    if (entry.peak().value_or(Bytes()) < Bytes() || entry.threads().value_or(0) < 0) std::abort();
+    const JobRecord record = entry.record().value_or(JobRecord());
+    if (record.peak < Bytes() || record.threads < 0) std::abort();
   }
   return 0;
 }

@@ -3,24 +3,6 @@
 #include <algorithm>
 
 namespace headroom {
-namespace {
-
-std::optional<JobRecord> RecordFromLog(const LogEntry* entry) {
-  const std::optional<Bytes> peak = entry != nullptr ? entry->peak() : std::nullopt;
-  if (!peak || *peak <= Bytes()) return std::nullopt;
-  JobRecord record{.peak = *peak};
-  record.duration = std::max<Seconds>(0s, 1ms * (int64_t{entry->end_ms} - entry->start_ms));
-  if (const auto work_ms = entry->work_ms()) record.duration = 1ms * *work_ms;
-  if (const auto mean = entry->mean()) record.mean_share = std::min(*mean / *peak, 1.0);
-  record.threads = entry->threads().value_or(0);
-  record.guarded = entry->guarded();
-  record.spread = std::min(entry->spread_percent().value_or(0), 100) / 100.0;
-  record.curve = Curve::Parse(entry->curve()).value_or(Curve());
-  return record;
-}
-
-}  // namespace
-
 Result<KnownSizes> KnownSizes::Load(const Workspace& workspace, const std::string& profile) {
   KnownSizes sizes(workspace);
   if (!profile.empty()) {
@@ -42,7 +24,8 @@ Bytes KnownSizes::OfSource(const JobIdentity& job) const {
 }
 
 std::optional<KnownSize> KnownSizes::Find(const JobIdentity& job) {
-  if (const auto record = RecordFromLog(workspace_->build_log().Find(job.output))) {
+  const LogEntry* const entry = workspace_->build_log().Find(job.output);
+  if (const auto record = entry != nullptr ? entry->record() : std::nullopt) {
     return KnownSize{*record, "log"};
   }
   if (const auto record = profile_.Find(job)) return KnownSize{*record, "profile"};

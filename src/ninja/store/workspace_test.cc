@@ -83,12 +83,9 @@ TEST_F(WorkspaceTest, OpensTheLogsOfThisRelease) {
   const auto workspace = Load();
   EXPECT_THAT(warnings_, IsEmpty());
   EXPECT_TRUE(HashesMatch(*workspace));
-  const LogEntry& entry = *workspace->build_log().Find("a.o");
-  EXPECT_EQ(entry.peak(), 512_MiB);
-  EXPECT_EQ(entry.mean(), 256_MiB);
-  EXPECT_EQ(entry.work_ms(), 1500);
-  EXPECT_EQ(entry.threads(), 4);
-  EXPECT_EQ(workspace->build_log().Find("b.o")->peak(), std::nullopt);
+  const JobRecord expected{.peak = 512_MiB, .duration = 1500ms, .mean_share = 0.5, .threads = 4};
+  EXPECT_TRUE(workspace->build_log().Find("a.o")->record() == expected);
+  EXPECT_FALSE(workspace->build_log().Find("b.o")->record());
   EXPECT_EQ(DepsOf(*workspace, "a.o"), "a.c common.h ");
 }
 
@@ -104,7 +101,8 @@ TEST_F(WorkspaceTest, RewritesKeepNotesKnownAndUnknown) {
 TEST_F(WorkspaceTest, ARunWithNoPeakKeepsTheLastOne) {
   const auto workspace = Load();
   BuildLog& log = workspace->build_log();
-  ASSERT_TRUE(log.Record(workspace->graph(), EdgeId{0}, {.peak = 1_MiB, .threads = 2}).ok());
+  const JobRecord record{.peak = 1_MiB, .threads = 2};
+  ASSERT_TRUE(log.Record(workspace->graph(), EdgeId{0}, {.record = record}).ok());
   ASSERT_TRUE(log.Record(workspace->graph(), EdgeId{0}, {.end_ms = 9}).ok());
   EXPECT_EQ(Load()->build_log().Find("a.o")->end_ms, 9);
   EXPECT_THAT(folder_.Read(kBuildLogName), EndsWith(" peak=1048576 threads=2\n"));

@@ -38,19 +38,7 @@ std::string DescribeLimit(const MemorySurvey& survey, const MemorySettings& sett
 }
 
 std::string DescribeJobs(const MemorySurvey& survey) {
-  const size_t shown = std::min(kRowsShown, survey.edges.size());
-  std::string text = Concat("\nHeaviest jobs (", shown, " of ", survey.edges.size(), ")\n",
-                            TableRow({"peak", "time"}, "output"));
-  for (const MeasuredEdge& edge : std::span(survey.edges).first(shown)) {
-    const JobRecord& record = edge.record;
-    std::string name(edge.output);
-    if (record.threads > 0) {
-      name += Concat(" (", Counted(record.threads, "thread"), ')');
-    }
-    text += TableRow({Concat(record.lower_bound ? ">" : "", FormatBytes(record.peak)),
-                      record.duration > 0s ? FormatDuration(record.duration) : "-"},
-                     name);
-  }
+  std::string text = '\n' + HeaviestTable(survey.jobs);
   text += "\nBy kind\n" + TableRow({"largest", "median", "jobs", "time"}, "kind");
   for (const KindTotal& total :
        std::span(survey.kinds).first(std::min(kRowsShown, survey.kinds.size()))) {
@@ -68,15 +56,7 @@ std::string DescribeNeeds(const MemorySurvey& survey) {
       Concat("\nThis build needs at least ", FormatBytes(survey.least), " to finish");
   if (heaviest.threads > 1) text += " without being narrowed";
   if (survey.limit > Bytes() && survey.least > survey.limit) text += ", which is above the limit";
-  if (survey.lower_bound_edges > 0) {
-    text += Concat(".\nHow much is enough is not known, since ",
-                   Counted(survey.lower_bound_edges, "job"),
-                   " (marked >) did not finish and may need far more.\n");
-  } else {
-    text +=
-        Concat(".\nWith ", FormatBytes(survey.ample), " or more, memory is not the bottleneck on ",
-               Counted(survey.processors, "processor"), ".\n");
-  }
+  text += ".\n" + NeedsLine(survey.needs);
   if (survey.unmeasured_edges > 0) {
     text +=
         Concat("That leaves out ", Counted(survey.unmeasured_edges, "job"), " not yet measured.\n");
@@ -95,11 +75,7 @@ std::string SurveyAsText(const MemorySurvey& survey, const MemorySettings& setti
 std::string SurveyAsJson(const MemorySurvey& survey, const MemorySettings& settings) {
   std::vector<std::string> edges;
   for (const MeasuredEdge& edge : survey.edges) {
-    edges.push_back(JsonObject()
-                        .Text("output", edge.output)
-                        .Integer("peak_bytes", edge.record.peak.count())
-                        .Boolean("lower_bound", edge.record.lower_bound)
-                        .Number("seconds", edge.record.duration.count())
+    edges.push_back(JsonOf(survey.jobs[Index(edge.edge)])
                         .Text("kind", edge.kind)
                         .Integer("nvcc_threads", edge.record.threads)
                         .Text("source", edge.source)
@@ -116,18 +92,16 @@ std::string SurveyAsJson(const MemorySurvey& survey, const MemorySettings& setti
                         .Number("seconds", total.time.count())
                         .Close());
   }
-  return JsonObject()
-             .Integer("version", 1)
-             .Boolean("enabled", settings.enabled)
-             .Integer("limit_bytes", survey.limit.count())
-             .Text("limit_source", survey.limit_source)
-             .Integer("available_bytes", survey.available.count())
-             .Text("sensing", survey.sensed)
-             .Integer("processors", survey.processors)
-             .Integer("least_bytes", survey.least.count())
-             .Integer("ample_bytes", survey.ample.count())
-             .Boolean("ample_is_lower_bound", survey.lower_bound_edges > 0)
-             .Integer("lower_bound_edges", survey.lower_bound_edges)
+  JsonObject json;
+  json.Integer("version", 1)
+      .Boolean("enabled", settings.enabled)
+      .Integer("limit_bytes", survey.limit.count())
+      .Text("limit_source", survey.limit_source)
+      .Integer("available_bytes", survey.available.count())
+      .Text("sensing", survey.sensed)
+      .Integer("least_bytes", survey.least.count());
+  AddNeeds(survey.needs, json);
+  return json.Integer("lower_bound_edges", survey.needs.unknown_jobs)
              .Integer("unmeasured_edges", survey.unmeasured_edges)
              .Array("kinds", kinds)
              .Array("edges", edges)

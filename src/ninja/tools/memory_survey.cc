@@ -11,7 +11,7 @@
 #include "ninja/tools/walk.h"
 #include "platform/cpus.h"
 #include "platform/sensor.h"
-#include "reports/ample.h"
+#include "reports/timeline.h"
 #include "toolchain/command.h"
 
 namespace headroom {
@@ -33,20 +33,6 @@ std::vector<KindTotal> TotalsByKind(std::span<const MeasuredEdge> heaviest_first
   std::stable_sort(totals.begin(), totals.end(),
                    [](const KindTotal& a, const KindTotal& b) { return a.largest > b.largest; });
   return totals;
-}
-
-Bytes AmpleForGraph(const Graph& graph, std::span<const MeasuredEdge> measured, int processors) {
-  std::vector<SizedJob> jobs(graph.edge_count());
-  for (const MeasuredEdge& edge : measured) {
-    jobs[Index(edge.edge)] = {edge.record.peak, edge.record.duration};
-  }
-  for (const EdgeId edge : graph.Edges()) {
-    for (const NodeId input : graph.Inputs(edge)) {
-      const EdgeId producer = graph.Producer(input);
-      if (producer != kNone<EdgeId>) jobs[Index(edge)].after.push_back(Index(producer));
-    }
-  }
-  return AmpleMemory(jobs, processors);
 }
 
 }  // namespace
@@ -79,10 +65,17 @@ Result<std::vector<EdgeId>> EdgesToSurvey(const Workspace& workspace,
   if (names.empty()) {
     for (const LogEntry& entry : workspace.build_log().entries()) {
       const NodeId node = graph.Find(entry.output);
-      if (node != kNone<NodeId> && entry.peak()) targets.push_back(node);
+      if (node != kNone<NodeId> && entry.record()) targets.push_back(node);
     }
   }
   return EdgesNeededBy(graph, targets);
+}
+
+Bytes DriversOf(const Workspace& workspace) {
+  const auto contents = workspace.directory().Read(workspace.StatePath(kTimelineFileName));
+  const Result<Timeline> last =
+      Timeline::Parse(contents.ok() && *contents ? (*contents)->text() : "");
+  return last.ok() ? last->heading.drivers : Bytes();
 }
 
 Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const EdgeId> edges,
@@ -91,7 +84,13 @@ Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const Ed
   ASSIGN_OR_RETURN(KnownSizes sizes, KnownSizes::Load(workspace, settings.profile));
 
   MemorySurvey survey{SurveySupply(settings)};
+  survey.jobs.resize(graph.edge_count());
   for (const EdgeId edge : edges) {
+    SizedJob& sized = survey.jobs[Index(edge)];
+    for (const NodeId input : graph.Inputs(edge)) {
+      const EdgeId producer = graph.Producer(input);
+      if (producer != kNone<EdgeId>) sized.after.push_back(Index(producer));
+    }
     if (graph.IsPhony(edge)) continue;
     ASSIGN_OR_RETURN(const std::string command, graph.Evaluate(edge, Key::kCommand));
     const JobIdentity job = sizes.Identify(edge, command);
@@ -100,9 +99,9 @@ Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const Ed
       ++survey.unmeasured_edges;
       continue;
     }
-    survey.edges.push_back(
-        {edge, job.output, ReadCommand(command).kind, known->record, known->source});
-    if (known->record.lower_bound) ++survey.lower_bound_edges;
+    sized.output = job.output;
+    sized.record = known->record;
+    survey.edges.push_back({edge, ReadCommand(command).kind, known->record, known->source});
     survey.profile.Add(Profile::NameOf(job), known->record);
     survey.least = std::max(survey.least, known->record.peak);
   }
@@ -110,7 +109,7 @@ Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const Ed
       survey.edges.begin(), survey.edges.end(),
       [](const MeasuredEdge& a, const MeasuredEdge& b) { return a.record.peak > b.record.peak; });
   survey.kinds = TotalsByKind(survey.edges);
-  survey.ample = std::max(survey.least, AmpleForGraph(graph, survey.edges, survey.processors));
+  survey.needs = NeedsOf(survey.jobs, survey.processors, DriversOf(workspace));
   return survey;
 }
 

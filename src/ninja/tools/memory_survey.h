@@ -9,14 +9,13 @@
 #include "base/result.h"
 #include "engine/memory_events.h"
 #include "ninja/store/workspace.h"
-#include "sizes/job_record.h"
+#include "reports/needs.h"
 #include "sizes/profile.h"
 
 namespace headroom {
 
 struct MeasuredEdge {
   EdgeId edge;
-  std::string_view output;
   std::string kind;
   JobRecord record;
   std::string_view source;  // "log", "profile" or "history".
@@ -44,10 +43,10 @@ MemorySupply SurveySupply(const MemorySettings& settings);
 struct MemorySurvey : MemorySupply {
   std::vector<MeasuredEdge> edges;  // The heaviest first.
   int unmeasured_edges = 0;
-  int lower_bound_edges = 0;     // With any, `least` and `ample` may be far too low.
+  std::vector<SizedJob> jobs;    // By EdgeId.
   std::vector<KindTotal> kinds;  // The one with the heaviest job first.
   Bytes least;                   // With any less, the heaviest job cannot run.
-  Bytes ample;                   // With this much, memory leaves no processor idle.
+  MemoryNeeds needs;
   Profile profile;
 };
 
@@ -55,6 +54,9 @@ struct MemorySurvey : MemorySupply {
 // CMake's `help` target, which would only ever count as unmeasured.
 Result<std::vector<EdgeId>> EdgesToSurvey(const Workspace& workspace,
                                           std::span<const std::string> names);
+
+// What pip, make and the like held beside the last build here.
+Bytes DriversOf(const Workspace& workspace);
 
 Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const EdgeId> edges,
                                   const MemorySettings& settings);

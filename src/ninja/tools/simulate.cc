@@ -69,9 +69,12 @@ Result<sim::Recording> ReadRecording(const std::string& path) {
   return sim::ParseRecording(contents.text());
 }
 
-Result<sim::Recording> RecordingAsked(const ToolArguments& arguments, const ToolRequest& request) {
+// `drivers` is set if the recording is of this folder.
+Result<sim::Recording> RecordingAsked(const ToolArguments& arguments, const ToolRequest& request,
+                                      Bytes& drivers) {
   if (!arguments.Has(kRecording)) {
     ASSIGN_OR_RETURN(const LoadedBuild build, LoadForTool(request, Needs::kManifestAndLogs));
+    drivers = DriversOf(*build.workspace);
     return RecordBuild(*build.workspace, arguments.operands, *request.memory);
   }
   if (!arguments.operands.empty()) return Error{"a recording is simulated whole; name no targets"};
@@ -90,6 +93,14 @@ Result<sim::Tally> ReplayWhole(const sim::Recording& recording, const sim::Compu
   return Error{Concat("this build would not finish in ", FormatBytes(computer.memory),
                       "; its heaviest job, ", JsonString(largest.output), ", takes ",
                       FormatBytes(largest.peak()))};
+}
+
+std::vector<SizedJob> SizedJobsOf(const sim::Recording& recording) {
+  std::vector<SizedJob> jobs;
+  for (const sim::RecordedJob& job : recording.jobs) {
+    jobs.push_back({job.output, {.peak = job.peak(), .duration = job.duration()}, job.after});
+  }
+  return jobs;
 }
 
 double ShareRedone(const sim::Recording& recording, const sim::Tally& tally) {
@@ -131,7 +142,8 @@ Result<int> RunSimulate(const ToolRequest& request) {
                                             kSimulateUsage);
   if (!arguments) return 1;
   ASSIGN_OR_RETURN(const sim::Computer computer, ComputerAsked(*arguments, *request.memory));
-  ASSIGN_OR_RETURN(const sim::Recording recording, RecordingAsked(*arguments, request));
+  Bytes drivers;
+  ASSIGN_OR_RETURN(const sim::Recording recording, RecordingAsked(*arguments, request, drivers));
   const Seconds bound = sim::LowerBound(recording, computer.cores, computer.memory);
   if (bound > kLongestSimulated) {
     return Error{Concat("this build would take at least ", FormatDuration(bound), "; at most ",
@@ -165,10 +177,12 @@ Result<int> RunSimulate(const ToolRequest& request) {
       fixed ? TimeRow("Stock Ninja at its best -j", fixed->time, Concat(", at -j", fixed->jobs))
             : "  Stock Ninja runs out of memory at any -j\n",
       TimeRow("No schedule can beat", bound)));
-  const sim::AmpleMemory ample = sim::FindAmpleMemory(recording, computer.cores, log);
-  Print(Concat("\nThe least memory that keeps ", Counted(computer.cores, "core"), " busy is about ",
-               FormatBytes(ample.memory), ". The build then takes ", FormatDuration(ample.time),
-               ".\n"));
+
+  const MemoryNeeds needs = NeedsOf(SizedJobsOf(recording), computer.cores, drivers);
+  sim::Computer ample = computer;
+  ample.memory = std::max(needs.ample - drivers, 1_MiB);
+  ASSIGN_OR_RETURN(const sim::Tally roomy, ReplayWhole(recording, ample, log));
+  Print(Concat('\n', NeedsLine(needs), "The build then takes ", FormatDuration(roomy.time), ".\n"));
   return 0;
 }
 

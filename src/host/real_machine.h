@@ -8,14 +8,15 @@
 #include <thread>
 #include <unordered_map>
 
-#include "governor/job.h"
-#include "governor/job_processes.h"
 #include "governor/machine.h"
+#include "host/job_processes.h"
+#include "host/suspension.h"
 #include "platform/brake.h"
 #include "platform/directory.h"
 #include "platform/fuse.h"
-#include "platform/guardian.h"
 #include "platform/isolation.h"
+#include "platform/ledger.h"
+#include "platform/orphan_killer.h"
 #include "platform/poller.h"
 #include "platform/process.h"
 #include "platform/sensor.h"
@@ -36,25 +37,29 @@ class RealMachine final : public Machine {
   double Cores() override;
   void Look(std::span<const JobId> jobs, Sample& sample) override;
   uint64_t KernelKills() override;
-  void Signal(JobId job, int signal) override;
-  void Pause(JobId job) override;
-  void Resume(JobId job) override;
-  void Divide(JobId job, Division division) override;
-  void ForgetPart(JobId part) override;
+  void Do(const Order& order) override;
   bool SetAlarm(const Alarm& alarm) override;
-  void AddBells(Poller& poller) override;
-  void MoveMemory(JobId job, Move move, Bytes amount) override;
   void Publish(const Claim& claim) override;
+  void Wake(Side side) override;
+  bool TakeSuspension() override { return suspension_ != nullptr && suspension_->Take(); }
   void Suspend() override { SuspendSelf(); }
+  bool Doze(Seconds until) override;
 
+  bool StartWatcher(const std::function<void()>& watch) override;
+  void JoinWatcher() override { watcher_.Join(); }
   void Exclusively(const std::function<void(bool)>& decide) override;
-  int Spawn(JobId job, Launch& launch) override;
-  std::optional<size_t> Wait(Seconds until, std::span<const int> wakers) override;
-  void CloseOutput(JobId job) override;
+  std::optional<SpawnError> Spawn(JobId job, Launch& launch) override;
+  bool Wait(Seconds until) override;
+  void DiscardOutput(JobId job) override;
   std::optional<Exit> Collect(JobId job) override;
   bool IsGone(JobId job) override;
   void Forget(JobId job) override;
 
+  // Call this before the watcher starts. `suspension` must outlive us.
+  void HeedSuspension(Suspension& suspension) { suspension_ = &suspension; }
+  // Wait also ends when one of these descriptors is readable.
+  void WakeClientFor(std::span<const int> descriptors);
+  void SetSignalToPassOn(int signal) { passed_on_ = signal; }
   const std::vector<std::string>& child_settings() const { return child_settings_; }
   bool sees_processes() { return processes_.trees().available(); }
   Result<> CheckParking();
@@ -68,7 +73,7 @@ class RealMachine final : public Machine {
     Process process;
     OutputBuffer output;
     std::chrono::system_clock::time_point spawned_at = std::chrono::system_clock::now();
-    bool was_ended = false;
+    std::atomic<bool> was_ended = false;
     std::set<int> nvcc_pids;  // It leaves files behind when it is ended.
   };
 
@@ -85,8 +90,15 @@ class RealMachine final : public Machine {
   ScratchDisk disk_;
   std::unique_ptr<Isolation> isolation_;
   std::optional<std::vector<int>> handled_signals_;  // As of the first command.
-  const std::shared_ptr<Guardian> guardian_ = Guardian::Share();
+  const std::shared_ptr<OrphanKiller> killer_ = OrphanKiller::Share();
+  Suspension* suspension_ = nullptr;
+  std::atomic<int> passed_on_ = 0;
+  std::vector<int> clients_descriptors_;
+  std::optional<Waker> client_waker_;  // These two are set if there is a watcher.
+  std::optional<Waker> watcher_waker_;
   Poller poller_;
+  Poller watchers_poller_;
+  Thread watcher_;
   std::atomic<bool> has_company_ = false;
 
   std::mutex mutex_;  // For the rest. Only the client's thread adds and removes children.

@@ -1,4 +1,4 @@
-#include "governor/report.h"
+#include "governor/notices.h"
 
 #include <algorithm>
 #include <array>
@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "governor/estimates.h"
+#include "governor/line.h"
 
 namespace headroom {
 namespace {
@@ -25,14 +26,14 @@ std::string Expectation(const Job& job) {
 
 }  // namespace
 
-void Report::Sampled(Hold hold, int startable, Bytes limit) {
+void Notices::Sampled(Hold hold, int startable, Bytes limit) {
   Bytes used;
   int paused = 0;
   int parked = 0;
   for (const Job* job : now_.running) {
-    used += job->attempt->size;
+    used += job->size();
     paused += job->paused() ? 1 : 0;
-    parked += job->attempt->is_parked() ? 1 : 0;
+    parked += job->is_parked() ? 1 : 0;
   }
   summary_.peak_bytes = std::max(summary_.peak_bytes, used.count());
 
@@ -45,28 +46,36 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
   summary_.mattered |= held_back_ > kNoticeableWait;
 
   if (now_.running.empty() && !waiting) return;
-  if (!began_at_) began_at_ = now_.now;
+  if (!began_at_) began_at_ = now_.time;
   const std::array counts = {paused, parked, waiting ? startable : 0};
   const Seconds quiet =
-      std::clamp((now_.now - *began_at_) / kStatusesInBuild, kSoonestStatus, kLatestStatus);
-  if (now_.now - reported_at_ < (counts == reported_counts_ ? quiet : kSoonestStatus)) return;
-  reported_at_ = now_.now;
+      std::clamp((now_.time - *began_at_) / kStatusesInBuild, kSoonestStatus, kLatestStatus);
+  if (now_.time - reported_at_ < (counts == reported_counts_ ? quiet : kSoonestStatus)) return;
+  reported_at_ = now_.time;
   reported_counts_ = counts;
+  Status(waiting ? startable : 0, used, limit);
+}
+
+void Notices::Status(int waiting, Bytes used, Bytes limit) {
   std::vector<RunningJob> running;
+  std::vector<std::string> names;  // A part may be gone by the time that this is delivered.
+  Bytes drivers = now_.room.is_machine ? Bytes() : now_.room.strangers;
   for (const Job* job : now_.running) {
-    const Usage& usage = job->attempt->usage;
+    const Usage& usage = job->seen().usage;
+    if (StartsParts(*job) && job->whole().spec.shows_parts) drivers += job->size();
     const Job& shown = job->shown();
     if (&shown == job) {
+      names.emplace_back(job->spec.name);
       running.push_back({.id = Index(job->id),
-                         .output = job->spec.name,
-                         .age = (now_.now - job->attempt->started).count(),
+                         .age = (now_.time - job->attempt->started).count(),
                          .computed_seconds = usage.user_cpu.count(),
-                         .hosts_build = usage.hosts_ninja});
+                         .hosts_build = usage.hosts_ninja ||
+                                        (job->host != nullptr && job->clues().hosted_ninja)});
     }
     RunningJob& entry = &shown == job
                             ? running.back()
                             : *std::ranges::find(running, Index(shown.id), &RunningJob::id);
-    entry.bytes += job->attempt->size.count();
+    entry.bytes += job->size().count();
     entry.paused |= job->paused();
     entry.spilled_bytes += usage.moves.spilled.count();
     entry.parked_bytes += usage.moves.parked.count();
@@ -76,19 +85,22 @@ void Report::Sampled(Hold hold, int startable, Bytes limit) {
   MemoryStatus status{.used_bytes = used.count(),
                       .budget_bytes = limited ? budget.count() : 0,
                       .limit_bytes = limited ? limit.count() : 0,
-                      .waiting = waiting ? startable : 0,
+                      .waiting = waiting,
                       .other_builds_bytes = now_.others.used.count(),
-                      .cores = now_.cores};
-  status_ = [status, running = std::move(running)](const Audience& to) mutable {
+                      .cores = now_.cores,
+                      .driver_bytes = drivers.count()};
+  status_ = [status, running = std::move(running),
+             names = std::move(names)](const Client& to) mutable {
+    for (size_t i = 0; i < names.size(); ++i) running[i].output = names[i];
     status.running = running;
     to.listener.OnMemoryStatus(status);
   };
 }
 
-void Report::Started(const Job& job) {
+void Notices::Started(const Job& job) {
   if (!explain_ || job.spec.shows_parts) return;
   explained_hold_ = {};
-  std::string detail = Concat(Expectation(job), job.alone ? ", alone" : "");
+  std::string detail = Concat(Expectation(job), job.plan.alone ? ", alone" : "");
   if (job.attempt->narrowed || job.threads > 1) {
     detail +=
         Concat(job.attempt->narrowed ? ", narrowed to " : ", ", Counted(job.threads, "thread"));
@@ -96,35 +108,37 @@ void Report::Started(const Job& job) {
   Explain("start", job, detail);
 }
 
-void Report::Found(const Job& part) {
+void Notices::Found(const Job& part) {
   if (&part.shown() != &part) return;
-  notices_.emplace_back([id = part.id](const Audience& to) { to.part_found(id); });
+  notices_.emplace_back([id = part.id](const Client& to) { to.part_found(id); });
 }
 
-void Report::Ended(const Job& part, const JobMemory& memory) {
+void Notices::Ended(const Job& part, const std::optional<JobRecord>& record) {
   if (&part.shown() != &part) return;
-  notices_.emplace_back([id = part.id, was_killed = part.attempt->lost_process,
-                         memory](const Audience& to) { to.part_ended(id, was_killed, memory); });
+  notices_.emplace_back([id = part.id, was_killed = part.clues().lost_process,
+                         peak = record ? record->peak : Bytes()](const Client& to) {
+    to.part_ended(id, was_killed, peak);
+  });
 }
 
-void Report::LeftBehind(const Job& part) {
+void Notices::LeftBehind(const Job& part) {
   Warn(Concat(part.spec.name, " was left running with memory on disk, and ends with this build"));
 }
 
-void Report::Warn(std::string text) {
+void Notices::Warn(std::string text) {
   notices_.emplace_back(
-      [text = std::move(text)](const Audience& to) { to.listener.OnMemoryWarning(text); });
+      [text = std::move(text)](const Client& to) { to.listener.OnMemoryWarning(text); });
 }
 
-void Report::MayHaveTimedOut(const std::pair<Seconds, std::string>& longest_paused_part) {
+void Notices::MayHaveTimedOut(const std::pair<Seconds, std::string>& longest_paused_part) {
   const auto& [time, name] = longest_paused_part;
-  if (time < now_.tuning.long_pause || time.count() <= summary_.long_paused_seconds) return;
+  if (time < now_.tuning.brief || time.count() <= summary_.long_paused_seconds) return;
   summary_.mattered = true;
   summary_.long_paused = name;
   summary_.long_paused_seconds = time.count();
 }
 
-void Report::Held(Hold hold, const Job& job) {
+void Notices::Held(Hold hold, const Job& job) {
   const std::pair<Hold, const Job*> held(hold, &job);
   if (!explain_ || std::exchange(explained_hold_, held) == held) return;
   constexpr std::array kReasons = {"",
@@ -136,106 +150,97 @@ void Report::Held(Hold hold, const Job& job) {
   Explain("hold", job, Concat(kReasons[static_cast<size_t>(hold)], "; ", Expectation(job)));
 }
 
-void Report::Applied(const Measure& measure) {
+void Notices::Applied(const Decision& decision) {
   if (!explain_) return;
   constexpr std::array kVerbs = {"pause",  "resume",   "park",  "bring back", "spill",
                                  "divide", "set back", "evict", "end"};
-  const Attempt& run = *measure.job->attempt;
-  Explain(kVerbs[static_cast<size_t>(measure.step)], *measure.job,
-          Concat(measure.amount > Bytes() ? FormatBytes(measure.amount) + "; " : "", "holds ",
-                 FormatBytes(run.size), " after ", Fixed(run.work.count(), 1), " s, grows ",
-                 FormatBytes(run.growth), "/s, ", Expectation(*measure.job)));
+  const Job& job = *decision.job;
+  Explain(kVerbs[static_cast<size_t>(decision.step)], job,
+          Concat(decision.size > Bytes() ? FormatBytes(decision.size) + "; " : "", "holds ",
+                 FormatBytes(job.size()), " after ", Fixed(job.seen().work.count(), 1),
+                 " s, grows ", FormatBytes(job.seen().growth), "/s, ", Expectation(job)));
 }
 
-void Report::Learned(const Job& job, const JobRecord& record) {
+void Notices::Learned(const Job& job, const JobRecord& record) {
   if (&job.shown() != &job || job.spec.shows_parts) return;
-  notices_.emplace_back([id = job.id, record](const Audience& to) { to.learn(id, record); });
+  notices_.emplace_back([id = job.id, record](const Client& to) { to.learn(id, record); });
 }
 
-void Report::Finished(const Job& job) {
-  if (&job.shown() != &job) return;
-  const int64_t peak = job.attempt->peak.count();
-  if (!job.attempt->spilled && !job.attempt->division) {
-    summary_.peak_bytes = std::max(summary_.peak_bytes, peak);
-  }
-  if (peak <= summary_.heaviest_bytes) return;
-  summary_.heaviest_bytes = peak;
-  summary_.heaviest_output = job.spec.name;
-}
-
-void Report::SetBack(const Job& job, int fewer_threads) {
+void Notices::SetBack(const Job& job, int fewer_threads) {
   const Attempt& run = *job.attempt;
   const bool evicted = run.verdict.blame == Blame::kEviction;
   Setback setback{.id = Index(job.id),
                   .output = job.spec.name,
                   .what_happened = run.verdict.what_happened,
                   .surely_memory = evicted || run.verdict.is_memory(),
-                  .reached_bytes = run.peak.count(),
-                  .lost_seconds = run.work.count(),
+                  .reached_bytes = job.seen().peak.count(),
+                  .lost_seconds = job.seen().usage.cpu.count(),
                   .threads = fewer_threads,
-                  .is_nvcc = job.spec.traits.nvcc || job.kind->runs_nvcc};
-  if (job.alone) setback.next = Setback::Next::kAlone;
+                  .is_nvcc = job.spec.traits.nvcc || job.kind->runs_nvcc()};
+  if (job.plan.alone) setback.next = Setback::Next::kAlone;
   if (fewer_threads > 0) setback.next = Setback::Next::kWithFewerThreads;
-  ++(evicted ? summary_.evictions : summary_.reruns);
-  summary_.lost_seconds += setback.lost_seconds;
   summary_.mattered |= setback.surely_memory;
-  if (!evicted) Explain("rerun", job, Concat(setback.what_happened, " at ", FormatBytes(run.peak)));
-  notices_.emplace_back([setback, evicted](const Audience& to) {
+  if (!evicted) {
+    Explain("rerun", job, Concat(setback.what_happened, " at ", FormatBytes(job.seen().peak)));
+  }
+  notices_.emplace_back([setback, evicted](const Client& to) {
     evicted ? to.listener.OnEvicted(setback) : to.listener.OnRetried(setback);
   });
 }
 
-void Report::CannotPark(const Job& job) {
+void Notices::CannotPark(const Job& job) {
   if (std::exchange(said_why_not_parked_, true)) return;
   const std::string_view reason = !now_.room.may_move         ? "--memory-spill is off"
                                   : !job.move_trouble.empty() ? std::string_view(job.move_trouble)
-                                  : !job.CanPause()           ? "it has failed after a pause"
+                                  : !job.can_pause()          ? "it has failed after a pause"
                                                               : "its memory is shared or locked";
   Warn(Concat("ending ", job.spec.name, " to make room, since it cannot be parked: ", reason));
 }
 
-void Report::Moved(const Job& job) {
-  const Attempt& run = *job.attempt;
-  summary_.moved_bytes += run.usage.moves.moved.count();
-  summary_.parked += run.was_parked ? 1 : 0;
-  summary_.mattered |= run.was_parked;
+void Notices::Moved(const Job& job, bool has_finished) {
+  const Moves& moves = job.attempt->moves;
+  summary_.moved_bytes += job.seen().usage.moves.moved.count();
+  summary_.parked += moves.has_parked() ? 1 : 0;
+  summary_.mattered |= moves.has_parked();
+  if (!has_finished || !moves.has_spilled()) return;
+  const Bytes held = job.seen().peak * now_.tuning.learned_allowance + now_.room.strangers;
+  const Bytes enough = LimitFor(now_.tuning, held, now_.room.group_kill);
+  summary_.spilled.push_back({std::string(job.spec.name), job.seen().peak.count(), enough.count()});
 }
 
-void Report::Spilling(const Job& job, MemoryLimit limit) {
+void Notices::Spilling(const Job& job, MemoryLimit limit) {
   summary_.mattered = true;
-  const bool is_known = job.learned() != nullptr && job.learned()->peak >= job.attempt->peak;
+  const bool is_known = job.learned() != nullptr && job.learned()->peak >= job.seen().peak;
   const headroom::Spilling spilling{
       .id = Index(job.shown().id),
-      .output = job.spec.name,
-      .bytes = (is_known ? job.learned()->peak : job.attempt->peak).count(),
+      .bytes = (is_known ? job.learned()->peak : job.seen().peak).count(),
       .lower_bound = !is_known,
       .limit = std::move(limit),
-      .folder = job.attempt->usage.moves.folder};
-  notices_.emplace_back([spilling](const Audience& to) { to.listener.OnSpilling(spilling); });
+      .folder = job.seen().usage.moves.folder};
+  notices_.emplace_back([spilling, name = std::string(job.spec.name)](const Client& to) {
+    headroom::Spilling named = spilling;
+    named.output = name;
+    to.listener.OnSpilling(named);
+  });
 }
 
-void Report::Spilled(const Job& job, Bytes enough) {
-  summary_.spilled.push_back(
-      {std::string(job.spec.name), job.attempt->peak.count(), enough.count()});
-}
-
-void Report::GaveUp(const Job& job, Shortfall shortfall) {
-  Explain("give up", job, Concat(shortfall.what_happened, " at ", FormatBytes(job.attempt->peak)));
+void Notices::GaveUp(const Job& job, Shortfall shortfall) {
+  Explain("give up", job, Concat(shortfall.what_happened, " at ", FormatBytes(job.seen().peak)));
   summary_.mattered = true;
   summary_.shortfalls.push_back(std::move(shortfall));
 }
 
-std::vector<Notice> Report::TakeNotices() {
+std::vector<Notice> Notices::Take() {
   if (status_) notices_.push_back(std::exchange(status_, nullptr));
   return std::exchange(notices_, {});
 }
 
-void Report::Explain(std::string_view verb, const Job& job, std::string_view detail) {
+void Notices::Explain(std::string_view verb, const Job& job, std::string_view detail) {
   if (!explain_) return;
   Bytes used;
   Bytes yet_to_grow;
   for (const Job* other : now_.running) {
-    used += other->attempt->size;
+    used += other->size();
     yet_to_grow += other->paused() ? Bytes() : other->YetToGrow();
   }
   const bool limited = now_.room.capacity < Bytes::Unlimited() / 2;
@@ -243,7 +248,7 @@ void Report::Explain(std::string_view verb, const Job& job, std::string_view det
       [text = Concat(verb, " ", job.spec.name, ": ", detail, "; ", now_.running.size(),
                      " running hold ", FormatBytes(used), " and may add ", FormatBytes(yet_to_grow),
                      ", ", limited ? FormatBytes(now_.room.free) + " free" : "no limit known",
-                     now_.room.thrashing ? ", thrashing" : "")](const Audience& to) {
+                     now_.room.thrashing ? ", thrashing" : "")](const Client& to) {
         to.listener.OnMemoryDecision(text);
       });
 }

@@ -1,4 +1,4 @@
-// The guardian is a shell that waits on a pipe which only we hold open. Jobs are entered in a list,
+// The killer is a shell that waits on a pipe which only we hold open. Jobs are entered in a list,
 // a file in memory that it reads only after the pipe has closed, so a job costs it nothing. It then
 // stops all that are listed, so that they can neither fork nor orphan their children, follows their
 // descendants through /proc, and kills them all. If we end in good order, we kill it first.
@@ -9,7 +9,7 @@
 // Starting it would add a tenth to a build of three trivial commands, so it waits a moment. Until
 // then a job has a trigger: a pipe whose closing makes the kernel kill the job's group.
 
-#include "platform/guardian.h"
+#include "platform/orphan_killer.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -30,14 +30,14 @@
 namespace headroom {
 namespace {
 
-constexpr size_t kGuardianLine = 32;
-constexpr std::chrono::milliseconds kGuardianDelay(10);
+constexpr size_t kKillerLine = 32;
+constexpr std::chrono::milliseconds kKillerDelay(10);
 constexpr int kDescriptorsForTriggers = 256;  // With fewer, they would take the place of jobs.
 
 // Its input is the pipe and its output the list. It waits for our exit to complete, since until
 // then the kernel would hang up a group that it stops. The /proc of another pid namespace is of no
 // use. It does not say "ninja", so as to survive `pkill -f ninja`.
-constexpr const char* kGuardianScript = R"sh(cd /; read -r line
+constexpr const char* kKillerScript = R"sh(cd /; read -r line
 read -r self line </proc/self/stat
 look() {
   [ "$self" = $$ ] && read -r line <"/proc/$1/stat" && set -- ${line##*) } &&
@@ -70,19 +70,19 @@ void SetTrigger(const std::array<Fd, 2>& trigger, int command, int value) {
 
 }  // namespace
 
-std::shared_ptr<Guardian> Guardian::Share() {
+std::shared_ptr<OrphanKiller> OrphanKiller::Share() {
   // What it guards against happens to the whole process, so this is the process's state.
   static std::mutex mutex;
-  static std::weak_ptr<Guardian> current;
+  static std::weak_ptr<OrphanKiller> current;
   const std::lock_guard lock(mutex);
-  std::shared_ptr<Guardian> guardian = current.lock();
-  if (!guardian || guardian->owner_ != ::getpid()) {
-    current = guardian = std::make_shared<Guardian>();
+  std::shared_ptr<OrphanKiller> killer = current.lock();
+  if (!killer || killer->owner_ != ::getpid()) {
+    current = killer = std::make_shared<OrphanKiller>();
   }
-  return guardian;
+  return killer;
 }
 
-std::optional<size_t> Guardian::TakeLine() {
+std::optional<size_t> OrphanKiller::TakeLine() {
   if (!free_lines_.empty()) {
     const size_t line = free_lines_.back();
     free_lines_.pop_back();
@@ -94,25 +94,25 @@ std::optional<size_t> Guardian::TakeLine() {
   }
   rlimit limit{};  // To write beyond `ulimit -f` is fatal.
   ::getrlimit(RLIMIT_FSIZE, &limit);
-  if (!list_.valid() || lines_ >= limit.rlim_cur / kGuardianLine) return std::nullopt;
+  if (!list_.valid() || lines_ >= limit.rlim_cur / kKillerLine) return std::nullopt;
   return lines_++;
 }
 
-bool Guardian::Postpone(size_t line) {
+bool OrphanKiller::Postpone(size_t line) {
   if (DescriptorLimit() < kDescriptorsForTriggers) return false;
   if (line >= triggers_.size() || !OpenPipe(triggers_[line][0], triggers_[line][1])) return false;
   SetTrigger(triggers_[line], F_SETSIG, SIGKILL);
   SetTrigger(triggers_[line], F_SETFL, O_ASYNC);
   timer_is_set_ = timer_is_set_ || timer_.Start([this] {
     std::unique_lock lock(mutex_);
-    if (!ended_.wait_for(lock, kGuardianDelay, [this] { return stop_waiting_; })) StartShell();
+    if (!ended_.wait_for(lock, kKillerDelay, [this] { return stop_waiting_; })) StartShell();
     stop_waiting_ = true;
   });
   return timer_is_set_ && !stop_waiting_;
 }
 
 // If it fails, the next entry tries again.
-void Guardian::StartShell() {
+void OrphanKiller::StartShell() {
   Fd read_end;
   Fd write_end;
   if (pipe_.valid() || !OpenPipe(read_end, write_end)) return;
@@ -124,7 +124,7 @@ void Guardian::StartShell() {
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);  // Our group may die with us.
-  std::array<const char*, 5> words = {"sh", "-c", kGuardianScript, "headroom-guardian", nullptr};
+  std::array<const char*, 5> words = {"sh", "-c", kKillerScript, "headroom-orphan-killer", nullptr};
   char* const* const arguments = const_cast<char* const*>(words.data());
   const int error = ::posix_spawn(&pid_, "/bin/sh", &files, &attributes, arguments, arguments + 4);
   ::posix_spawnattr_destroy(&attributes);
@@ -135,7 +135,7 @@ void Guardian::StartShell() {
   for (const Trigger& trigger : triggers_) SetTrigger(trigger, F_SETFL, 0);
 }
 
-Guardian::~Guardian() {
+OrphanKiller::~OrphanKiller() {
   {
     const std::lock_guard lock(mutex_);
     stop_waiting_ = true;
@@ -149,40 +149,40 @@ Guardian::~Guardian() {
   }
 }
 
-Guardian::Entry::Entry(const std::shared_ptr<Guardian>& guardian, bool new_group) {
-  const std::lock_guard lock(guardian->mutex_);
-  const std::optional<size_t> line = guardian->TakeLine();
+OrphanKiller::Entry::Entry(const std::shared_ptr<OrphanKiller>& killer, bool new_group) {
+  const std::lock_guard lock(killer->mutex_);
+  const std::optional<size_t> line = killer->TakeLine();
   if (!line) return;
-  if (!guardian->pipe_.valid() && !(new_group && guardian->Postpone(*line))) guardian->StartShell();
-  guardian_ = guardian;
+  if (!killer->pipe_.valid() && !(new_group && killer->Postpone(*line))) killer->StartShell();
+  killer_ = killer;
   line_ = *line;
 }
 
-Guardian::Entry& Guardian::Entry::operator=(Entry other) noexcept {
-  std::swap(guardian_, other.guardian_);
+OrphanKiller::Entry& OrphanKiller::Entry::operator=(Entry other) noexcept {
+  std::swap(killer_, other.killer_);
   std::swap(line_, other.line_);
   return *this;
 }
 
-Guardian::Entry::~Entry() {
-  if (!guardian_) return;
+OrphanKiller::Entry::~Entry() {
+  if (!killer_) return;
   Set(0);
-  const std::lock_guard lock(guardian_->mutex_);
-  if (line_ < guardian_->triggers_.size()) guardian_->triggers_[line_] = Trigger();
-  guardian_->free_lines_.push_back(line_);
+  const std::lock_guard lock(killer_->mutex_);
+  if (line_ < killer_->triggers_.size()) killer_->triggers_[line_] = Trigger();
+  killer_->free_lines_.push_back(line_);
 }
 
-void Guardian::Entry::Set(pid_t pid, int64_t start_ticks) const {
-  if (!guardian_) return;
-  if (line_ < guardian_->triggers_.size()) SetTrigger(guardian_->triggers_[line_], F_SETOWN, -pid);
-  std::array<char, kGuardianLine> text{};
+void OrphanKiller::Entry::Set(pid_t pid, int64_t start_ticks) const {
+  if (!killer_) return;
+  if (line_ < killer_->triggers_.size()) SetTrigger(killer_->triggers_[line_], F_SETOWN, -pid);
+  std::array<char, kKillerLine> text{};
   text.fill(' ');
   text.back() = '\n';
   if (pid > 0) {
     std::to_chars(text.data(), &text[10], pid);
     std::to_chars(&text[11], &text.back(), start_ticks);
   }
-  std::ignore = ::pwrite(guardian_->list_.get(), text.data(), text.size(),
+  std::ignore = ::pwrite(killer_->list_.get(), text.data(), text.size(),
                          static_cast<off_t>(line_ * text.size()));
 }
 

@@ -1,4 +1,4 @@
-#include "governor/governor.h"
+#include "host/suspension.h"
 
 #include <gtest/gtest.h>
 #include <poll.h>

@@ -10,7 +10,10 @@
 #include <vector>
 
 #include "governor/machine.h"
-#include "governor/servers.h"
+#include "host/division.h"
+#include "host/servers.h"
+#include "platform/mover.h"
+#include "platform/poller.h"
 
 namespace headroom {
 
@@ -32,8 +35,8 @@ class JobProcesses {
   // AddEnds then adds what becomes ready when one of the parts among these has ended.
   void ListenForEnds(std::span<const JobId> jobs);
   void AddEnds(Poller& poller) const;
-  void Divide(JobId job, Division division) { jobs_.at(job).division = division; }
-  void MoveMemory(JobId job, Move move, Bytes amount, Bytes limit);
+  // `limit` is the memory that there is, and `passed_on` the signal for Action::kPassOn.
+  void Do(const Order& order, Bytes limit, int passed_on);
   MoveProgress MovesOf(JobId job) const;
   JobId HostOf(JobId job) const { return jobs_.at(job).host; }
   pid_t HeadOf(JobId part) const;  // Zero if it is over.
@@ -46,6 +49,7 @@ class JobProcesses {
     std::optional<Division> division;
     std::unique_ptr<Mover> mover;  // From its first order on.
     bool was_moving = false;
+    std::vector<std::pair<pid_t, Bytes>> sizes;  // Of its processes, at the last sample.
   };
   struct Peer {
     pid_t pid;
@@ -54,6 +58,7 @@ class JobProcesses {
     JobId host;
   };
 
+  Bytes TakeLargestLost(Entry& entry);
   void OverlookPeers(std::span<const pid_t> peers);
   void SplitParts(JobId job, Sample& sample);
   std::vector<pid_t> PipelineOf(TreeId tree, const ProcessUsage& process) const;

@@ -1,6 +1,5 @@
-// Words what the governor does for its listener, and keeps the totals for the closing summary.
-// Nothing is delivered here: notices wait until the client's thread takes them, so that a slow
-// listener never holds up the watcher.
+// Words what the governor does for its client. Nothing is delivered here: notices wait until the
+// client's thread takes them, so that a slow listener never holds up the watcher.
 #pragma once
 
 #include <array>
@@ -15,53 +14,52 @@
 namespace headroom {
 
 // Whom the governor tells, always on the client's thread.
-struct Audience {
+struct Client {
   MemoryListener& listener;
   // Is given what later builds should know. A lower bound comes with each large step of a job's
   // growth, so that even a build that is killed teaches the next.
   std::function<void(JobId, const JobRecord&)> learn;
   // These are for the parts of a job that shows them.
   std::function<void(JobId)> part_found{};
-  std::function<void(JobId, bool was_killed, const JobMemory&)> part_ended{};
+  std::function<void(JobId, bool was_killed, Bytes peak)> part_ended{};
 };
 
-using Notice = std::function<void(const Audience&)>;
+using Notice = std::function<void(const Client&)>;
 
-class Report {
+class Notices {
  public:
-  Report(const Situation& now, bool explain) : now_(now), explain_(explain) {}
+  Notices(const Snapshot& now, bool explain) : now_(now), explain_(explain) {}
 
   // `startable` is how many jobs the client's own limits would start now.
   void Sampled(Hold hold, int startable, Bytes limit);
   void Started(const Job& job);
   void Found(const Job& part);
-  void Ended(const Job& part, const JobMemory& memory);
+  void Ended(const Job& part, const std::optional<JobRecord>& record);
   void LeftBehind(const Job& part);  // With memory on disk, so that it cannot outlive us.
   void MayHaveTimedOut(const std::pair<Seconds, std::string>& longest_paused_part);
   void Held(Hold hold, const Job& job);
-  void Applied(const Measure& measure);
+  void Applied(const Decision& decision);
   void Learned(const Job& job, const JobRecord& record);
-  void Finished(const Job& job);
-  // The attempt did not count, and the job's record says how it runs next.
+  // The attempt did not count, and the job's plan says how it runs next.
   void SetBack(const Job& job, int fewer_threads);
-  void CannotPark(const Job& job);  // Says why, the first time.
-  void Moved(const Job& job);       // At the end of each attempt.
+  void CannotPark(const Job& job);                // Says why, the first time.
+  void Moved(const Job& job, bool has_finished);  // At the end of each attempt.
   void Spilling(const Job& job, MemoryLimit limit);
-  // It has finished that way, and would have fitted in a limit of `enough`.
-  void Spilled(const Job& job, Bytes enough);
   void GaveUp(const Job& job, Shortfall shortfall);
 
   // For how long memory has held jobs back since the last call.
   Seconds TakeWait() { return std::exchange(unclaimed_wait_, 0s); }
-  bool has_notices() const { return status_ || !notices_.empty(); }
-  std::vector<Notice> TakeNotices();
+  bool empty() const { return !status_ && notices_.empty(); }
+  std::vector<Notice> Take();
+  // It holds only what the notices do not show. The totals are added up from those, in the reports.
   const MemorySummary& summary() const { return summary_; }
 
  private:
+  void Status(int waiting, Bytes used, Bytes limit);
   void Warn(std::string text);
   void Explain(std::string_view verb, const Job& job, std::string_view detail);
 
-  const Situation& now_;
+  const Snapshot& now_;
   bool explain_;
   std::vector<Notice> notices_;
   Notice status_;  // Only the latest is kept.

@@ -1,13 +1,11 @@
-// A job may be a whole build or test run, whose processes do not fit together though each would by
-// itself. Such a job is *divided*: each compiler in it and each other large process becomes a
-// *part*, with all that it starts, and is governed as a job that cannot be run again. What is left
-// is the build tool and its small helpers.
+// Which of a job's processes are its parts, and its workers. FoundPart says what a part is.
 #pragma once
 
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "governor/machine.h"
 #include "platform/process_trees.h"
 
 namespace headroom {
@@ -23,5 +21,8 @@ bool IsCompiler(const ProcessUsage& process);
 // The topmost of `processes` that are to become parts.
 std::vector<const ProcessUsage*> HeadsOfParts(std::span<const ProcessUsage> processes,
                                               Division division);
+
+// As the governor sees a tree: it knows of no single process.
+Usage UsageOf(const TreeUsage& tree);
 
 }  // namespace headroom

@@ -1,10 +1,10 @@
-#include "governor/servers.h"
+#include "host/servers.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "governor/division.h"
 #include "governor/tuning.h"
+#include "host/division.h"
 #include "platform/clock.h"
 #include "toolchain/invocation.h"
 #include "toolchain/operands.h"

@@ -1,7 +1,8 @@
-#include "governor/job_processes.h"
+#include "host/job_processes.h"
 
 #include <algorithm>
 
+#include "host/signals.h"
 #include "platform/children.h"
 #include "platform/proc_fs.h"
 
@@ -60,14 +61,31 @@ void JobProcesses::Look(std::span<const JobId> jobs, std::span<const pid_t> peer
   sample.jobs.resize(all.size());
   for (size_t i = 0; i < all.size(); ++i) {
     Usage& usage = sample.jobs[i];
-    const Entry& entry = jobs_.at(all[i]);
-    static_cast<TreeUsage&>(usage) = trees_.usage(entry.tree);
+    Entry& entry = jobs_.at(all[i]);
+    MoveProgress moves = i < jobs.size() ? std::move(usage.moves) : MoveProgress();
+    usage = UsageOf(trees_.usage(entry.tree));
+    usage.moves = std::move(moves);
+    usage.largest_lost = TakeLargestLost(entry);
     usage.hosts_ninja = std::ranges::any_of(
         peers_, [&](const Peer& peer) { return peer.job == all[i] || peer.host == all[i]; });
     // A divided job is nothing but its parts at times.
-    usage.alive = !usage.processes.empty() || !trees_.available() ||
+    usage.alive = !entry.sizes.empty() || !trees_.available() ||
                   (entry.host == all[i] && (entry.division || usage.hosts_ninja));
   }
+}
+
+// A process that is being killed gives its memory back before it is gone.
+Bytes JobProcesses::TakeLargestLost(Entry& entry) {
+  const std::vector<ProcessUsage>& living = trees_.usage(entry.tree).processes;
+  Bytes largest;
+  for (const auto& [pid, size] : entry.sizes) {
+    if (size <= largest) continue;
+    const auto found = std::ranges::find(living, pid, &ProcessUsage::pid);
+    if (found != living.end() ? found->size < size / 4 : !trees_.IsMember(pid)) largest = size;
+  }
+  entry.sizes.clear();
+  for (const ProcessUsage& process : living) entry.sizes.emplace_back(process.pid, process.size);
+  return largest;
 }
 
 void JobProcesses::ListenForEnds(std::span<const JobId> jobs) {
@@ -118,12 +136,12 @@ void JobProcesses::SplitParts(JobId job, Sample& sample) {
     }
     const auto part = JobId(kFirstPart + parts_found_++ % (kFirstPart - 1));
     const TreeId branch = trees_.Split(source.tree, PipelineOf(source.tree, *head));
-    const ProcessUsage& first = trees_.usage(branch).processes.front();
+    const bool is_compiler = IsCompiler(trees_.usage(branch).processes.front());
     jobs_[part] = {.tree = branch,
                    .host = source.host,
                    .head = head->pid,
-                   .division = IsCompiler(first) ? std::nullopt : source.division};
-    sample.found.push_back({part, job, head->name});
+                   .division = is_compiler ? std::nullopt : source.division};
+    sample.found.push_back({part, job, head->name, is_compiler});
   }
 }
 
@@ -162,20 +180,34 @@ std::vector<pid_t> JobProcesses::PipelineOf(TreeId tree, const ProcessUsage& pro
   return pids;
 }
 
-void JobProcesses::MoveMemory(JobId job, Move move, Bytes amount, Bytes limit) {
-  Entry& entry = jobs_.at(job);
-  if (!entry.mover) entry.mover = std::make_unique<Mover>(disk_, limit);
-  entry.was_moving = true;
-  const std::vector<ProcessUsage>& processes = trees_.usage(entry.tree).processes;
-  switch (move) {
-    case Move::kPark:
-      return entry.mover->Park(processes, amount);
-    case Move::kBringBack:
-      return entry.mover->BringBack();
-    case Move::kSpill:
-      return entry.mover->Spill(processes, amount);
-    case Move::kKillParked:
-      return entry.mover->KillParked();
+void JobProcesses::Do(const Order& order, Bytes limit, int passed_on) {
+  Entry& entry = jobs_.at(order.job);
+  const auto mover = [&]() -> Mover& {
+    if (!entry.mover) entry.mover = std::make_unique<Mover>(disk_, limit);
+    entry.was_moving = true;
+    return *entry.mover;
+  };
+  switch (order.action) {
+    case Action::kPause:
+      return trees_.Pause(entry.tree);
+    case Action::kResume:
+      return trees_.Resume(entry.tree);
+    case Action::kPark:
+      return mover().Park(trees_.usage(entry.tree).processes, order.size);
+    case Action::kBringBack:
+      return mover().BringBack();
+    case Action::kSpill:
+      return mover().Spill(trees_.usage(entry.tree).processes, order.size);
+    case Action::kKillParked:
+      return mover().KillParked();
+    case Action::kDivide:
+    case Action::kDivideCompiler:
+      entry.division = {order.size, /*compilers=*/order.action == Action::kDivide};
+      return;
+    case Action::kForgetPart:
+      return Forget(order.job);
+    default:
+      return trees_.Signal(entry.tree, SignalOf(order.action, passed_on));
   }
 }
 

@@ -1,12 +1,13 @@
-#include "governor/real_machine.h"
+#include "host/real_machine.h"
 
 #include <algorithm>
-#include <csignal>
+#include <cerrno>
 #include <cstdlib>
 
 #include "base/text.h"
-#include "governor/child_settings.h"
 #include "governor/room.h"
+#include "host/child_settings.h"
+#include "host/signals.h"
 #include "platform/clock.h"
 #include "platform/cpus.h"
 #include "platform/program.h"
@@ -71,7 +72,7 @@ double RealMachine::Cores() { return UsableCpus(); }
 
 void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   const std::lock_guard lock(mutex_);
-  sample.now = Now();
+  sample.time = Now();
   if (brake_) {
     bell_.Reset();
     processes_.trees().Braked(brake_->TakeStopped());
@@ -130,7 +131,9 @@ Supply RealMachine::ReadSupply() {
 
 void RealMachine::NoteNvccs(std::span<const JobId> jobs, const Sample& sample) {
   for (size_t i = 0; i < jobs.size(); ++i) {
-    for (const ProcessUsage& process : sample.jobs[i].processes) {
+    if (!sample.jobs[i].runs_nvcc) continue;
+    const TreeUsage& tree = processes_.trees().usage(processes_.TreeOf(jobs[i]));
+    for (const ProcessUsage& process : tree.processes) {
       if (process.name != "nvcc") continue;
       const auto child = children_.find(processes_.HostOf(jobs[i]));
       if (child != children_.end()) child->second->nvcc_pids.insert(process.pid);
@@ -141,7 +144,7 @@ void RealMachine::NoteNvccs(std::span<const JobId> jobs, const Sample& sample) {
 void RealMachine::AddOthers(std::span<const Peer> peers, Sample& sample) const {
   sample.others = {};
   for (const Peer& peer : peers) {
-    if (sample.now - peer.published > kStaleClaim) continue;
+    if (sample.time - peer.published > kStaleClaim) continue;
     // Builds share a budget if they were given the same one. Others matter only at the real limit.
     if (quota_ != Quota{} && peer.budget != budget_) {
       if (sample.supply.headroom - peer.claim.yet_to_grow > budget_ * 1.25) continue;
@@ -156,34 +159,11 @@ uint64_t RealMachine::KernelKills() {
   return sensor_->ReadOomKills().value_or(0) - fuses_killed_;
 }
 
-void RealMachine::Signal(JobId job, int signal) {
+void RealMachine::Do(const Order& order) {
   const std::lock_guard lock(mutex_);
-  processes_.trees().Signal(processes_.TreeOf(job), signal);
-}
-
-void RealMachine::Pause(JobId job) {
-  const std::lock_guard lock(mutex_);
-  processes_.trees().Pause(processes_.TreeOf(job));
-}
-
-void RealMachine::Resume(JobId job) {
-  const std::lock_guard lock(mutex_);
-  processes_.trees().Resume(processes_.TreeOf(job));
-}
-
-void RealMachine::Divide(JobId job, Division division) {
-  const std::lock_guard lock(mutex_);
-  processes_.Divide(job, division);
-}
-
-void RealMachine::ForgetPart(JobId part) {
-  const std::lock_guard lock(mutex_);
-  processes_.Forget(part);
-}
-
-void RealMachine::MoveMemory(JobId job, Move move, Bytes amount) {
-  const std::lock_guard lock(mutex_);
-  processes_.MoveMemory(job, move, amount, limit_);
+  processes_.Do(order, limit_, passed_on_);
+  const auto child = children_.find(order.job);
+  if (child != children_.end() && order.action >= Action::kPassOn) child->second->was_ended = true;
 }
 
 bool RealMachine::SetAlarm(const Alarm& alarm) {
@@ -240,24 +220,49 @@ void RealMachine::Publish(const Claim& claim) {
   if (has_company_ && claim.waiting_since) ledger_->Listen();
 }
 
-void RealMachine::AddBells(Poller& poller) {
-  const std::lock_guard lock(mutex_);
+bool RealMachine::StartWatcher(const std::function<void()>& watch) {
+  if (client_waker_.emplace().fd() >= 0 && watcher_waker_.emplace().fd() >= 0 &&
+      watcher_.Start([watch] {
+        WakePromptly();
+        watch();
+      })) {
+    return true;
+  }
+  client_waker_.reset();
+  return false;
+}
+
+void RealMachine::Wake(Side side) {
+  (side == Side::kClient ? client_waker_ : watcher_waker_)->Wake();
+}
+
+bool RealMachine::Doze(Seconds until) {
+  Poller& poller = watchers_poller_;
+  poller.Clear();
+  poller.Add(watcher_waker_->fd());
+  poller.Add(suspension_ != nullptr ? suspension_->fd() : -1);
+  poller.Add(suspension_ != nullptr ? KeptStop::fd() : -1);
+  std::unique_lock lock(mutex_);
   poller.Add(bell_.fd());
-  processes_.AddEnds(poller);
   poller.Add(ledger_ ? ledger_->bell() : -1);
+  processes_.AddEnds(poller);
+  lock.unlock();
+  poller.Wait(until - Now());
+  if (poller.ready(0)) watcher_waker_->Reset();
+  return poller.IsAnyReadyFrom(3);
 }
 
 void RealMachine::Exclusively(const std::function<void(bool)>& decide) {
   if (!has_company_) return decide(false);
-  const Ledger::Guard guard = ledger_->Lock();
+  const Ledger::Turn turn = ledger_->Lock();
   decide(true);
 }
 
-int RealMachine::Spawn(JobId job, Launch& launch) {
+std::optional<SpawnError> RealMachine::Spawn(JobId job, Launch& launch) {
   if (launch.is_descendants) {
     const std::lock_guard lock(mutex_);
     processes_.Add(job, processes_.trees().WatchDescendants());
-    return 0;
+    return std::nullopt;
   }
   if (!handled_signals_) handled_signals_ = HandledSignals();
   SpawnOptions options{.directory = directory_.fd(),
@@ -277,46 +282,60 @@ int RealMachine::Spawn(JobId job, Launch& launch) {
   options.variables.insert(options.variables.end(), child_settings_.begin(), child_settings_.end());
   auto child = std::make_unique<Child>(directory_.fd());
   const std::string command(narrowing ? narrowing->command : launch.command);
-  if (const int error = child->process.Spawn(command, options); error != 0) return error;
+  if (const int error = child->process.Spawn(command, options); error != 0) {
+    return SpawnError{{Concat("posix_spawn: ", ErrnoText(error)), /*fatal=*/true},
+                      error == EMFILE || error == ENFILE || error == EAGAIN || error == ENOMEM};
+  }
   const std::lock_guard lock(mutex_);
   processes_.Add(job,
                  processes_.trees().Watch(child->process.pid(), /*leads_group=*/!launch.console));
   children_[job] = std::move(child);
-  return 0;
+  return std::nullopt;
 }
 
-std::optional<size_t> RealMachine::Wait(Seconds until, std::span<const int> wakers) {
+void RealMachine::WakeClientFor(std::span<const int> descriptors) {
+  clients_descriptors_.assign(descriptors.begin(), descriptors.end());
+}
+
+bool RealMachine::Wait(Seconds until) {
   std::unique_lock lock(mutex_);
   const std::vector<std::unique_ptr<Mover>> spent = processes_.TakeSpentMovers();
   lock.unlock();
   Seconds timeout = until - Now();
   poller_.Clear();
-  for (const int waker : wakers) poller_.Add(waker);
+  poller_.Add(client_waker_ ? client_waker_->fd() : -1);
   for (const auto& [job, child] : children_) {
     poller_.Add(child->process.event_fd());
     if (child->process.event_fd() < 0) timeout = std::min(timeout, kLookAgainForExit);
   }
-  if (!poller_.Wait(timeout)) return std::nullopt;
-  size_t position = wakers.size();
+  for (const int descriptor : clients_descriptors_) poller_.Add(descriptor);
+  if (!client_waker_ && suspension_ != nullptr) {  // With no watcher, the client hears Ctrl-Z.
+    poller_.Add(suspension_->fd());
+    poller_.Add(KeptStop::fd());
+  }
+  if (!poller_.Wait(timeout)) return false;
+  if (client_waker_ && poller_.ready(0)) client_waker_->Reset();
+  size_t position = 1;
   for (const auto& [job, child] : children_) {
     if (poller_.ready(position++)) child->process.ReadOutput(child->output);
   }
-  for (size_t i = 0; i < wakers.size(); ++i) {
-    if (poller_.ready(i)) return i;
-  }
-  return std::nullopt;
+  return poller_.IsAnyReadyFrom(position);
 }
 
-void RealMachine::CloseOutput(JobId job) {
+void RealMachine::DiscardOutput(JobId job) {
   if (children_.contains(job)) children_.at(job)->process.CloseOutput();
 }
 
 std::optional<Exit> RealMachine::Collect(JobId job) {
-  const auto child = children_.find(job);
-  const std::optional<ExitStatus> status =
-      child != children_.end() ? child->second->process.TryReap() : std::nullopt;
+  const auto found = children_.find(job);
+  if (found == children_.end()) return std::nullopt;
+  Child& child = *found->second;
+  // A server that the job started may hold its pipe for good.
+  if (child.was_ended && sees_processes() && IsGone(job)) child.process.CloseOutput();
+  const std::optional<ExitStatus> status = child.process.TryReap();
   if (!status) return std::nullopt;
-  Exit exit{.code = status->code, .signal = status->signal, .output = child->second->output.Take()};
+  Exit exit = ExitOf(status->code, status->signal);
+  exit.output = child.output.Take();
   if (!exit.succeeded() && sensor_) {
     exit.process_limit = ProcessLimit();
     if (const std::optional<AllocationLimit> limit = FindAllocationLimit()) {
@@ -331,13 +350,8 @@ std::optional<Exit> RealMachine::Collect(JobId job) {
 }
 
 bool RealMachine::IsGone(JobId job) {
-  Child& child = *children_.at(job);
-  child.was_ended = true;
   const std::lock_guard lock(mutex_);
-  if (processes_.trees().AnyAlive(processes_.TreeOf(job))) return false;
-  // A server that the job started may hold the pipe for good.
-  if (sees_processes()) child.process.CloseOutput();
-  return true;
+  return !processes_.trees().AnyAlive(processes_.TreeOf(job));
 }
 
 void RealMachine::Forget(JobId job) {

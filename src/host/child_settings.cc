@@ -1,4 +1,4 @@
-#include "governor/child_settings.h"
+#include "host/child_settings.h"
 
 #include "base/path.h"
 #include "base/text.h"
