@@ -45,7 +45,9 @@ void Set(Tuning& tuning, double value) {
 #define RULE(name, off) \
   Rule { #name, Set < &Tuning::name>, off }
 constexpr Rule kRules[] = {
-#include "rules.inc"
+    RULE(guess_share, 1),     RULE(known_share, 1),  RULE(busy_disk, 1000),
+    RULE(heads_per_lane, 1),  RULE(stagger, 0),      RULE(time_by_source, 0),
+    RULE(enough_siblings, 1), RULE(outgrowth, 1.01),
 };
 
 struct Options {
@@ -210,7 +212,7 @@ void PrintAblation(const std::vector<Shape>& shapes, const Options& options) {
   for (const Rule& rule : kRules) {
     Options without = options;
     rule.set(without.tuning, rule.off);
-    PrintRow(Concat(rule.name, '=', Fixed(rule.off, 0)), RunAll(shapes, without), Any);
+    PrintRow(Concat(rule.name, '=', Fixed(rule.off, 2)), RunAll(shapes, without), Any);
   }
 }
 

@@ -9,6 +9,7 @@
 #include "governor/admission.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "governor/estimates.h"
 #include "governor/forecast.h"
@@ -35,14 +36,20 @@ bool FitsPool(const Snapshot& now, const Job& job) {
 
 Bytes FreeAtWorst(const Snapshot& now) {
   Bytes left = now.room.free - now.others.yet_to_grow;
-  for (const Job* job : now.running) left -= AtWorst(now.tuning, job->estimate, job->YetToGrow());
+  for (const Job* job : now.running) {
+    // As a guess fades, so does its worst case.
+    const Estimate& estimate = job->estimate;
+    const double belief =
+        job->YetToGrow() / std::max(estimate.peak - job->size(), job->YetToGrow() + 1_KiB);
+    left -= job->YetToGrow() + estimate.peak * ((SpreadOf(now.tuning, estimate) - 1) * belief);
+  }
   return left;
 }
 
 bool StrangersAreInTheWay(const Snapshot& now, const Job& job) {
   const Bytes reached = WithThreads(now.tuning, job.plan.at_least, job.threads).peak;
   return job.plan.awaits_strangers && now.room.IsCrowdedBy(now.room.strangers) &&
-         now.room.Until(Pressure::kPressed) < reached * now.tuning.learned_tolerance;
+         now.room.Until(Pressure::kPressed) < reached * (1 + now.tuning.tolerance);
 }
 
 std::vector<Job*> Admission::Candidates(Job& clients_first) {
@@ -79,9 +86,10 @@ const Job* Admission::Choose(Job& clients_first) {
     waiting_since_ = now_.time;
   }
   if (hold == Hold::kNone) return job;
+  // To ask again at each sample would cost more than the answers are worth.
   Seconds shortest = now_.running.empty() ? 0s : job->estimate.duration;
   for (const Job* other : now_.running) shortest = std::min(shortest, other->estimate.duration);
-  hold_until_ = now_.time + shortest * now_.tuning.x_reconsider;
+  hold_until_ = now_.time + shortest * (now_.tuning.stale_share / 3);
   return nullptr;
 }
 
@@ -118,12 +126,12 @@ Admission::Choice Admission::Weigh(std::span<Job* const> candidates) {
 
 Admission::Choice Admission::Fit(std::span<Job* const> candidates) {
   Job* const head = candidates.front();
-  // What has begun comes first, and freed memory is believed only when it is seen.
-  const bool returns = std::ranges::any_of(
+  // What has begun comes first, unless it only waits for the disk. And freed memory is believed
+  // only when it is seen.
+  const bool disk_is_busy = std::ranges::any_of(
       now_.running, [](const Job* job) { return job->move() == Action::kBringBack; });
-  const auto is_held = [&](const Job* job) {
-    return job->ending() ||
-           (job->paused() && !(now_.tuning.x_pass > 0 && returns && job->is_parked()));
+  const auto is_held = [disk_is_busy](const Job* job) {
+    return job->ending() || (job->paused() && !(disk_is_busy && job->is_parked()));
   };
   if (now_.room.thrashing || std::ranges::any_of(now_.running, is_held)) {
     return {Hold::kMemory, head};
@@ -138,7 +146,6 @@ Admission::Choice Admission::Fit(std::span<Job* const> candidates) {
   promised_ = head;
   promised_for_ = now_.time + forecast.Reserve(*head, latest);
   const auto filler = std::find_if(candidates.begin() + 1, candidates.end(), may_start);
-  if (now_.tuning.x_fill == 0) return {Hold::kMemory, head};
   return filler == candidates.end() ? Choice{Hold::kMemory, head} : Choice{Hold::kNone, *filler};
 }
 
@@ -152,7 +159,7 @@ bool Admission::IsPlentifulFor(const Job& job) const {
   }
   // Compilers beyond the cores gain nothing, and are the first to be parked if the guess was low.
   // So they start only if the whole wave that -j allows would fit.
-  Bytes wanted = AtWorst(now_.tuning, job.estimate, job.estimate.peak);
+  Bytes wanted = job.estimate.peak * SpreadOf(now_.tuning, job.estimate);
   if (job.spec.traits.role == Role::kCompile && job.spec.traits.venue == Venue::kOwnTree &&
       now_.max_jobs > 1) {
     wanted =
@@ -210,12 +217,17 @@ bool Admission::ShouldOutwait(const Job& job) const {
 // Like jobs that start together peak together, wave after wave. Spaced out, more of them fit.
 bool Admission::WouldKeepStep(const Job& job) const {
   const Estimate& estimate = job.estimate;
-  const double share = estimate.peak / std::max(now_.room.capacity, 1_MiB);
-  if (share * std::min(now_.cores, static_cast<double>(queue_.size())) < 1) return false;
-  const Seconds gap = estimate.duration * share * estimate.curve.Mean() * now_.tuning.stagger;
+  const double cores_left = now_.cores - static_cast<double>(now_.running.size());
+  Bytes wave = estimate.peak * std::min(cores_left, static_cast<double>(queue_.CountLike(job)));
+  for (const Job* other : now_.running) wave += other->estimate.peak;
+  if (wave <= now_.room.capacity) return false;
+  const double share = estimate.peak * estimate.curve.Mean() * ShareToPlanOn(now_, job) /
+                       std::max(now_.room.capacity, 1_MiB);
+  const Seconds gap = estimate.duration * share * now_.tuning.stagger;
   return std::ranges::any_of(now_.running, [&](const Job* other) {
     return other->seen().work < gap && other->seen().working &&
-           other->estimate.peak > estimate.peak / 2;
+           other->estimate.peak > estimate.peak / 2 &&
+           std::abs(other->estimate.duration / estimate.duration - 1) < now_.tuning.tolerance;
   });
 }
 

@@ -137,8 +137,8 @@ void Core::Observe(const Sample& sample, Seconds due, Seconds taken) {
   now_.moves_work &= now_.room.may_move;
   const bool is_moving =
       std::ranges::any_of(now_.running, [](const Job* job) { return job->move().has_value(); });
-  now_.disk_load +=
-      ((is_moving ? 1 : 0) - now_.disk_load) * (1 - std::exp(-(now_.since_last / 60s)));
+  now_.disk_load = std::lerp(is_moving ? 1.0 : 0.0, now_.disk_load,
+                             std::exp(-(now_.since_last / tuning.disk_memory)));
 
   AddUpParts(sample);
   for (size_t i = 0; i < now_.running.size(); ++i) Follow(Edit(now_.running[i]), sample.jobs[i]);

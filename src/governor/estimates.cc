@@ -22,7 +22,7 @@ Estimate EstimateAbove(const Snapshot& now, const Job& job, Bytes floor) {
   const Tuning& tuning = now.tuning;
   const double cores = job.kind->cores() * job.threads;
   const auto holds = [&](Bytes peak) {
-    return floor <= peak * tuning.learned_tolerance + tuning.trifle;
+    return floor <= peak * (1 + tuning.tolerance) + tuning.trifle;
   };
   if (job.spec.declared > Bytes() && (floor < job.spec.declared || !job.attempt)) {
     return {.peak = std::max(job.spec.declared, floor), .cores = cores, .basis = Basis::kDeclared};
@@ -43,8 +43,8 @@ double PlaceOnCurve(const Tuning& tuning, const Reading& seen, const Estimate& e
   const Curve& curve = estimate.curve;
   const double reached = seen.peak / std::max(estimate.peak, 1_KiB) * curve.HighestFrom(0);
   const double by_clock = seen.work / estimate.duration;
-  const double place = std::clamp(by_clock, curve.Passes(reached - tuning.x_slack),
-                                  curve.Passes(reached + tuning.x_slack));
+  const double place = std::clamp(by_clock, curve.Passes(reached - tuning.tolerance),
+                                  curve.Passes(reached + tuning.tolerance));
   // A job that is overdue is not about to end just because it is overdue.
   return std::min(place, std::clamp(1 / std::max(by_clock, 1.0), 0.8, 0.98));
 }
@@ -58,7 +58,7 @@ double Belief(const Tuning& tuning, const Job& job) {
   const bool is_on_time =
       job.estimate.basis == Basis::kSiblings && seen.work < job.estimate.duration && !waits;
   const bool is_loading = seen.usage.in_io > 0 && seen.peak < tuning.noticeable;
-  if (is_on_time || is_loading || tuning.x_fade == 0) return 1;
+  if (is_on_time || is_loading) return 1;
   const Seconds grew_for = std::max<Seconds>(seen.work - seen.still_for, 0s);
   const Seconds life = waits && !seen.served ? tuning.reaction_time + grew_for / 8
                                              : tuning.brief / 2 + seen.work / 3;
@@ -116,7 +116,8 @@ std::vector<Kind::Sibling> Kind::Nearest(const Tuning& tuning, JobId job, Bytes 
   auto after = siblings_.upper_bound(job);
   std::vector<Sibling> nearest;
   int complete = 0;
-  for (int seen = 0; seen < tuning.x_far && complete < tuning.enough_siblings; ++seen) {
+  for (int seen = 0; seen < 5 * tuning.enough_siblings && complete < tuning.enough_siblings;
+       ++seen) {
     const bool more_before = before != siblings_.rend();
     if (!more_before && after == siblings_.end()) break;
     const bool look_back =
@@ -152,9 +153,8 @@ Estimate Kind::Guess(const Snapshot& now, const Job& job, Bytes floor) const {
     if (surviving < 0.5 && !median) median = sibling.peak * tuning.learned_allowance;
   }
 
-  Bytes first_guess =
-      std::min(std::max(job.spec.traits.first_guess * tuning.x_first, 1_MiB * tuning.x_hedge),
-               std::max(now.room.capacity * tuning.largest_guess_share, 1_MiB));
+  Bytes first_guess = std::min(job.spec.traits.first_guess,
+                               std::max(now.room.capacity * tuning.largest_guess_share, 1_MiB));
   if (largest_finished_ > Bytes()) first_guess = std::min(first_guess, largest_finished_);
   const Bytes largest = siblings.empty() ? Bytes() : siblings.back().peak;
   const Bytes peak =
@@ -177,11 +177,16 @@ JobRecord WithThreads(const Tuning& tuning, const JobRecord& seen, int threads) 
   return scaled;
 }
 
-Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec, std::optional<Bytes> guess) {
+double SpreadOf(const Tuning& tuning, const Estimate& estimate) {
+  if (!estimate.is_guess()) return 1;
+  return tuning.guess_spread * (estimate.basis == Basis::kFirstGuess ? tuning.guess_spread : 1);
+}
+
+Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec) {
   if (spec.known && spec.known->duration > 0s) return spec.known->duration;
   const Bytes size = spec.declared > Bytes() ? spec.declared
                      : spec.known            ? spec.known->peak
-                                             : guess.value_or(spec.traits.first_guess);
+                                             : spec.traits.first_guess;
   return 1s * (size / tuning.size_per_second) * BySource(tuning, spec);
 }
 

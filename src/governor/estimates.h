@@ -51,9 +51,11 @@ class Kind {
 // `seen` as it would be with its tool working on `threads` parts at once.
 JobRecord WithThreads(const Tuning& tuning, const JobRecord& seen, int threads);
 
+// How many times the estimate a job may take. More would be a surprise.
+double SpreadOf(const Tuning& tuning, const Estimate& estimate);
+
 // For ordering jobs. Where no length is known, the sizes of the job and of its source stand in.
-Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec,
-                       std::optional<Bytes> guess = std::nullopt);
+Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec);
 
 // How many parts its tool would work on at once if left alone.
 int ThreadsAsked(const Snapshot& now, const Job& job);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "governor/estimates.h"
+
 namespace headroom {
 namespace {
 
@@ -14,19 +16,29 @@ bool HasEndInSight(const Job& job) {
 
 }  // namespace
 
+double ShareToPlanOn(const Snapshot& now, const Job& job) {
+  const Tuning& tuning = now.tuning;
+  const Estimate& estimate = job.estimate;
+  if (!now.moves_work || !job.CanMove(now)) {
+    return job.spec.traits.is_restartable() ? 1 : SpreadOf(tuning, estimate);
+  }
+  const double least = estimate.is_guess() ? tuning.guess_share : tuning.known_share;
+  return least + (1 - least) * now.disk_load / tuning.busy_disk;
+}
+
 template <class Visit>
 bool Forecast::Follow(const Job& job, int first_step, const Visit& visit) const {
   const Tuning& tuning = now_.tuning;
   const Estimate& estimate = job.estimate;
-  Bytes most = job.attempt ? job.size() + job.YetToGrow() : estimate.peak;
+  const double share = ShareToPlanOn(now_, job);
+  const Bytes most = (job.attempt ? job.size() : Bytes()) +
+                     (job.attempt ? job.YetToGrow() : estimate.peak) * std::max(share, 1.0);
   const Bytes taken = job.attempt && job.is_set_aside() && !job.move() ? job.size() : Bytes();
   const double pace = HasEndInSight(job) ? 1s / estimate.duration : 0;
   // Counting on the low parts of a curve relies on pausing the job in time.
-  const bool follows_curve = pace > 0 && tuning.x_curves > 0 &&
-                             estimate.peak * (2 * pace * tuning.x_late) < now_.room.reserve;
-  const double scale = estimate.is_guess() ? tuning.x_bold + tuning.x_caution * now_.disk_load : 1;
-  const Bytes peak = estimate.peak * scale;
-  if (scale > 1) most = taken + (most - taken) * scale;
+  const bool follows_curve =
+      pace > 0 && estimate.peak * (4 * pace * tuning.reaction_time.count()) < now_.room.reserve;
+  const Bytes peak = estimate.peak * share;
   for (int step = first_step; step < kSteps; ++step) {
     const double place = estimate.place + (times_[step] - times_[first_step]).count() * pace;
     if (place >= 1) break;

@@ -7,6 +7,11 @@
 
 namespace headroom {
 
+// How much of the job's curve the forecast counts. Jobs seldom all peak as expected, and while the
+// disk is idle, parking one costs less than leaving memory unused. Where nothing can be parked, a
+// script is planned for at its worst, since it may not bear being evicted.
+double ShareToPlanOn(const Snapshot& now, const Job& job);
+
 class Forecast {
  public:
   // Of the jobs that run. It looks `beyond` past the end of the last of them.

@@ -151,7 +151,7 @@ struct Snapshot {
   std::vector<const Job*> running;  // Those with an attempt, oldest first.
   Claim others;                     // The other instances, taken together.
   Seconds pressed_for{};            // How long the first in line has lacked room.
-  double disk_load = 0;             // The share of the time that it has spent on moves, lately.
+  double disk_load = 0;             // The share of the time spent on moves, lately.
   bool is_ending = false;           // The build has been told to stop.
   bool moves_work = true;           // Parking is allowed, and did not fail when it was last tried.
 

@@ -50,9 +50,15 @@ bool StartsParts(const Job& job) {
 }
 
 std::vector<const Job*> Line(const Snapshot& now) {
-  std::vector<const Job*> line = now.running;
-  std::erase_if(line, [](const Job* job) { return job->ending() || !job->seen().usage.alive; });
-  std::ranges::stable_sort(line, {}, [&now](const Job* job) { return RankOf(now, *job); });
+  using Ranked = std::pair<decltype(RankOf(now, Job())), const Job*>;
+  std::vector<Ranked> ranked;
+  for (const Job* job : now.running) {
+    if (!job->ending() && job->seen().usage.alive) ranked.emplace_back(RankOf(now, *job), job);
+  }
+  std::ranges::stable_sort(ranked, {}, &Ranked::first);
+  std::vector<const Job*> line;
+  line.reserve(ranked.size());
+  for (const auto& [rank, job] : ranked) line.push_back(job);
   const auto first = std::ranges::find_if(line, &Job::can_pause);
   if (first != line.end()) {
     std::stable_partition(first + 1, line.end(), [](const Job* job) { return StartsParts(*job); });

@@ -14,12 +14,8 @@ constexpr int kMostRefiled = 64;
 
 }  // namespace
 
-Bytes AtWorst(const Tuning& tuning, const Estimate& estimate, Bytes expected) {
-  return estimate.is_guess() ? expected * tuning.guess_spread : expected;
-}
-
 Queue::Lane Queue::LaneOf(const Tuning& tuning, const Job& job) {
-  const Bytes size = std::max(AtWorst(tuning, job.estimate, job.estimate.peak), tuning.trifle);
+  const Bytes size = std::max(job.estimate.peak * SpreadOf(tuning, job.estimate), tuning.trifle);
   return {-static_cast<int>(std::ceil(std::log2(size / 1_MiB) * kClassesPerDoubling)),
           job.spec.pool};
 }
@@ -30,12 +26,8 @@ void Queue::Add(const Snapshot& now, Job& job) {
 }
 
 void Queue::File(const Tuning& tuning, Job& job) {
-  const bool has_siblings = job.estimate.basis == Basis::kSiblings && tuning.x_dynamic > 0;
-  Seconds length = LikelyDuration(tuning, job.spec,
-                                  has_siblings ? std::optional(job.estimate.peak) : std::nullopt);
-  if (has_siblings && tuning.x_dynamic > 1) length = job.estimate.duration;
-  if (tuning.x_dynamic > 2 && job.estimate.duration > 0s) length = job.estimate.duration;
-  const Seconds urgency = job.plan.alone ? Seconds::max() : job.spec.holds_up + length;
+  const Seconds urgency =
+      job.plan.alone ? Seconds::max() : job.spec.holds_up + LikelyDuration(tuning, job.spec);
   const auto& [lane, turn] = places_[job.id] = {LaneOf(tuning, job), {-urgency, job.id}};
   lanes_[lane][turn] = &job;
 }
@@ -65,7 +57,7 @@ std::vector<Job*> Queue::Heads(const Snapshot& now) {
   for (const auto& [key, lane] : lanes_) {
     int count = 0;
     for (const auto& [turn, job] : lane) {
-      if (count++ >= now.tuning.x_heads) break;
+      if (count++ >= now.tuning.heads_per_lane) break;
       if (count > 1) EstimateWaiting(now, *job);
       heads.push_back(job);
     }

@@ -12,9 +12,6 @@
 
 namespace headroom {
 
-// More than this would be a surprise.
-Bytes AtWorst(const Tuning& tuning, const Estimate& estimate, Bytes expected);
-
 class Queue {
  public:
   void Add(const Snapshot& now, Job& job);
@@ -24,6 +21,7 @@ class Queue {
   // Most urgent first, each with a fresh estimate for all the threads that it asks for.
   std::vector<Job*> Heads(const Snapshot& now);
   Seconds UrgencyOf(const Job& job) const { return -places_.at(job.id).second.first; }
+  size_t CountLike(const Job& job) const { return lanes_.at(places_.at(job.id).first).size(); }
   // About what the `count` largest would hold together, at worst.
   Bytes Largest(int count) const;
 

@@ -70,7 +70,11 @@ class Pressure : public testing::Test {
     Admission admission(now_);
     admission.Offer(job);
     now_.time -= waited;
+    const Room room = std::exchange(now_.room, {});  // It had none until now.
+    const Claim others = std::exchange(now_.others, {.working = 1});
     admission.Choose(job);
+    now_.room = room;
+    now_.others = others;
     now_.time += waited;
     admission.Choose(job);
     return admission.hold();

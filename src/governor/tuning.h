@@ -53,17 +53,22 @@ struct Tuning {
 
   // Estimates.
   double largest_guess_share = 1.0 / 3;  // Of the capacity, so that small machines run several.
-  double guess_spread = 2;               // Times a guess; more would be a surprise.
-  double learned_allowance = 1.02;       // A peak varies a little from run to run,
-  double learned_tolerance = 1.1;        // but a job that passes this much has changed.
-  double outgrowth = 1.25;               // Expected of a job that has outgrown all we know of.
-  double time_by_source = 0.3;           // Among siblings, time goes with this power of the source.
+  double guess_spread = 2;  // Times the siblings, and its square times a first guess, at worst.
+  double learned_allowance = 1.02;  // A peak varies a little from run to run,
+  double tolerance = 0.1;       // but sizes or lengths that are this far apart are not the same.
+  double outgrowth = 1.25;      // Expected of a job that has outgrown all we know of.
+  double time_by_source = 0.3;  // Among siblings, time goes with this power of the source.
   int enough_siblings = 9;
   double memory_per_thread = 0.7;  // Measured on nvcc, as is the next.
   double speed_per_thread = 0.4;
   Bytes size_per_second = 64_MiB;  // Size stands in for a length that is unknown.
 
   // Admission.
+  double guess_share = 0.5;   // Of a guess, that is planned on while the disk is idle.
+  double known_share = 0.9;   // Likewise of a size that is known.
+  double busy_disk = 0.85;    // At this load, nothing is overbooked.
+  Seconds disk_memory = 30s;  // The load is averaged over about this long.
+  int heads_per_lane = 2;
   double stagger = 0.9;           // Of the even spacing, between the starts of like jobs.
   double contested_share = 0.25;  // Instances that claim less of the memory are no reason to wait.
 
@@ -86,25 +91,6 @@ struct Tuning {
   Seconds stranger_patience = 30s;    // Strangers that stand still this long will not make room.
   int most_deaths = 20;               // Of one job, each time after the memory had come back.
   int64_t few_processes = 32768;      // A higher limit on processes is never the cause.
-
-  // EXPERIMENTS
-  double x_hedge = 0;  // MiB
-  double x_first = 1;
-  double x_bold = 1;
-  double x_caution = 0;
-  double x_curves = 1;
-  double x_slack = 0.08;
-  double x_reconsider = 0.01;
-  double x_heads = 1;
-  double x_dynamic = 1;
-  double x_late = 0.08;
-  double x_pass = 0;
-  double x_fade = 1;
-  double x_fill = 1;
-  double x_far = 48;
-  double x_a = 0;
-  double x_b = 0;
-  double x_c = 0;
 };
 
 }  // namespace headroom
