@@ -24,6 +24,11 @@ from builds import ROOT, Run, Work, build, clean
 LOPSIDED = ROOT / "tests/workloads/lopsided"
 SLEEPING_CORES = 16
 
+# A job's size over its life, both in shares of the whole.
+Shape = Sequence[tuple[float, float]]
+GROWS: Shape = [(0, 0), (0.7, 1), (1, 1)]
+SPIKES_LATE: Shape = [(0, 0), (0.1, 0.25), (0.75, 0.25), (0.9, 1), (1, 1)]
+
 
 def show(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
@@ -36,10 +41,11 @@ def heading(*cells: str) -> None:
 
 
 class Bench:
-    def __init__(self, ninja: Path, stock: Path, scratch: Path) -> None:
+    def __init__(self, ninja: Path, stock: Path, scratch: Path, seed: int) -> None:
         self.ninja = ninja
         self.stock = stock
         self.scratch = scratch
+        self.seed = seed
 
     def ours(self, work: Work, jobs: int, learned: bool) -> Run:
         clean(work, self.stock, keep_log=learned)
@@ -78,27 +84,40 @@ class Bench:
         (folder / "build.ninja").write_text(rule + "".join(edges))
         return folder
 
-    def sleepers(self, name: str, jobs: Iterable[tuple[float, float]]) -> None:
-        """Each job, of so many MiB and seconds, grows for 70% of its life, as a compiler does."""
-        commands = [
-            f"./g++ -c a.cpp --size {mib:.0f} --rate {mib / (0.7 * seconds):.0f}"
-            f" --hold {0.3 * seconds:.2f} -o"
+    def sleepers(self, name: str, jobs: Iterable[tuple[float, float]], shape: Shape = GROWS) -> None:
+        """Each job is of so many MiB and seconds."""
+        curves = [
+            ",".join(f"{when * seconds:.2f}:{share * mib:.0f}" for when, share in shape)
             for mib, seconds in jobs
         ]
+        commands = [f"./g++ -c a.cpp --curve {curve} -o" for curve in curves]
         work = Work(self.manifest(name, commands), 640, cores=SLEEPING_CORES)
         self.compare(name, work, SLEEPING_CORES, range(SLEEPING_CORES, 0, -1))
 
+    def growers(self) -> None:
+        dice = random.Random(self.seed)
+        jobs = [(dice.uniform(70, 110), dice.uniform(1.6, 2.4)) for _ in range(64)]
+        self.sleepers("Growers", jobs)
+
+    def spikes(self) -> None:
+        dice = random.Random(self.seed)
+        jobs = [(dice.uniform(120, 200), dice.uniform(2, 4)) for _ in range(40)]
+        self.sleepers("Late spikes", jobs, SPIKES_LATE)
+
+    def few(self) -> None:
+        """The giants are so far apart that stock runs wide and never meets two."""
+        dice = random.Random(self.seed)
+        jobs = [(dice.uniform(10, 30), dice.uniform(1, 2)) for _ in range(120)]
+        for place in (15, 60, 105):
+            jobs[place] = (dice.uniform(330, 400), dice.uniform(2.5, 3.5))
+        self.sleepers("Three giants among light jobs, far apart", jobs)
+
     def mixed(self) -> None:
-        dice = random.Random(1)
+        dice = random.Random(self.seed)
         jobs = [(dice.uniform(8, 24), dice.uniform(0.5, 1)) for _ in range(120)]
         jobs += [(dice.uniform(330, 400), dice.uniform(1.5, 2)) for _ in range(5)]
         dice.shuffle(jobs)
-        self.sleepers("Mostly light jobs, five huge", jobs)
-
-    def alike(self) -> None:
-        dice = random.Random(1)
-        jobs = [(dice.uniform(70, 110), dice.uniform(1.6, 2.4)) for _ in range(64)]
-        self.sleepers("Jobs all alike", jobs)
+        self.sleepers("Five giants among light jobs, shuffled", jobs)
 
     def project(self) -> Path:
         folder = self.scratch / "lopsided"
@@ -223,8 +242,10 @@ def place_compilers(inside: bool) -> None:
 
 
 TABLE: list[Callable[[Bench], None]] = [
+    Bench.growers,
+    Bench.spikes,
+    Bench.few,
     Bench.mixed,
-    Bench.alike,
     Bench.lopsided,
     Bench.giants,
     Bench.tight,
@@ -240,13 +261,14 @@ def main() -> None:
     parser.add_argument("--ninja", type=Path, default=ROOT / "build/ninja")
     parser.add_argument("--stock", type=Path, required=True, help="Ninja 1.13.2")
     parser.add_argument("--only", nargs="+", choices=parts, help="default: all but survival")
+    parser.add_argument("--seed", type=int, default=1, help="of the generated builds")
     options = parser.parse_args()
     chosen = [parts[name] for name in options.only] if options.only else TABLE
     if chosen != [Bench.survival]:
         columns = "Evictions", "CPU redone", "Over the lower bound", "Kernel kills"
         heading("Work", "Stock", "First build", "Learned", *columns)
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options.ninja.resolve(), options.stock.resolve(), Path(scratch))
+        bench = Bench(options.ninja.resolve(), options.stock.resolve(), Path(scratch), options.seed)
         for part in chosen:
             part(bench)
 

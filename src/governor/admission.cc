@@ -36,13 +36,7 @@ bool FitsPool(const Snapshot& now, const Job& job) {
 
 Bytes FreeAtWorst(const Snapshot& now) {
   Bytes left = now.room.free - now.others.yet_to_grow;
-  for (const Job* job : now.running) {
-    // As a guess fades, so does its worst case.
-    const Estimate& estimate = job->estimate;
-    const double belief =
-        job->YetToGrow() / std::max(estimate.peak - job->size(), job->YetToGrow() + 1_KiB);
-    left -= job->YetToGrow() + estimate.peak * ((SpreadOf(now.tuning, estimate) - 1) * belief);
-  }
+  for (const Job* job : now.running) left -= YetToGrowAtWorst(now.tuning, *job);
   return left;
 }
 

@@ -182,6 +182,13 @@ double SpreadOf(const Tuning& tuning, const Estimate& estimate) {
   return tuning.guess_spread * (estimate.basis == Basis::kFirstGuess ? tuning.guess_spread : 1);
 }
 
+Bytes YetToGrowAtWorst(const Tuning& tuning, const Job& job) {
+  // As a guess fades, so does its worst case.
+  const Bytes expected = job.YetToGrow();
+  const double belief = expected / std::max(job.estimate.peak - job.size(), expected + 1_KiB);
+  return expected + job.estimate.peak * ((SpreadOf(tuning, job.estimate) - 1) * belief);
+}
+
 Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec) {
   if (spec.known && spec.known->duration > 0s) return spec.known->duration;
   const Bytes size = spec.declared > Bytes() ? spec.declared

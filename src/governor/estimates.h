@@ -53,6 +53,7 @@ JobRecord WithThreads(const Tuning& tuning, const JobRecord& seen, int threads);
 
 // How many times the estimate a job may take. More would be a surprise.
 double SpreadOf(const Tuning& tuning, const Estimate& estimate);
+Bytes YetToGrowAtWorst(const Tuning& tuning, const Job& job);
 
 // For ordering jobs. Where no length is known, the sizes of the job and of its source stand in.
 Seconds LikelyDuration(const Tuning& tuning, const JobSpec& spec);

@@ -93,7 +93,8 @@ void Forecast::OutliveLargest(Bytes wanted) {
 }
 
 Seconds Forecast::Reserve(const Job& job, Seconds latest) {
-  int step = 1;
+  // Once its moment has come, it has first call on what is really free, and not only on the plan.
+  int step = latest > 0s ? 1 : 0;
   while (step < last_end_ && times_[step + 1] <= latest && !FitsFrom(job, step)) ++step;
   // If it waits for a job with no end in sight, no moment can be named. If it is too large to fit
   // at all, it runs once the others have ended.

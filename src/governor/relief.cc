@@ -10,6 +10,7 @@
 #include <cmath>
 #include <map>
 
+#include "governor/estimates.h"
 #include "governor/forecast.h"
 #include "governor/line.h"
 
@@ -38,7 +39,10 @@ const Job* VictimOf(const Snapshot& now, const std::vector<const Job*>& line, co
   }
   const Job* script = nullptr;
   for (auto job = line.rbegin(); job != line.rend() && *job != leader; ++job) {
-    if (!MustBeEvicted(now, **job)) continue;
+    // One that cannot be paused leads out of turn, and that must not cost the oldest its work.
+    const bool is_older = leader != nullptr && !leader->plan.alone && (*job)->seen().working &&
+                          (*job)->attempt->place < leader->attempt->place;
+    if (is_older || !MustBeEvicted(now, **job)) continue;
     if ((*job)->restartable()) return *job;
     if (script == nullptr) script = *job;
   }
@@ -163,8 +167,11 @@ class Reliever {
         if (seen.working && !StartsParts(*job)) ++parts_at_work_[job->host];
       }
       const bool may_run = wants_room && needed_ + promised <= room_.margin;
-      // Where memory cannot be had back, those behind wait for all that a job is expected to take.
-      if (!now_.moves_work) promised += job->YetToGrow();
+      // Where memory cannot be had back, those behind wait for all that a job is expected to take,
+      // and for the worst case of a script, which may not bear being evicted.
+      if (!now_.moves_work) {
+        promised += job->restartable() ? job->YetToGrow() : YetToGrowAtWorst(tuning_, *job);
+      }
       if (must_run) {
         must_have_ = needed_;
       } else if (is_returning) {

@@ -156,6 +156,14 @@ TEST(Scheduling, ALargeJobStartsEarlyAndSmallOnesFillTheGap) {
   EXPECT_LT(tally.time, 21s);
 }
 
+TEST(Scheduling, OverbookedSmallJobsDoNotKeepALargeOneOut) {
+  std::vector<Job> jobs = Copies(150, {.peak = 132_MiB, .duration = 1s});
+  for (size_t i = 0; i < jobs.size(); ++i) jobs[i].duration += 100ms * (i * 7 % 20);
+  jobs[1] = {.peak = 3165_MiB, .duration = 30s, .inputs = {0}, .quirks = {.declared = 3165_MiB}};
+  const Tally tally = FirstBuild({.cores = 12, .memory = 4_GiB, .max_jobs = 12}, jobs);
+  EXPECT_LT(tally.jobs[1].started - tally.jobs[0].finished, 4s);
+}
+
 TEST(Scheduling, NvccIsNarrowedToTheThreadsThatFitAndThatIsRemembered) {
   const Computer computer{.cores = 4, .memory = 4_GiB, .max_jobs = 1, .disk = {}};
   const auto jobs =
