@@ -84,7 +84,9 @@ class Bench:
         (folder / "build.ninja").write_text(rule + "".join(edges))
         return folder
 
-    def sleepers(self, name: str, jobs: Iterable[tuple[float, float]], shape: Shape = GROWS) -> None:
+    def sleepers(
+        self, name: str, jobs: Iterable[tuple[float, float]], shape: Shape = GROWS
+    ) -> None:
         """Each job is of so many MiB and seconds."""
         curves = [
             ",".join(f"{when * seconds:.2f}:{share * mib:.0f}" for when, share in shape)

@@ -319,8 +319,9 @@ class Reliever {
   // How much of a job that nothing else can make room for is to go to its file now.
   Bytes ToSpill(const Job& job, bool room_is_coming) const {
     const Moves& moves = job.attempt->moves;
-    if (!job.CanMove(now_) || job.move() || job.is_parked() || !moves.MayAskAt(now_.time))
+    if (!job.CanMove(now_) || job.move() || job.is_parked() || !moves.MayAskAt(now_.time)) {
       return {};
+    }
     const Bytes worthwhile = room_.At(Pressure::kPressed);
     const Bytes excess = job.size() - (room_.ceiling - room_.reserve) * tuning_.kept_share;
     if (moves.has_spilled() && excess > worthwhile) return excess;
