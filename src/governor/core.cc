@@ -94,9 +94,10 @@ void Core::Started(Seconds time, JobId id, const Launch& launch, uint64_t kernel
   notices_.Started(job);
   now_.running.push_back(&job);
   // Any other job is divided when memory runs out, but that is too late where none can be had back.
-  const bool is_build =
-      job.spec.traits.role == Role::kNestedBuild || (job.spec.known && job.spec.known->guarded);
-  if (job.spec.handling == Handling::kPause || (job.may_rerun() && is_build && !now_.moves_work)) {
+  const bool has_parts = job.spec.traits.role == Role::kNestedBuild ||
+                         (job.spec.known && job.spec.known->guarded) ||
+                         (job.attempt->narrowed && !job.spec.traits.is_toolchain());
+  if (job.spec.handling == Handling::kPause || (job.may_rerun() && has_parts && !now_.moves_work)) {
     Divide(job, now_.tuning.noticeable);
   }
 }

@@ -128,8 +128,9 @@ void Core::NoteIdlePart(Job& part) {
   Attempt& run = *part.attempt;
   if (std::ranges::none_of(now_.running, &Job::paused)) return;
   run.place = now_.time;
-  if (run.moves.TakeReturn() && !StartsParts(part))
+  if (run.moves.TakeReturn() && !StartsParts(part)) {
     part.plan.never_paused = ++run.turns_given_up > 1;
+  }
 }
 
 void Core::ConcludeParts(const Job* host) {

@@ -218,8 +218,9 @@ std::optional<Outcome> Governor::Wait(Seconds longest) {
       if (!has_watcher_) until = std::min(until, next_sample);
       if (has_watcher_ && next_sample < watcher_sleeps_until_) machine_.Wake(Side::kWatcher);
       // Nothing says when the last process of an ending job has gone.
-      if (AnyIsEnding())
+      if (AnyIsEnding()) {
         until = std::min(until, machine_.Now() + core_.now().tuning.fastest_sample);
+      }
     }
     is_wanted = machine_.Wait(until);
   }
