@@ -36,19 +36,24 @@ Brake::~Brake() {
 }
 
 void Brake::Set(Setting setting) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (setting.base != setting_.base) {
     use_ = stopped_at_ = setting.base;
     glanced_at_ = MonotonicNow();
   }
-  setting_ = std::move(setting);
+  std::swap(setting_, setting);
   has_rung_ = false;
-  if (glanced_at_ + TimeToNextGlance() < next_glance_at_ - kShortestBetweenGlances) nudge_.Wake();
+  const bool is_due = glanced_at_ + TimeToNextGlance() < next_glance_at_ - kShortestBetweenGlances;
+  // The brake may take our core as it wakes. It must not then need a lock that we hold, since
+  // beside sprinting jobs we may not get the core back for longer than the memory lasts.
+  lock.unlock();
+  if (is_due) nudge_.Wake();
 }
 
 void Brake::Pull() {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   StopAll();
+  lock.unlock();
   bell_.Wake();
 }
 
@@ -63,18 +68,19 @@ void Brake::Run() {
   Poller poller;
   poller.Add(nudge_.fd());
   std::unique_lock lock(mutex_);
-  while (!ends_) {
+  for (bool rings = false; !ends_;) {
     const Seconds until = next_glance_at_ = glanced_at_ + TimeToNextGlance();
     lock.unlock();
+    if (rings) bell_.Wake();
     poller.Wait(until - MonotonicNow());
     if (poller.ready(0)) nudge_.Reset();
     const Bytes use = glance_();
     lock.lock();
-    Judge(use);
+    rings = Judge(use);
   }
 }
 
-void Brake::Judge(Bytes use) {
+bool Brake::Judge(Bytes use) {
   const Seconds now = MonotonicNow();
   const Seconds elapsed = now - std::exchange(glanced_at_, now);
   const Bytes gained = use - std::exchange(use_, use);
@@ -86,7 +92,7 @@ void Brake::Judge(Bytes use) {
                      growth + rate_ * kStoppingTime.count() > setting_.stop_at_growth;
   if (stops) StopAll();
   const bool has_moved = growth > setting_.ring_at_growth;
-  if (stops || (has_moved && !std::exchange(has_rung_, true))) bell_.Wake();
+  return stops || (has_moved && !std::exchange(has_rung_, true));
 }
 
 Seconds Brake::TimeToNextGlance() const {

@@ -52,7 +52,7 @@ class Brake {
 
  private:
   void Run();
-  void Judge(Bytes use);
+  bool Judge(Bytes use);  // Returns whether to ring.
   Seconds TimeToNextGlance() const;
   void StopAll();
 
