@@ -107,7 +107,8 @@ void Core::Started(Seconds time, JobId id, const Launch& launch, uint64_t kernel
 void Core::Observe(const Sample& sample, Seconds due, Seconds taken) {
   const Tuning& tuning = now_.tuning;
   // A lag longer than this is a hiccup, and says nothing of the next sample.
-  const Seconds lag = std::min(taken - std::min(sample.time, due), tuning.slowest_sample / 2);
+  const Seconds lag =
+      std::clamp(taken - std::min(sample.time, due), sample.alarm_lag, tuning.slowest_sample / 2);
   now_.since_last = sample.time - std::exchange(now_.time, sample.time);
   now_.lag = std::max<Seconds>(now_.running.empty() ? 0s : lag,
                                now_.lag * std::exp(-(now_.since_last / tuning.smoothing)));

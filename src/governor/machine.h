@@ -82,6 +82,7 @@ struct FoundPart {
 
 struct Sample {
   Seconds time{};
+  Seconds alarm_lag{};  // How late the machine's watch between samples has lately been.
   Supply supply;
   Claim others;  // The other instances, taken together.
   std::vector<FoundPart> found;

@@ -75,6 +75,7 @@ void RealMachine::Look(std::span<const JobId> jobs, Sample& sample) {
   sample.time = Now();
   if (brake_) {
     bell_.Reset();
+    sample.alarm_lag = brake_->Lag();
     processes_.trees().Braked(brake_->TakeStopped());
   }
   const std::span<const Peer> peers = ledger_ ? ledger_->Others() : std::span<const Peer>();

@@ -15,6 +15,9 @@ constexpr Seconds kShortestBetweenGlances = 500us;
 constexpr Seconds kSoonestForBell = 15ms;
 constexpr Seconds kLongestBetweenGlances = 1s;
 constexpr Seconds kStoppingTime = 8ms;  // Two ticks, for which even we may wait for a core.
+constexpr double kLagsToStop = 3;       // The next may well be longer than any so far.
+constexpr Seconds kLongestLag = 50ms;   // More is a hiccup, and says nothing of the next glance.
+constexpr Seconds kLagIsForgottenIn = 200ms;
 constexpr Seconds kGrowthIsForgottenIn = 20ms;
 constexpr Bytes kCounterNoise = 1_MiB;  // The kernel charges in batches.
 
@@ -62,6 +65,11 @@ std::vector<pid_t> Brake::TakeStopped() {
   return std::exchange(stopped_, {});
 }
 
+Seconds Brake::Lag() {
+  const std::lock_guard lock(mutex_);
+  return lag_;
+}
+
 void Brake::Run() {
   WakePromptly();
   LockWatcherInMemory();
@@ -69,7 +77,8 @@ void Brake::Run() {
   poller.Add(nudge_.fd());
   std::unique_lock lock(mutex_);
   for (bool rings = false; !ends_;) {
-    const Seconds until = next_glance_at_ = glanced_at_ + TimeToNextGlance();
+    const Seconds until = next_glance_at_ =
+        std::max(glanced_at_ + TimeToNextGlance(), MonotonicNow());
     lock.unlock();
     if (rings) bell_.Wake();
     poller.Wait(until - MonotonicNow());
@@ -86,10 +95,13 @@ bool Brake::Judge(Bytes use) {
   const Bytes gained = use - std::exchange(use_, use);
   rate_ = std::max(gained * (1s / std::max(elapsed, 2 * kShortestBetweenGlances)),
                    rate_ * std::exp(-(elapsed / kGrowthIsForgottenIn)));
+  lag_ = std::max<Seconds>(std::min(now - next_glance_at_, kLongestLag),
+                           lag_ * std::exp(-(elapsed / kLagIsForgottenIn)));
+  const Seconds stopping_time = std::max(kStoppingTime, lag_ * kLagsToStop);
   const Bytes growth = use - setting_.base;
   top_rate_ = std::max(top_rate_, rate_);
   const bool stops = use > stopped_at_ + kCounterNoise &&
-                     growth + rate_ * kStoppingTime.count() > setting_.stop_at_growth;
+                     growth + rate_ * stopping_time.count() > setting_.stop_at_growth;
   if (stops) StopAll();
   const bool has_moved = growth > setting_.ring_at_growth;
   return stops || (has_moved && !std::exchange(has_rung_, true));

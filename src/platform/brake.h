@@ -1,8 +1,9 @@
 // Wins the race against the kernel's OOM killer. Looking at every process takes milliseconds, and
 // far longer while dozens of them compete with us for the cores. So a thread of its own only
-// *glances* at one counter, as often as the room that is left demands. It uses so little time that
-// the scheduler always serves it at once. It rings when the counter has moved enough to matter, and
-// if the room is about to run out it first stops everything that could take it.
+// *glances* at one counter, as often as the room that is left demands. It rings when the counter
+// has moved enough to matter, and if the room may run out before its next glance it first stops
+// everything that could take it. It uses so little time that the scheduler mostly serves it at
+// once, but in a crowd it too may wait ten ticks for a core, so it keeps track of its own lag.
 #pragma once
 
 #include <sys/types.h>
@@ -49,6 +50,7 @@ class Brake {
   void Set(Setting setting);             // It rings once for each, and whenever it stops.
   void Pull();                           // Stops and rings at once, from any thread.
   std::vector<pid_t> TakeStopped();      // Pids, and minus groups. The caller must continue them.
+  Seconds Lag();                         // How late its glances have lately been.
 
  private:
   void Run();
@@ -71,6 +73,7 @@ class Brake {
   Bytes rate_;      // Of growth, a second.
   Bytes top_rate_;  // Ever. A job that has sprinted faster than we expect will do so again.
   Seconds next_glance_at_{};
+  Seconds lag_{};
   bool ends_ = false;
 
   Thread thread_;
