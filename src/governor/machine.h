@@ -121,6 +121,7 @@ struct Alarm {
   Bytes sample_at_growth = Bytes::Unlimited();
   Bytes stop_at_growth = Bytes::Unlimited();  // Stops `stoppable`, until the next Alarm is set.
   Bytes sprint;                               // The growth a second that may set in at any moment.
+  double crowd = 1;  // Threads that want each core, and so delay the watch.
   std::vector<JobId> stoppable;
   bool sample_at_ends = false;  // When a part among `stoppable` ends.
   Bytes fuse;                   // The size of the fuse, if one is wanted.

@@ -49,10 +49,10 @@ Alarm AlarmFor(const Snapshot& now, const Supply& supply) {
   const Tuning& tuning = now.tuning;
   const Room& room = now.room;
   if (now.running.empty()) return {};
-  Alarm alarm{
-      .sample_at_growth = std::max({room.margin / 4, room.At(Pressure::kLast), 1_MiB}),
-      .stop_at_growth = room.Until(Pressure::kCritical),
-      .sprint = tuning.sprint_per_core * std::clamp(now.cores, 2.0, tuning.sprinting_cores)};
+  Alarm alarm{.sample_at_growth = std::max({room.margin / 4, room.At(Pressure::kLast), 1_MiB}),
+              .stop_at_growth = room.Until(Pressure::kCritical),
+              .sprint = tuning.sprint_per_core * std::clamp(now.cores, 2.0, tuning.sprinting_cores),
+              .crowd = 1 / now.speed};
   // A verdict must know that memory was low, since earlyoom may strike soon after.
   const Bytes until_low = std::max(room.headroom - room.limit * tuning.low_share, 1_MiB);
   if (!room.is_low) alarm.sample_at_growth = std::min(alarm.sample_at_growth, until_low);

@@ -183,6 +183,7 @@ bool RealMachine::SetAlarm(const Alarm& alarm) {
                .ring_at_growth = alarm.sample_at_growth,
                .stop_at_growth = alarm.stop_at_growth,
                .sprint = alarm.sprint,
+               .crowd = alarm.crowd,
                .targets = processes_.trees().TargetsIn(trees)});
   processes_.trees().Release();
   return true;

@@ -71,7 +71,7 @@ Seconds Brake::Lag() {
 }
 
 void Brake::Run() {
-  WakePromptly();
+  const bool is_first = WakeFirst();
   LockWatcherInMemory();
   Poller poller;
   poller.Add(nudge_.fd());
@@ -85,11 +85,11 @@ void Brake::Run() {
     if (poller.ready(0)) nudge_.Reset();
     const Bytes use = glance_();
     lock.lock();
-    rings = Judge(use);
+    rings = Judge(use, is_first ? 1 : setting_.crowd);
   }
 }
 
-bool Brake::Judge(Bytes use) {
+bool Brake::Judge(Bytes use, double crowd) {
   const Seconds now = MonotonicNow();
   const Seconds elapsed = now - std::exchange(glanced_at_, now);
   const Bytes gained = use - std::exchange(use_, use);
@@ -97,7 +97,8 @@ bool Brake::Judge(Bytes use) {
                    rate_ * std::exp(-(elapsed / kGrowthIsForgottenIn)));
   lag_ = std::max<Seconds>(std::min(now - next_glance_at_, kLongestLag),
                            lag_ * std::exp(-(elapsed / kLagIsForgottenIn)));
-  const Seconds stopping_time = std::max(kStoppingTime, lag_ * kLagsToStop);
+  const Seconds stopping_time =
+      std::clamp(kStoppingTime * crowd, lag_ * kLagsToStop, kLongestLag * kLagsToStop);
   const Bytes growth = use - setting_.base;
   top_rate_ = std::max(top_rate_, rate_);
   const bool stops = use > stopped_at_ + kCounterNoise &&

@@ -2,8 +2,8 @@
 // far longer while dozens of them compete with us for the cores. So a thread of its own only
 // *glances* at one counter, as often as the room that is left demands. It rings when the counter
 // has moved enough to matter, and if the room may run out before its next glance it first stops
-// everything that could take it. It uses so little time that the scheduler mostly serves it at
-// once, but in a crowd it too may wait ten ticks for a core, so it keeps track of its own lag.
+// everything that could take it. Without the right to go first, it may wait ten ticks for a core
+// in a crowd, so it allows for the crowd and for its own lag.
 #pragma once
 
 #include <sys/types.h>
@@ -38,7 +38,8 @@ class Brake {
     Bytes base;
     Bytes ring_at_growth = Bytes::Unlimited();
     Bytes stop_at_growth = Bytes::Unlimited();
-    Bytes sprint;  // A second: the growth that may set in at any moment.
+    Bytes sprint;      // A second: the growth that may set in at any moment.
+    double crowd = 1;  // Threads that want each core.
     Targets targets;
   };
 
@@ -54,7 +55,7 @@ class Brake {
 
  private:
   void Run();
-  bool Judge(Bytes use);  // Returns whether to ring.
+  bool Judge(Bytes use, double crowd);  // Returns whether to ring.
   Seconds TimeToNextGlance() const;
   void StopAll();
 

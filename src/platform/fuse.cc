@@ -73,7 +73,7 @@ std::unique_ptr<Fuse> Fuse::Start(Bytes size, std::function<void()> on_blow) {
 }
 
 void Fuse::Watch(const std::function<void()>& on_blow) {
-  WakePromptly();
+  WakeFirst();
   LockWatcherInMemory();
   WaitForEnd(filling_, 1h);
   ::pthread_mutex_lock(life_);

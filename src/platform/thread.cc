@@ -59,6 +59,13 @@ void WakePromptly() {
   if (attributes.policy == SCHED_OTHER) ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
+bool WakeFirst() {
+  const sched_param lowest{.sched_priority = 1};
+  if (::pthread_setschedparam(::pthread_self(), SCHED_FIFO, &lowest) == 0) return true;
+  WakePromptly();
+  return false;
+}
+
 void Thread::Join() {
   if (std::exchange(started_, false)) ::pthread_join(thread_, nullptr);
 }

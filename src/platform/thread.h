@@ -28,5 +28,8 @@ class Thread {
 // Asks that the calling thread get a core at once when it wakes, and in return keep it only
 // briefly. It needs no privilege, and has an effect from Linux 6.12 on.
 void WakePromptly();
+// For a thread that only ever runs for a moment: it goes before all ordinary ones, if we have the
+// right to ask that. Otherwise it wakes promptly, and this returns false.
+bool WakeFirst();
 
 }  // namespace headroom

@@ -175,7 +175,7 @@ def test_builds_of_real_compilers_in_tight_limits_lose_no_process(
     builds, headroom, need, cgroup, tmp_path
 ):
     """Every other one has its limit hidden, and two in four have every core kept busy."""
-    need("make", "g++", "clang++")
+    need("make", "g++", "clang++", "setpriv")
     parent = cgroup(None)
     folder = tmp_path / "build"
     for seed in range(builds):
@@ -187,6 +187,8 @@ def test_builds_of_real_compilers_in_tight_limits_lose_no_process(
         write_files(folder, {**files, "Makefile": f"all: {objects}\n"})
         is_hidden, is_busy = seed % 2, seed % 4 >= 2
         under = with_the_limit_hidden() if is_hidden else []
+        if os.geteuid() == 0:  # As in Docker, where root has no real-time priority.
+            under += ["setpriv", "--bounding-set=-sys_nice"]
         make = ["make", dice.choice(["-j", "-j8"]), f"CXX={dice.choice(['g++', 'clang++'])}"]
         spinners = [
             subprocess.Popen(["sh", "-c", "while :; do :; done"])
