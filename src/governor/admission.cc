@@ -32,6 +32,11 @@ bool FitsPool(const Snapshot& now, const Job& job) {
   return !weight || *weight + job.estimate.peak <= now.pools[pool].Of(now.room.capacity);
 }
 
+// How many such jobs would run at once, if memory allowed.
+double PlacesFor(const Snapshot& now, const Job& job) {
+  return std::min<double>(now.max_jobs, now.cores / std::min(job.estimate.cores, 1.0));
+}
+
 }  // namespace
 
 Bytes FreeAtWorst(const Snapshot& now) {
@@ -87,7 +92,7 @@ const Job* Admission::Choose(Job& clients_first) {
   return nullptr;
 }
 
-Admission::Choice Admission::Weigh(std::span<Job* const> candidates) {
+Admission::Choice Admission::Weigh(std::vector<Job*> candidates) {
   Job* const head = candidates.front();
   head_start_ = head->plan.alone ? 0s : queue_.UrgencyOf(*head);
   if (!FitsPool(now_, *head)) return {Hold::kPool, head};
@@ -115,6 +120,7 @@ Admission::Choice Admission::Weigh(std::span<Job* const> candidates) {
   if (MustKeepClear() || (head->plan.alone && (HasOwnWork(now_) || needs_others_gone))) {
     return {Hold::kAlone, head};
   }
+  std::ranges::stable_partition(candidates, [this](const Job* job) { return !CanWait(*job); });
   return Fit(candidates);
 }
 
@@ -208,11 +214,25 @@ bool Admission::ShouldOutwait(const Job& job) const {
   return is_needed && held > std::min(now_.room.At(Pressure::kCritical), tuning.noticeable);
 }
 
+// Large jobs that run together leave no room for the small ones that would fill the cores. So they
+// are spread over the time that the known work will take anyway.
+bool Admission::CanWait(const Job& job) const {
+  const double places = PlacesFor(now_, job);
+  const Bytes peak = job.estimate.peak;
+  if (job.plan.alone || job.learned() == nullptr || peak * places < now_.room.capacity)
+    return false;
+  const Seconds slack = queue_.known_work() / places - queue_.UrgencyOf(job);
+  const Seconds gap = slack / queue_.CountAbove(peak / 2);
+  return std::ranges::any_of(now_.running, [&](const Job* other) {
+    return other->seen().work < gap && other->estimate.peak > peak / 2;
+  });
+}
+
 // Like jobs that start together peak together, wave after wave. Spaced out, more of them fit.
 bool Admission::WouldKeepStep(const Job& job) const {
   const Estimate& estimate = job.estimate;
-  const double cores_left = now_.cores - static_cast<double>(now_.running.size());
-  Bytes wave = estimate.peak * std::min(cores_left, static_cast<double>(queue_.CountLike(job)));
+  const double places_left = PlacesFor(now_, job) - static_cast<double>(now_.running.size());
+  Bytes wave = estimate.peak * std::min(places_left, static_cast<double>(queue_.CountLike(job)));
   for (const Job* other : now_.running) wave += other->estimate.peak;
   if (wave <= now_.room.capacity) return false;
   const double share = estimate.peak * estimate.curve.Mean() * ShareToPlanOn(now_, job) /

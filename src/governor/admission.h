@@ -56,13 +56,14 @@ class Admission {
   };
 
   std::vector<Job*> Candidates(Job& clients_first);
-  Choice Weigh(std::span<Job* const> candidates);
+  Choice Weigh(std::vector<Job*> candidates);
   Choice Fit(std::span<Job* const> candidates);
   bool IsPlentifulFor(const Job& job) const;
   bool OthersGoFirst() const;
   bool CoresAreBusy() const;
   bool MustKeepClear() const;
   bool ShouldOutwait(const Job& job) const;
+  bool CanWait(const Job& job) const;
   bool WouldKeepStep(const Job& job) const;
   Bytes KeptForOthers() const { return OthersGoFirst() ? now_.others.waiting_size : Bytes(); }
 

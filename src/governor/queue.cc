@@ -12,12 +12,17 @@ constexpr double kClassesPerDoubling = 2;
 // What is learned can move every job to another lane, and that is spread over many starts.
 constexpr int kMostRefiled = 64;
 
+int ClassOf(Bytes size) {
+  return static_cast<int>(std::ceil(std::log2(size / 1_MiB) * kClassesPerDoubling));
+}
+
+Seconds KnownLength(const Job& job) { return job.spec.known ? job.spec.known->duration : 0s; }
+
 }  // namespace
 
 Queue::Lane Queue::LaneOf(const Tuning& tuning, const Job& job) {
   const Bytes size = std::max(job.estimate.peak * SpreadOf(tuning, job.estimate), tuning.trifle);
-  return {-static_cast<int>(std::ceil(std::log2(size / 1_MiB) * kClassesPerDoubling)),
-          job.spec.pool};
+  return {-ClassOf(size), job.spec.pool};
 }
 
 void Queue::Add(const Snapshot& now, Job& job) {
@@ -30,12 +35,14 @@ void Queue::File(const Tuning& tuning, Job& job) {
       job.plan.alone ? Seconds::max() : job.spec.holds_up + LikelyDuration(tuning, job.spec);
   const auto& [lane, turn] = places_[job.id] = {LaneOf(tuning, job), {-urgency, job.id}};
   lanes_[lane][turn] = &job;
+  known_work_ += KnownLength(job);
 }
 
 void Queue::Remove(const Job& job) {
   const auto [lane, turn] = places_.extract(job.id).mapped();
   const auto found = lanes_.find(lane);
   found->second.erase(turn);
+  known_work_ -= KnownLength(job);
   if (found->second.empty()) lanes_.erase(found);
 }
 
@@ -64,6 +71,12 @@ std::vector<Job*> Queue::Heads(const Snapshot& now) {
   }
   std::ranges::sort(heads, {}, [this](const Job* job) { return places_.at(job->id).second; });
   return heads;
+}
+
+double Queue::CountAbove(Bytes size) const {
+  size_t count = 0;
+  for (const auto& [key, lane] : lanes_) count += -key.first >= ClassOf(size) ? lane.size() : 0;
+  return static_cast<double>(count);
 }
 
 Bytes Queue::Largest(int count) const {

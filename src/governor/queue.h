@@ -22,6 +22,8 @@ class Queue {
   std::vector<Job*> Heads(const Snapshot& now);
   Seconds UrgencyOf(const Job& job) const { return -places_.at(job.id).second.first; }
   size_t CountLike(const Job& job) const { return lanes_.at(places_.at(job.id).first).size(); }
+  double CountAbove(Bytes size) const;  // Of those in its class of size or a larger one.
+  Seconds known_work() const { return known_work_; }
   // About what the `count` largest would hold together, at worst.
   Bytes Largest(int count) const;
 
@@ -34,6 +36,7 @@ class Queue {
 
   std::map<Lane, std::map<Turn, Job*>> lanes_;
   std::unordered_map<JobId, std::pair<Lane, Turn>> places_;
+  Seconds known_work_{};  // The lengths that are known from an earlier build, added up.
 };
 
 }  // namespace headroom

@@ -65,7 +65,7 @@ struct Tuning {
 
   // Admission.
   double guess_share = 0.5;   // Of a guess, that is planned on while the disk is idle.
-  double known_share = 0.9;   // Likewise of a size that is known.
+  double known_share = 0.85;  // Likewise of a size that is known.
   double busy_disk = 0.85;    // At this load, nothing is overbooked.
   Seconds disk_memory = 30s;  // The load is averaged over about this long.
   int heads_per_lane = 2;

@@ -156,6 +156,16 @@ TEST(Scheduling, ALargeJobStartsEarlyAndSmallOnesFillTheGap) {
   EXPECT_LT(tally.time, 21s);
 }
 
+TEST(Scheduling, KnownGiantsAreSpreadOutSoThatSmallJobsKeepTheCoresBusy) {
+  std::vector<Job> jobs = Copies(160, {.peak = 200_MiB, .duration = 10s});
+  for (size_t i = 0; i < jobs.size(); ++i) jobs[i].duration += 500ms * (i * 7 % 20);
+  jobs.resize(163, {.peak = 3700_MiB, .duration = 30s});
+  const Computer computer{.cores = 16, .memory = 6400_MiB, .max_jobs = 16};
+  Log log;
+  Build(computer, jobs, log);
+  EXPECT_LT(Build(computer, jobs, log).time, TotalWork(RecordingOf(jobs, 16)) / 16 * 1.08);
+}
+
 TEST(Scheduling, OverbookedSmallJobsDoNotKeepALargeOneOut) {
   std::vector<Job> jobs = Copies(150, {.peak = 132_MiB, .duration = 1s});
   for (size_t i = 0; i < jobs.size(); ++i) jobs[i].duration += 100ms * (i * 7 % 20);
