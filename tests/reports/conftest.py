@@ -32,6 +32,7 @@ class Folder:
             text=True,
             errors="surrogateescape",
             timeout=600,
+            start_new_session=True,  # As in a shell, each command is a build of its own.
         )
         assert done.returncode == code, done.stdout + done.stderr
         return done
@@ -48,3 +49,15 @@ class Folder:
 @pytest.fixture
 def folder(tmp_path, ninja, hog):
     return Folder(tmp_path, ninja, hog)
+
+
+@pytest.fixture
+def headroom(folder):
+    """Runs the program under its second name, in `folder`, and gives all that it printed."""
+    program = Folder(folder.path, folder.ninja.with_name("headroom"), folder.hog)
+
+    def run(*arguments, **options):
+        done = program.run(*arguments, **options)
+        return done.stdout + done.stderr
+
+    return run

@@ -13,6 +13,13 @@ LOPSIDED = Path(__file__).parents[1] / "workloads" / "lopsided"
 needs_cgroups = pytest.mark.skipif(bool(why_no_cgroups()), reason=str(why_no_cgroups()))
 
 
+def ample_for(folder, statements, **sizes):
+    """The figure for enough memory, in MiB, of a build that has not run and so has no drivers."""
+    lines = [f"{name} peak={mib}MiB time=1s\n" for name, mib in sizes.items()]
+    (folder.path / "sizes").write_text("".join(lines))
+    return folder.write(statements).survey(NINJA_MEMORY_PROFILE="sizes")["ample_bytes"] / MIB
+
+
 def test_without_history_it_says_how_to_get_some(folder):
     folder.hogs(a=10)
     assert "build once" in folder.run("-t", "memory").stdout
@@ -33,8 +40,7 @@ def test_it_reports_jobs_kinds_and_needs(folder):
     assert large["peak_bytes"] == pytest.approx(120 * MIB, rel=0.15)
     assert large["seconds"] >= 0.3
     assert (survey["limit_bytes"], survey["limit_source"]) == (100 * MIB, "NINJA_MEMORY")
-    # One needs the other, so they never run together.
-    assert survey["least_bytes"] == survey["ample_bytes"] == large["peak_bytes"]
+    assert survey["least_bytes"] == large["peak_bytes"] < survey["ample_bytes"]
     assert [(kind["kind"], kind["jobs"]) for kind in survey["kinds"]] == [("hog", 2)]
     assert survey["unmeasured_edges"] == 1
     assert [edge["output"] for edge in folder.survey("small")["edges"]] == ["small"]
@@ -51,7 +57,8 @@ def test_a_lower_bound_is_never_called_enough(folder):
     (folder.path / "profile").write_text("a peak=700M\nb at_least=598M\n")
     text = folder.run("-t", "memory", NINJA_MEMORY_PROFILE="profile").stdout
     assert "bottleneck" not in text
-    assert "not known, since 1 job (marked >) did not finish" in text
+    assert "not known, since 1 job did not finish" in text
+    assert ">598 MiB" in text
     survey = folder.survey(NINJA_MEMORY_PROFILE="profile")
     assert (survey["lower_bound_edges"], survey["kinds"][0]["lower_bound"]) == (1, True)
     assert (survey["least_bytes"], survey["ample_is_lower_bound"]) == (700 * MIB, True)
@@ -71,11 +78,13 @@ def test_an_old_success_does_not_hide_a_larger_failure(folder):
     assert survey["least_bytes"] > 40 * MIB
 
 
-def test_independent_jobs_add_up_for_each_processor(folder):
-    folder.hogs(a=60, b=50, c=40).run()
-    survey = folder.survey()
-    peaks = [edge["peak_bytes"] for edge in survey["edges"]]
-    assert survey["ample_bytes"] == sum(peaks[: survey["processors"]])
+def test_enough_memory_is_what_runs_together_and_a_small_reserve(folder):
+    sizes = {"a": 6000, "b": 5000, "c": 4000}
+    chained = ample_for(folder, "build a: hog\nbuild b: hog a\nbuild c: hog b\n", **sizes)
+    assert 6000 < chained < 6000 * 1.08
+    independent = ample_for(folder, "build a: hog\nbuild b: hog\nbuild c: hog\n", **sizes)
+    together = sum(list(sizes.values())[: folder.survey()["processors"]])
+    assert together < independent < together * 1.08
 
 
 @needs_cgroups

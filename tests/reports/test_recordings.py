@@ -92,17 +92,31 @@ def test_a_job_larger_than_the_memory_takes_as_long_as_the_disk_makes_it(folder)
     assert 10 < seconds("--disk", "2G/s") < seconds() < seconds("--disk", "100M")
 
 
-def test_the_memory_that_it_recommends_keeps_the_cores_busy_and_less_does_not(folder):
+def test_the_memory_that_it_recommends_keeps_the_cores_busy_and_half_does_not(folder):
     jobs = [job(f"j{n}", 300 + 100 * (n % 8)) for n in range(64)]
     text = simulate(folder, jobs, "--cores", "8", "--memory", "2G").stdout
     assert "64 jobs on 8 cores with 2 GiB" in text
-    mib = float(re.search(r"busy is about ([\d.]+) GiB", text)[1]) * 1024
+    enough = re.search(r"With ([\d.]+) GiB or more, memory is not the bottleneck on 8", text)
+    mib = float(enough[1]) * 1024
 
     def seconds(memory):
         options = ("--cores", "8", "--memory", f"{memory:.0f}M", "--json", "--learned")
         return json.loads(simulate(folder, jobs, *options).stdout)["seconds"]
 
-    assert seconds(mib * 1.02) < 80 * 1.1 < seconds(mib * 0.7)
+    # The figure covers the heaviest eight at their peaks, and these jobs hold half of that on average.
+    assert 8 * 1000 < mib < 8 * 1000 * 1.1
+    assert seconds(mib) < 80 * 1.1 < seconds(mib / 2)
+
+
+def test_a_learned_build_is_not_slower_with_more_memory(folder):
+    jobs = [*(job(f"k{n}", 1500, 60) for n in range(20)), job("big", 7500, 200)]
+
+    def seconds(memory):
+        options = ("--cores", "4", "--memory", memory, "--json", "--learned")
+        return json.loads(simulate(folder, jobs, *options).stdout)["seconds"]
+
+    # 1,400 s of work on four cores, which takes 500 s if the long job is started last.
+    assert seconds("64G") <= min(seconds("13G"), 350 * 1.05)
 
 
 @pytest.mark.parametrize(

@@ -6,27 +6,12 @@ import re
 import shutil
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from support.cgroups import Cgroup, why_no_cgroups
-
-
-@pytest.fixture
-def headroom(ninja, tmp_path):
-    def run(*arguments, code=0, wrap=list, **environment):
-        done = subprocess.run(
-            wrap([ninja.with_name("headroom"), *arguments]),
-            cwd=tmp_path,
-            env={**os.environ, **environment},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == code, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    return run
 
 
 def kept_runs():
@@ -63,6 +48,65 @@ def test_the_ninjas_of_one_command_are_one_build_with_one_summary(folder, headro
     assert said.count("headroom: memory peaked at") == 1
     (kept,) = json.loads(headroom("report", "--json"))["builds"]
     assert (kept["jobs"], kept["program"], kept["memory_mattered"]) == (6, "sh", True)
+
+
+def last_build(headroom):
+    return json.loads(headroom("report", "--json", "1"))["builds"][0]
+
+
+def test_enough_memory_counts_the_driver_and_a_rerun_in_it_is_not_short(folder, headroom):
+    if why_no_cgroups() or folder.write("").survey()["processors"] < 2:
+        pytest.skip(why_no_cgroups() or "one processor never waits for memory")
+    folder.hogs(a=140, b=140)
+    (folder.path / "sizes").write_text("a peak=140MiB time=1s\nb peak=140MiB time=1s\n")
+    driver = "import subprocess, sys; held = b'x' * (60 << 20); subprocess.check_call(sys.argv[1:])"
+
+    def build_in(mib):
+        folder.run("-t", "clean")
+        command = [sys.executable, "-c", driver, folder.ninja, "--memory-profile=sizes"]
+        with Cgroup(mib) as limit:
+            subprocess.run(limit.wrap(command), cwd=folder.path, check=True, start_new_session=True)
+        return last_build(headroom)
+
+    tight = build_in(300)
+    assert tight["short_seconds"] > 0
+    assert tight["ample_bytes"] > (140 + 140 + 60) << 20
+    assert folder.survey()["ample_bytes"] == pytest.approx(tight["ample_bytes"], rel=0.02)
+    assert build_in(tight["ample_bytes"] >> 20)["short_seconds"] == 0
+
+
+@pytest.mark.skipif(not shutil.which("ccache"), reason="ccache is missing")
+def test_a_job_that_a_cache_served_keeps_its_size_or_else_is_unknown(folder, headroom):
+    def build(name, **environment):
+        fresh = folder.at(folder.path / name)
+        (fresh.path / "big.cc").write_text("#include <regex>\n")
+        fresh.write(
+            "rule cc\n  command = ccache g++ -c $in -o $out\nbuild big.o: cc big.cc\n"
+            "build small: hog\n  mib = 20\n"
+        ).run(CCACHE_DIR=str(folder.path / "ccache"), **environment)
+
+    build("miss")
+    peak = last_build(headroom)["heaviest"][0]["peak_bytes"]
+    assert peak > 40 << 20
+    build("hit")
+    assert "big.o (from a cache)" in headroom("report")
+    assert "\nbig.o peak=" in headroom("report", "--profile", "-")
+    served = last_build(headroom)
+    assert (served["ample_bytes"] > peak, served["ample_is_lower_bound"]) == (True, False)
+
+    forgetful = {"XDG_CACHE_HOME": str(folder.path / "empty")}
+    build("hit elsewhere", **forgetful)
+    assert "How much is enough is not known" in headroom("report", **forgetful)
+    assert "big.o" not in headroom("report", "--profile", "-", **forgetful)
+
+
+def test_work_redone_is_processor_time(folder, headroom):
+    folder.write(
+        "rule once\n  command = test -e tried && touch $out || "
+        "{ touch tried; sleep 1; kill -9 $$$$; }\nbuild a: once\nbuild b: hog\n  mib = 30\n"
+    ).run()
+    build = last_build(headroom)
+    assert (build["deaths"], build["lost_seconds"] < 0.3) == (1, True)
 
 
 def test_what_is_kept_is_private_and_bounded(folder):
