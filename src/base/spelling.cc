@@ -41,8 +41,9 @@ void SpellChecker::Consider(std::string_view candidate) {
   best_distance_ = distance;
 }
 
-std::string SpellChecker::Hint() const {
-  return best_distance_ > kMaxEdits ? "" : Concat(", did you mean '", best_, "'?");
+std::string SpellChecker::Hint(size_t most_edits) const {
+  return best_distance_ > std::min(most_edits, kMaxEdits) ? ""
+                                                          : Concat(", did you mean '", best_, "'?");
 }
 
 }  // namespace headroom

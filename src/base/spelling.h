@@ -16,7 +16,7 @@ class SpellChecker {
   void Consider(std::string_view candidate);
 
   // ", did you mean 'X'?", or nothing.
-  std::string Hint() const;
+  std::string Hint(size_t most_edits = kMaxEdits) const;
 
  private:
   static constexpr size_t kMaxEdits = 3;
