@@ -17,6 +17,7 @@
 #include "platform/stand_in.h"
 #include "sizes/history.h"
 #include "sizes/profile.h"
+#include "sizes/shipped_profiles.h"
 #include "toolchain/shell_words.h"
 
 namespace headroom {
@@ -50,6 +51,7 @@ class Guard {
       listener_.OnMemoryWarning(
           "the build runs unguarded, since /proc does not show its processes");
     }
+    shipped_.SearchAround({.build_directory = AbsolutePathOf(directory_)});
     AdoptOrphans();
     machine_.WakeClientFor(signals_.fds());
     governor_.WatchInBackground();
@@ -116,10 +118,17 @@ class Guard {
     std::optional<NamedPart> named = NamePart(machine_.ErrandOfPart(part), directory_);
     if (!named) return;
     const NamedPart& kept = parts_[part] = *std::move(named);
-    JobSpec spec{.name = kept.name, .traits = kept.traits, .known = profile_.Find(kept.identity())};
-    if (!spec.known) spec.known = history_.Find(kept.identity());
+    JobSpec spec{.name = kept.name, .traits = kept.traits, .known = SizeOf(kept.identity())};
     governor_.Describe(part, std::move(spec));
     record_.Started(part, kept);
+  }
+
+  std::optional<JobRecord> SizeOf(const JobIdentity& job) {
+    if (const std::optional<JobRecord> named = profile_.Find(job)) return named;
+    shipped_.SearchAround(job);
+    const std::optional<JobRecord> own = history_.Find(job);
+    const std::optional<JobRecord> shipped = shipped_.Find(job);
+    return own && BeatsShipped(*own, shipped) ? own : shipped;
   }
 
   void Learn(JobId part, const JobRecord& seen) {
@@ -140,6 +149,7 @@ class Guard {
   const SignalQueue signals_;
   bool is_told_to_end_ = false;
   const Profile profile_;
+  ShippedProfiles shipped_;
   GuardRecord record_;
   History history_ = History::ForThisUser();
   std::unordered_map<JobId, NamedPart> parts_;  // Those that run.

@@ -16,10 +16,6 @@ namespace {
 constexpr std::string_view kElsewhere = "*";
 constexpr size_t kSourceBytesHashed = 32 << 10;
 
-std::string AbsoluteIn(const JobIdentity& job, std::string_view path) {
-  return CanonicalPath(path.starts_with('/') ? path : JoinPath(job.build_directory, path));
-}
-
 std::string_view LastComponent(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 bool IsAtOrBelow(std::string_view path, std::string_view directory) {
@@ -135,6 +131,10 @@ Curve CurveOf(const JobRecord& record) {
   constexpr double kUsualMeanShare = 0.7;  // Compilers average 0.5 to 0.75 of their peak.
   if (record.curve.is_known()) return record.curve;
   return Curve::WithMean(record.mean_share > 0 ? record.mean_share : kUsualMeanShare);
+}
+
+std::string AbsoluteIn(const JobIdentity& job, std::string_view path) {
+  return CanonicalPath(path.starts_with('/') ? path : JoinPath(job.build_directory, path));
 }
 
 std::string PortableName(const JobIdentity& job) {

@@ -37,6 +37,8 @@ struct JobIdentity {
   std::string_view command;
 };
 
+std::string AbsoluteIn(const JobIdentity& job, std::string_view path);
+
 // The output's name, with "*" in place of any part that says where the build or its sources are.
 std::string PortableName(const JobIdentity& job);
 

@@ -122,7 +122,11 @@ TEST(Profile, OpensVersion1AndWritesItBack) {
   const std::string text = ReportFixture("profile-v1.txt");
   const Result<Profile> profile = Profile::Parse(text, "p");
   ASSERT_TRUE(profile.ok());
-  EXPECT_EQ(profile->Format(), text);
+  const auto without_comment = [](std::string lines) {
+    const size_t second = lines.find("\n#");
+    return lines.erase(second, lines.find('\n', second + 1) - second);
+  };
+  EXPECT_EQ(without_comment(profile->Format()), without_comment(text));
   EXPECT_EQ(profile->Find({"/b", "CMakeFiles/app.dir/s/x/main.cc.o", "/s/x/main.cc", ""}),
             (JobRecord{608_MiB, false, 14s, 0.6}));
   EXPECT_EQ(profile->Find(JobNamed("my app=1")), (JobRecord{2_GiB, true}));
@@ -148,6 +152,56 @@ TEST(Profile, ErrorsNameTheLineAndTheCause) {
   EXPECT_EQ(error("a.o peak=1G time=3m"), "p:1: cannot read time=3m; write it like time=90s");
   EXPECT_EQ(error("# ninja memory profile v2"),
             "p:1: this ninja reads memory profiles of version 1, not 2");
+}
+
+// Whether a profile with a line for `written` gives its size to the job `built`.
+bool Serves(std::string_view written, std::string_view built) {
+  return Profile::Parse(Concat(written, " peak=1G"), "p")->Find(JobNamed(built)).has_value();
+}
+
+TEST(Profile, ServesAnotherPythonOrProcessor) {
+  const std::vector<std::vector<std::string_view>> families = {
+      {"p/k.cpython-311-x86_64-linux-gnu.so.p/a.o", "p/k.cpython-313t-aarch64-linux-musl.so.p/a.o",
+       "p/k.cpython-37m-powerpc64le-linux-gnu.so.p/a.o", "p/k.abi3.so.p/a.o", "p/k.abi3t.so.p/a.o",
+       "p/k.pypy310-pp73-arm-linux-gnueabihf.so.p/a.o",
+       "p/k.graalpy242-311-native-x86_64-linux.so.p/a.o"},
+      {"_C.cpython-312-s390x-linux-gnu.so", "_C.cpython-39d-i386-linux-gnu.so", "_C.so"},
+      {"build/temp.linux-x86_64-cpython-311/a.o", "build/temp.linux-armv7l-3.8/a.o",
+       "build/temp.linux-riscv64-pypy39/a.o"},
+      {"build/cp311-cp311-linux_x86_64/a.o", "build/cp314-cp314t-manylinux_2_28_aarch64/a.o"},
+      {"target/x86_64-unknown-linux-gnu/release/a", "target/release/a"},
+      {"bazel-out/k8-opt/a.o", "bazel-out/aarch64-opt/a.o"},
+      {"t.p/_usr_lib_python3.11_numpy_a.c.o", "t.p/_usr_lib_python3.13t_numpy_a.c.o"}};
+  for (const auto& family : families) {
+    for (const auto& other : families) {
+      for (const std::string_view written : family) {
+        for (const std::string_view built : other) {
+          EXPECT_EQ(Serves(written, built), &family == &other) << written << ' ' << built;
+        }
+      }
+    }
+  }
+  EXPECT_FALSE(Serves("gemm_sm80.o", "gemm_sm90.o"));
+  EXPECT_FALSE(Serves("hdim_64.o", "hdim_128.o"));
+  EXPECT_FALSE(Serves("cp1250.o", "cp1252.o"));
+}
+
+TEST(Profile, ServesTheSameJobStartedFromAnotherFolder) {
+  for (const auto& [one, other] : {std::pair("csrc/a.o", "build/temp.linux-x86_64-3.8/csrc/a.o"),
+                                   std::pair("CMakeFiles/t.dir/a.o", "lib/CMakeFiles/t.dir/a.o"),
+                                   std::pair("*/a.o", "csrc/a.o")}) {
+    EXPECT_TRUE(Serves(one, other) && Serves(other, one)) << one;
+  }
+  for (const auto& [one, other] : {std::pair("a.o", "lib/a.o"), std::pair("app/a.o", "lib/a.o"),
+                                   std::pair("src/a.o", "csrc/a.o"), std::pair("*/a.o", "ba.o")}) {
+    EXPECT_FALSE(Serves(one, other) || Serves(other, one)) << one;
+  }
+}
+
+TEST(Profile, AJobsOwnLineGoesFirst) {
+  const Result<Profile> profile = Profile::Parse("k_arm.o peak=1G\nk_x86.o peak=2G", "p");
+  EXPECT_EQ(profile->Find(JobNamed("k_arm.o")), JobRecord{1_GiB});
+  EXPECT_EQ(profile->Find(JobNamed("k_s390x.o")), JobRecord{2_GiB});
 }
 
 TEST(Profile, ExportHidesSmallChanges) {

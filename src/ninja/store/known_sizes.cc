@@ -1,6 +1,9 @@
 #include "ninja/store/known_sizes.h"
 
 #include <algorithm>
+#include <unordered_set>
+
+#include "base/path.h"
 
 namespace headroom {
 Result<KnownSizes> KnownSizes::Load(const Workspace& workspace, const std::string& profile) {
@@ -29,8 +32,32 @@ std::optional<KnownSize> KnownSizes::Find(const JobIdentity& job) {
     return KnownSize{*record, "log"};
   }
   if (const auto record = profile_.Find(job)) return KnownSize{*record, "profile"};
-  if (const auto record = history_.Find(job)) return KnownSize{*record, "history"};
+  const std::optional<JobRecord> own = history_.Find(job);
+  const std::optional<JobRecord> shipped = Shipped().Find(job);
+  if (own && BeatsShipped(*own, shipped)) return KnownSize{*own, "history"};
+  if (shipped) return KnownSize{*shipped, "profile"};
   return std::nullopt;
+}
+
+// A generator's inputs count too, since a package's top may hold nothing but its CMakeLists.txt.
+const ShippedProfiles& KnownSizes::Shipped() {
+  if (shipped_) return *shipped_;
+  ShippedProfiles& shipped = shipped_.emplace();
+  const Graph& graph = workspace_->graph();
+  std::unordered_set<std::string_view> folders;
+  for (const EdgeId edge : graph.Edges()) {
+    if (graph.IsPhony(edge)) continue;
+    for (const NodeId input : graph.Inputs(edge)) {
+      const std::string_view path = graph.Path(input);
+      const bool is_source = graph.Producer(input) == kNone<EdgeId> || graph.IsGenerator(edge);
+      if (is_source && folders.insert(ParentPath(path)).second) {
+        shipped.SearchAround({.build_directory = build_directory_, .input = path});
+      }
+      if (!graph.IsGenerator(edge)) break;
+    }
+  }
+  shipped.SearchAround({.build_directory = build_directory_});
+  return shipped;
 }
 
 std::optional<KnownSize> KnownSizes::FindOrLowerBound(const JobIdentity& job) {

@@ -1,5 +1,5 @@
-// What earlier builds say of a job's size: this folder's log, or else the profile, or else the
-// per-user history.
+// What earlier builds say of a job's size: this folder's log, or else the profile that was
+// named, or else the per-user history, or else a profile that came with the source.
 #pragma once
 
 #include <optional>
@@ -9,6 +9,7 @@
 #include "ninja/store/workspace.h"
 #include "sizes/history.h"
 #include "sizes/profile.h"
+#include "sizes/shipped_profiles.h"
 
 namespace headroom {
 
@@ -32,6 +33,8 @@ class KnownSizes {
   Bytes OfSource(const JobIdentity& job) const;
   // Tells the history. The log is told when the edge is committed.
   void Remember(const JobIdentity& job, const JobRecord& record) { history_.Record(job, record); }
+  // Searches when it is first called, which a build that knows all its jobs never does.
+  const ShippedProfiles& Shipped();
 
  private:
   explicit KnownSizes(const Workspace& workspace)
@@ -40,6 +43,7 @@ class KnownSizes {
   const Workspace* workspace_;
   std::string build_directory_;
   Profile profile_;
+  std::optional<ShippedProfiles> shipped_;
   History history_ = History::ForThisUser();
 };
 

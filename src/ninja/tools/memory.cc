@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "base/wording.h"
 #include "ninja/tools/arguments.h"
 #include "ninja/tools/memory_survey.h"
@@ -34,6 +35,9 @@ std::string DescribeLimit(const MemorySurvey& survey, const MemorySettings& sett
                   ")\nAvailable:  ", FormatBytes(survey.available), " now\n");
   }
   text += Concat("Sensing:    ", survey.sensed, '\n');
+  for (const std::string& profile : survey.shipped_profiles) {
+    text += Concat("Profile:    ", Printable(profile), '\n');
+  }
   return settings.enabled ? text : text + "Scheduling by memory is turned off.\n";
 }
 

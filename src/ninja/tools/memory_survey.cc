@@ -108,6 +108,9 @@ Result<MemorySurvey> SurveyMemory(const Workspace& workspace, std::span<const Ed
   std::stable_sort(
       survey.edges.begin(), survey.edges.end(),
       [](const MeasuredEdge& a, const MeasuredEdge& b) { return a.record.peak > b.record.peak; });
+  for (const ShippedProfile& shipped : sizes.Shipped().found()) {
+    survey.shipped_profiles.push_back(shipped.Describe());
+  }
   survey.kinds = TotalsByKind(survey.edges);
   survey.needs = NeedsOf(survey.jobs, survey.processors, DriversOf(workspace));
   return survey;

@@ -48,6 +48,7 @@ struct MemorySurvey : MemorySupply {
   Bytes least;                   // With any less, the heaviest job cannot run.
   MemoryNeeds needs;
   Profile profile;
+  std::vector<std::string> shipped_profiles;  // In words.
 };
 
 // Without names: the default build and whatever else has been built here, but not the likes of
