@@ -8,6 +8,12 @@
 
 namespace headroom {
 
-Result<std::string> DescribeSurroundings(const MemorySettings& settings);
+struct Diagnosis {
+  bool governed = false;  // A build that is started here would be kept within memory.
+  std::string text;
+  std::string json;
+};
+
+Result<Diagnosis> Diagnose(const MemorySettings& settings);
 
 }  // namespace headroom

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "reports/account.h"
+#include "reports/shortfalls.h"
 
 namespace headroom {
 namespace {
@@ -21,11 +22,6 @@ constexpr size_t kNarrowTerminal = 72;
 std::string SizeText(int64_t bytes) { return FormatBytes(Bytes(bytes)); }
 
 std::string UseText(Bytes used) { return used < 1_MiB ? "0 MiB" : FormatBytes(used); }
-
-std::string LimitText(const MemoryLimit& limit) {
-  if (limit.is_machine) return Concat("this machine has ", SizeText(limit.bytes));
-  return Concat("the limit is ", SizeText(limit.bytes), " (", limit.source, ")");
-}
 
 std::string DiskText(const RunningJob& job) {
   if (job.parked_bytes > 0) return Concat(", ", SizeText(job.parked_bytes), " parked");
@@ -47,7 +43,7 @@ std::string SpilledLine(const std::vector<SpilledJob>& jobs, const MemoryLimit& 
 
 std::string SummaryLines(const MemorySummary& summary, std::string_view program) {
   std::string text = Concat(program, ": memory peaked at ", SizeText(summary.peak_bytes));
-  if (summary.limit.bytes > 0) text += "; " + LimitText(summary.limit);
+  if (summary.limit.bytes > 0) text += "; " + LimitClause(summary.limit);
   text += '\n';
 
   if (summary.evictions + summary.reruns > 0) {
@@ -71,33 +67,14 @@ std::string LongPauseLine(const MemorySummary& summary, std::string_view program
                 " for lack of memory; if it failed by a time limit, that is why\n");
 }
 
-std::string ShortfallLine(const Shortfall& job, std::string_view program) {
-  std::string text = Concat(program, ": error: ", job.output);
-  text +=
-      job.ran_alone && job.filled_it ? " does not fit in memory, even alone" : " ran out of memory";
-  text += Concat(": it ", job.what_happened);
-  if (job.reached_bytes > 0) text += Concat(" after reaching ", SizeText(job.reached_bytes));
-  if (!job.spill_trouble.empty()) text += Concat('\n', program, ": ", job.spill_trouble);
-  return text + '\n';
-}
-
-std::string AdviceLines(const Shortfall& job, std::string_view program) {
-  const MemoryLimit& limit = job.limit;
-  const bool crowded = limit.bytes > 0 && job.others_bytes >= limit.bytes / 10;
-  const bool in_tmpfs = crowded && job.tmpfs_bytes >= job.others_bytes / 2;
-  std::string text = Concat(program, ": ");
-  text += limit.bytes > 0 ? LimitText(limit) : "the limit could not be found";
-  if (in_tmpfs) {
-    text += Concat(", of which files in a tmpfs held ", SizeText(job.tmpfs_bytes));
-  } else if (crowded) {
-    text += Concat(", of which other processes held ", SizeText(job.others_bytes));
+// Each clause on a line that begins with the program's name, and the first with `label` too.
+std::string LinesOf(const std::vector<std::string>& clauses, std::string_view program,
+                    std::string_view label = "") {
+  std::string text;
+  for (const std::string& clause : clauses) {
+    text += Concat(program, ": ", text.empty() ? label : "", clause, '\n');
   }
-
-  text += Concat('\n', program, ": to build it, ");
-  if (!job.ran_alone) text += "lower -j (this job may not be rerun), ";
-  if (crowded) text += in_tmpfs ? "move those files to a disk, " : "stop other programs, ";
-  text += limit.is_machine ? "add memory or swap (under WSL, in .wslconfig)" : "raise the limit";
-  return text + ", or make the job smaller (fewer GPU targets, no -g, lower -O, no LTO)\n";
+  return text;
 }
 
 }  // namespace
@@ -118,7 +95,7 @@ std::string RetryLine(const Setback& setback, std::string_view program) {
 
 std::string SpillLine(const Spilling& job, std::string_view program) {
   return Concat(program, ": ", job.output, " needs ", job.lower_bound ? "more than " : "",
-                SizeText(job.bytes), job.limit.bytes > 0 ? " and " + LimitText(job.limit) : "",
+                SizeText(job.bytes), job.limit.bytes > 0 ? " and " + LimitClause(job.limit) : "",
                 "; spilling it to ", job.folder, '\n');
 }
 
@@ -135,12 +112,12 @@ std::string ClosingLines(const MemorySummary& summary, bool quiet, std::string_v
 
   std::string text;
   const size_t shown = std::min(shortfalls.size(), kShortfallsShown);
-  for (size_t i = 0; i < shown; ++i) text += ShortfallLine(shortfalls[i], program);
+  for (size_t i = 0; i < shown; ++i) text += LinesOf(CauseOf(shortfalls[i]), program, "error: ");
   if (shown < shortfalls.size()) {
     text +=
         Concat(program, ": error: so did ", Counted(shortfalls.size() - shown, "other job"), '\n');
   }
-  return text + AdviceLines(shortfalls.front(), program);
+  return text + LinesOf(AdviceFor(shortfalls.front()), program);
 }
 
 bool MemoryDisplay::Update(const MemoryStatus& status) {

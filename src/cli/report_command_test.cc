@@ -59,9 +59,9 @@ RC_GTEST_PROP(Report, TheTerminalTheJsonAndThePageGiveTheSameTotals, ()) {
   const std::vector<RecentBuild> builds = BuildsOf({RunOf(timeline, 0)});
   const std::string terminal =
       ClosingLines(WithTotals({.mattered = true}, AccountOf(timeline)), /*quiet=*/false);
-  const std::string report = *AnswerReport({}, builds);
-  const std::string page = *AnswerReport({.page = "-"}, builds);
-  auto json = NumbersOfFirstBuild(*AnswerReport({.json = true}, builds));
+  const std::string report = AnswerReport({}, builds)->text;
+  const std::string page = AnswerReport({.page = "-"}, builds)->text;
+  auto json = NumbersOfFirstBuild(AnswerReport({.json = true}, builds)->text);
 
   const std::string peak = FormatBytes(Bytes(static_cast<int64_t>(json.at("peak_bytes"))));
   RC_ASSERT(Contains(terminal, "peaked at " + peak));
@@ -88,9 +88,27 @@ RC_GTEST_PROP(Report, RunsOfOneCommandAddUpAndMakeARecordingThatOpens, ()) {
   RC_ASSERT(builds.size() == 1U);
   const Account whole = AccountOf(builds[0].timeline);
   RC_ASSERT(whole.jobs == AccountOf(first).jobs + AccountOf(second).jobs);
-  const auto recording = sim::ParseRecording(*AnswerReport({.recording = "-"}, builds));
+  const auto recording = sim::ParseRecording(AnswerReport({.recording = "-"}, builds)->text);
   RC_ASSERT(recording.ok());
   RC_ASSERT(recording->jobs.size() == whole.jobs);
+}
+
+TEST(Report, AFailureForMemoryIsKeptUnlessALaterRunBuiltTheJob) {
+  Timeline failed;
+  failed.Add(Timeline::Attempt{.output = "a.o", .end = 1s, .ending = JobEnding::kFailed});
+  const Shortfall job{"a.o", "was killed", 1 << 30, 1 << 29,  {1 << 30, "a file"},
+                      true,  false,        1 << 29, "no disk"};
+  failed.heading.shortfalls = {job};
+  const std::string closing = ClosingLines({.shortfalls = {job}}, false, "headroom");
+  EXPECT_TRUE(Contains(AnswerReport({}, BuildsOf({RunOf(failed, 0)}))->text, closing));
+
+  const auto json_after = [&](const char* output) {
+    Timeline later;
+    later.Add(Timeline::Attempt{.output = output, .end = 1s});
+    return AnswerReport({.json = true}, BuildsOf({RunOf(failed, 0), RunOf(later, 2000)}))->text;
+  };
+  EXPECT_TRUE(Contains(json_after("b.o"), R"("cause": "held_by_others")"));
+  EXPECT_TRUE(Contains(json_after("a.o"), R"("memory_failures": [])"));
 }
 
 TEST(Report, CommandsTypedOneAfterAnotherAreSeparateBuilds) {

@@ -15,10 +15,10 @@ std::string_view HeadroomUsage();
 
 // Writes to stderr.
 void SayAside(std::string_view lines);
-// Says why on stderr, and exits with kOwnFailure.
-[[noreturn]] void Refuse(std::string_view why);
+// Says why on stderr, and exits.
+[[noreturn]] void Refuse(std::string_view why, int status = kOwnFailure);
 // Writes to stdout, and exits.
-[[noreturn]] void Answer(std::string_view text);
+[[noreturn]] void Answer(std::string_view text, int status = 0);
 
 // getopt_long, but zero after the last option. It deals with --help and with mistakes.
 int NextOption(int argc, char** argv, const char* letters, const option* options);

@@ -34,6 +34,7 @@ std::string GuardRecord::Variable() const { return Concat(kBuildVariable, '=', o
 void GuardRecord::Started(JobId job, const NamedPart& part) {
   const JobIdentity identity = part.identity();
   timeline_.Started(Index(job), identity.output);
+  if (part.traits.is_toolchain() && !part.input.empty()) timeline_.KeepHoweverSmall();
   if (facts_.size() >= Timeline::kMaxAttempts) return;
   // The tool's graph is not ours to see. A job is taken to wait for those whose files it names.
   JobFacts facts{Profile::NameOf(identity), OutlineOf(part.traits)};

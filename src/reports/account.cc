@@ -137,7 +137,7 @@ std::vector<SizedJob> JobsOf(const Timeline& timeline) {
     if (!is_done) job.note = Timeline::NameOf(attempt.ending);
     if (is_done && ReadOutline(details.outline).cached &&
         (record.peak == Bytes() || attempt.peak < record.peak / 2)) {
-      job.note = "from a cache";
+      job.note = kFromCache;
     }
     record.lower_bound |= !job.note.empty() && (!is_done || record.peak == Bytes());
     record.peak = std::max(record.peak, attempt.peak);

@@ -80,6 +80,12 @@ std::vector<const SizedJob*> Heaviest(std::span<const SizedJob> jobs, size_t cou
   return known;
 }
 
+std::string RemarksOn(const SizedJob& job) {
+  const int threads = job.record.threads;
+  return Concat(threads > 0 ? Concat(" (", Counted(threads, "thread"), ')') : "",
+                job.note.empty() ? "" : Concat(" (", job.note, ')'));
+}
+
 std::string HeaviestTable(std::span<const SizedJob> jobs) {
   const auto known =
       std::ranges::count_if(jobs, [](const SizedJob& job) { return job.record.peak > Bytes(); });
@@ -88,9 +94,7 @@ std::string HeaviestTable(std::span<const SizedJob> jobs) {
                             TableRow({"peak", "time"}, "output"));
   for (const SizedJob* job : shown) {
     const JobRecord& record = job->record;
-    std::string name(EndOfPath(job->output, kWidestOutput));
-    if (record.threads > 0) name += Concat(" (", Counted(record.threads, "thread"), ')');
-    if (!job->note.empty()) name += Concat(" (", job->note, ')');
+    const std::string name = EndOfPath(job->output, kWidestOutput) + RemarksOn(*job);
     text += TableRow({Concat(record.lower_bound ? ">" : "", FormatBytes(record.peak)),
                       record.duration > 0s ? FormatDuration(record.duration) : "-"},
                      name);

@@ -12,6 +12,8 @@
 
 namespace headroom {
 
+inline constexpr std::string_view kFromCache = "from a cache";
+
 struct SizedJob {
   std::string_view output;
   JobRecord record;             // Its peak is zero if unknown.
@@ -33,6 +35,8 @@ MemoryNeeds NeedsOf(std::span<const SizedJob> jobs, int processors, Bytes driver
 // Those whose sizes are known, the heaviest first.
 std::vector<const SizedJob*> Heaviest(std::span<const SizedJob> jobs, size_t count);
 
+// What follows its name in a table, such as " (2 threads) (failed)".
+std::string RemarksOn(const SizedJob& job);
 std::string HeaviestTable(std::span<const SizedJob> jobs);
 std::string NeedsLine(const MemoryNeeds& needs);
 void AddNeeds(const MemoryNeeds& needs, JsonObject& json);

@@ -71,10 +71,30 @@ void AddSamples(const std::vector<KeptRun*>& runs, Timeline& whole) {
   }
 }
 
+// A later run in the same folder may have built the job after all, as in `make -j8 || make`.
+std::vector<Shortfall> LastingShortfalls(const std::vector<KeptRun*>& runs) {
+  std::vector<Shortfall> lasting;
+  for (const KeptRun* run : runs) {
+    for (const Shortfall& job : run->timeline.heading.shortfalls) {
+      const auto is_success = [&](const Timeline::Attempt& attempt) {
+        return attempt.ending == Timeline::Ending::kDone && attempt.output == job.output;
+      };
+      const auto built_it = [&](const KeptRun* other) {
+        return StartOf(*other) >= StartOf(*run) + LengthOf(run->timeline) &&
+               other->origin.folder == run->origin.folder &&
+               std::ranges::any_of(other->timeline.attempts, is_success);
+      };
+      if (std::ranges::none_of(runs, built_it)) lasting.push_back(job);
+    }
+  }
+  return lasting;
+}
+
 Timeline Joined(const std::vector<KeptRun*>& runs) {
   if (runs.size() == 1) return std::move(runs.front()->timeline);
   Timeline whole;
   AddSamples(runs, whole);
+  whole.heading.shortfalls = LastingShortfalls(runs);
   std::unordered_map<std::string, const std::string*> folder_of;
   for (KeptRun* run : runs) {
     const Timeline::Heading& part = run->timeline.heading;

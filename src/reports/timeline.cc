@@ -87,6 +87,39 @@ void ReadAddition(std::string_view type, std::string_view line, size_t position,
   }
 }
 
+std::string ShortfallLines(const Shortfall& job) {
+  std::string text = "shortfall ";
+  for (const int64_t size :
+       {job.reached_bytes, job.others_bytes, job.tmpfs_bytes, job.limit.bytes}) {
+    text += Concat(WholeKibibytes(Bytes(size)), ' ');
+  }
+  for (const bool flag : {job.limit.is_machine, job.ran_alone, job.filled_it}) {
+    text += flag ? "1 " : "0 ";
+  }
+  return Concat(text, OnOneLine(job.output), "\nshortfall-event ", OnOneLine(job.what_happened),
+                "\nshortfall-limit ", OnOneLine(job.limit.source), "\nshortfall-spill ",
+                OnOneLine(job.spill_trouble), '\n');
+}
+
+void ReadShortfall(std::string_view type, std::string_view line, std::vector<Shortfall>& all) {
+  if (type == "shortfall") {
+    const auto numbers = TakeNumbers<7>(line);
+    if (!numbers) return;
+    const auto [reached, others, tmpfs, limit, is_machine, ran_alone, filled_it] = *numbers;
+    all.push_back({.output = std::string(line),
+                   .reached_bytes = OfKibibytes(reached).count(),
+                   .others_bytes = OfKibibytes(others).count(),
+                   .limit = {.bytes = OfKibibytes(limit).count(), .is_machine = is_machine != 0},
+                   .ran_alone = ran_alone != 0,
+                   .filled_it = filled_it != 0,
+                   .tmpfs_bytes = OfKibibytes(tmpfs).count()});
+  } else if (!all.empty()) {
+    if (type == "shortfall-event") all.back().what_happened = line;
+    if (type == "shortfall-limit") all.back().limit.source = line;
+    if (type == "shortfall-spill") all.back().spill_trouble = line;
+  }
+}
+
 void MergeSample(Timeline::Sample& kept, const Timeline::Sample& other) {
   const int waiting = std::max(kept.waiting, other.waiting);
   const int paused = std::max(kept.paused, other.paused);
@@ -152,6 +185,8 @@ void Timeline::ReadLine(std::string_view line) {
     heading.forgotten = ParseInteger<uint32_t>(line).value_or(0);
   } else if (type == "limit-source") {
     heading.limit_source = line;
+  } else if (type.starts_with("shortfall")) {
+    ReadShortfall(type, line, heading.shortfalls);
   } else if (!attempts.empty()) {
     ReadAddition(type, line, attempts.size() - 1, attempts.back());
   }
@@ -169,6 +204,7 @@ std::string Timeline::Format(const std::vector<Attempt>& running) const {
   if (heading.moved > Bytes()) {
     text += Concat("moved ", heading.parked, ' ', heading.moved.count() >> 20, '\n');
   }
+  for (const Shortfall& job : heading.shortfalls) text += ShortfallLines(job);
   for (const Sample& sample : samples_) {
     text += Concat("sample ", WholeMilliseconds(sample.time), ' ', WholeKibibytes(sample.used), ' ',
                    WholeKibibytes(sample.budget), ' ', WholeKibibytes(sample.limit), ' ',

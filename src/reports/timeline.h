@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/duration.h"
 #include "base/result.h"
+#include "engine/memory_events.h"
 #include "sizes/job_record.h"
 
 namespace headroom {
@@ -81,10 +82,12 @@ class Timeline {
     int parked = 0;  // Jobs.
     Bytes moved;
     size_t forgotten = 0;  // Attempts, all short and successful, for which there was no room.
+    std::vector<Shortfall> shortfalls;  // The jobs that failed for lack of memory.
   };
 
   static constexpr size_t kMaxAttempts = 50'000;
   static constexpr size_t kMaxSamples = 2'000;
+  static constexpr size_t kMaxShortfalls = 100;
 
   static std::string_view NameOf(Ending ending);
 

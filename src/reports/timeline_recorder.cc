@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "platform/cpus.h"
 #include "platform/directory.h"
 #include "platform/proc_fs.h"
 #include "reports/account.h"
@@ -85,7 +86,13 @@ MemorySummary TimelineRecorder::Close(const MemorySummary& summary) {
   if (worth_keeping_) heading.drivers = std::max(heading.drivers, HeldByUsAndCallers());
   heading.mattered = summary.mattered;
   heading.parked = summary.parked;
+  heading.shortfalls = summary.shortfalls;
+  heading.shortfalls.resize(std::min(summary.shortfalls.size(), Timeline::kMaxShortfalls));
+  worth_keeping_ |= !summary.shortfalls.empty();
   heading.moved = 1_MiB * std::ceil(Bytes(summary.moved_bytes) / 1_MiB);
+  // A build may end before its first status.
+  if (worth_keeping_ && heading.cores == 0)
+    heading.cores = static_cast<int>(std::ceil(UsableCpus()));
   while (!running_.empty()) End(running_.begin()->first, Timeline::Ending::kUnfinished, Bytes());
   Save(/*last=*/true);
   return WithTotals(summary, AccountOf(timeline_));

@@ -36,6 +36,8 @@ class TimelineRecorder final : public MemoryListener {
       : settings_(std::move(settings)), next_(next) {}
 
   void Started(uint32_t id, std::string_view output);
+  // A build whose compiles a cache serves stays small, and CI will still ask for its report.
+  void KeepHoweverSmall() { worth_keeping_ = true; }
   void Learned(uint32_t id, const JobRecord& record);
   // Not for an attempt that was withdrawn: its setback has ended it already.
   void Finished(uint32_t id, bool succeeded, Bytes peak, Seconds waited);

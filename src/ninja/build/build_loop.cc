@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "governor/lessons.h"
+#include "toolchain/command.h"
 
 namespace headroom {
 namespace {
@@ -187,6 +188,10 @@ Result<> BuildLoop::Start(EdgeId edge) {
       return {};
     }
     timeline_->Started(Index(edge), attempt.outputs.front());
+    // The first test spares most commands a second reading.
+    if (Contains(attempt.command, "cache") && ReadCommand(attempt.command).cached) {
+      timeline_->KeepHoweverSmall();
+    }
   } else {
     pretended_.push_back(edge);
   }

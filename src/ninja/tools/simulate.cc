@@ -34,24 +34,23 @@ enum SimulateOption : char { kCores = 1, kMemory, kDisk, kRecording, kAsJson, kL
 constexpr int kMostCores = 4096;
 constexpr Seconds kLongestSimulated = 100h;  // The governor's every sample is simulated.
 
-Result<sim::Computer> ComputerAsked(const ToolArguments& arguments,
-                                    const MemorySettings& settings) {
+Result<sim::Computer> ComputerAsked(const SimulateFlags& flags, const MemorySettings& settings) {
   const MemorySupply here = SurveySupply(settings);
-  const std::string text = arguments.ValueOr(kCores, Concat(here.processors));
+  const std::string text = flags.cores.value_or(Concat(here.processors));
   const std::optional<int> cores = ParseInteger<int>(text);
   if (!cores || *cores < 1 || *cores > kMostCores) {
     return Error{Concat("--cores: '", text, "' is not a whole number from 1 to ", kMostCores)};
   }
   sim::Computer computer = sim::ComputerWith(*cores, here.limit);
-  if (arguments.Has(kMemory)) {
-    const Result<Bytes> memory = ParseBytes(arguments.ValueOr(kMemory, ""));
+  if (flags.memory) {
+    const Result<Bytes> memory = ParseBytes(*flags.memory);
     if (!memory.ok()) return Error{Concat("--memory: ", memory.error().message)};
     computer.memory = *memory;
   } else if (here.limit == Bytes()) {
     return Error{"no memory limit can be found here; give --memory"};
   }
-  if (arguments.Has(kDisk)) {
-    std::string rate(Trim(arguments.ValueOr(kDisk, "")));
+  if (flags.disk) {
+    std::string rate(Trim(*flags.disk));
     if (rate.ends_with("/s")) rate.resize(rate.size() - 2);
     const Result<Bytes> disk = rate == "0" ? Bytes() : ParseBytes(rate);
     if (!disk.ok()) return Error{Concat("--disk: ", disk.error().message)};
@@ -78,11 +77,7 @@ Result<sim::Recording> RecordingAsked(const ToolArguments& arguments, const Tool
     return RecordBuild(*build.workspace, arguments.operands, *request.memory);
   }
   if (!arguments.operands.empty()) return Error{"a recording is simulated whole; name no targets"};
-  const std::string path = arguments.ValueOr(kRecording, "");
-  Result<sim::Recording> recording = ReadRecording(path);
-  if (!recording.ok()) return Error{Concat(path, ": ", recording.error().message)};
-  if (recording->jobs.empty()) return Error{Concat(path, ": the recording has no jobs")};
-  return recording;
+  return LoadRecording(arguments.ValueOr(kRecording, ""));
 }
 
 Result<sim::Tally> ReplayWhole(const sim::Recording& recording, const sim::Computer& computer,
@@ -131,19 +126,16 @@ std::string TimeRow(std::string label, Seconds time, std::string_view note = "")
 
 }  // namespace
 
-Result<int> RunSimulate(const ToolRequest& request) {
-  const auto arguments = ParseToolArguments("simulate", request.arguments,
-                                            {{kCores, "cores", true},
-                                             {kMemory, "memory", true},
-                                             {kDisk, "disk", true},
-                                             {kRecording, "recording", true},
-                                             {kAsJson, "json"},
-                                             {kLearned, "learned"}},
-                                            kSimulateUsage);
-  if (!arguments) return 1;
-  ASSIGN_OR_RETURN(const sim::Computer computer, ComputerAsked(*arguments, *request.memory));
-  Bytes drivers;
-  ASSIGN_OR_RETURN(const sim::Recording recording, RecordingAsked(*arguments, request, drivers));
+Result<sim::Recording> LoadRecording(const std::string& path) {
+  Result<sim::Recording> recording = ReadRecording(path);
+  if (!recording.ok()) return Error{Concat(path, ": ", recording.error().message)};
+  if (recording->jobs.empty()) return Error{Concat(path, ": the recording has no jobs")};
+  return recording;
+}
+
+Result<std::string> SimulateBuild(const sim::Recording& recording, Bytes drivers,
+                                  const SimulateFlags& flags, const MemorySettings& settings) {
+  ASSIGN_OR_RETURN(const sim::Computer computer, ComputerAsked(flags, settings));
   const Seconds bound = sim::LowerBound(recording, computer.cores, computer.memory);
   if (bound > kLongestSimulated) {
     return Error{Concat("this build would take at least ", FormatDuration(bound), "; at most ",
@@ -154,18 +146,12 @@ Result<int> RunSimulate(const ToolRequest& request) {
   ASSIGN_OR_RETURN(const sim::Tally first, ReplayWhole(recording, computer, log));
   const auto fixed =
       sim::AtBestFixedJobs(recording, computer.cores, computer.max_jobs, computer.memory);
-  if (arguments->Has(kAsJson) && !arguments->Has(kLearned)) {
-    Print(SimulationAsJson(recording, computer, first, fixed));
-    return 0;
-  }
+  if (flags.json && !flags.learned) return SimulationAsJson(recording, computer, first, fixed);
   ASSIGN_OR_RETURN(const sim::Tally learned, ReplayWhole(recording, computer, log));
-  if (arguments->Has(kAsJson)) {
-    Print(SimulationAsJson(recording, computer, learned, fixed));
-    return 0;
-  }
+  if (flags.json) return SimulationAsJson(recording, computer, learned, fixed);
 
   const double redone = 100 * ShareRedone(recording, first);
-  Print(Concat(
+  const std::string times = Concat(
       Counted(recording.jobs.size(), "job"), " on ", Counted(computer.cores, "core"), " with ",
       FormatBytes(computer.memory), ":\n",
       TimeRow(
@@ -176,13 +162,36 @@ Result<int> RunSimulate(const ToolRequest& request) {
       TimeRow("Once sizes are known", learned.time),
       fixed ? TimeRow("Stock Ninja at its best -j", fixed->time, Concat(", at -j", fixed->jobs))
             : "  Stock Ninja runs out of memory at any -j\n",
-      TimeRow("No schedule can beat", bound)));
+      TimeRow("No schedule can beat", bound));
 
   const MemoryNeeds needs = NeedsOf(SizedJobsOf(recording), computer.cores, drivers);
   sim::Computer ample = computer;
   ample.memory = std::max(needs.ample - drivers, 1_MiB);
   ASSIGN_OR_RETURN(const sim::Tally roomy, ReplayWhole(recording, ample, log));
-  Print(Concat('\n', NeedsLine(needs), "The build then takes ", FormatDuration(roomy.time), ".\n"));
+  return Concat(times, '\n', NeedsLine(needs), "The build then takes ", FormatDuration(roomy.time),
+                ".\n");
+}
+
+Result<int> RunSimulate(const ToolRequest& request) {
+  const auto arguments = ParseToolArguments("simulate", request.arguments,
+                                            {{kCores, "cores", true},
+                                             {kMemory, "memory", true},
+                                             {kDisk, "disk", true},
+                                             {kRecording, "recording", true},
+                                             {kAsJson, "json"},
+                                             {kLearned, "learned"}},
+                                            kSimulateUsage);
+  if (!arguments) return 1;
+  SimulateFlags flags{.json = arguments->Has(kAsJson), .learned = arguments->Has(kLearned)};
+  if (arguments->Has(kCores)) flags.cores = arguments->ValueOr(kCores, "");
+  if (arguments->Has(kMemory)) flags.memory = arguments->ValueOr(kMemory, "");
+  if (arguments->Has(kDisk)) flags.disk = arguments->ValueOr(kDisk, "");
+  RETURN_IF_ERROR(ComputerAsked(flags, *request.memory));  // Before a large manifest is read.
+  Bytes drivers;
+  ASSIGN_OR_RETURN(const sim::Recording recording, RecordingAsked(*arguments, request, drivers));
+  ASSIGN_OR_RETURN(const std::string text,
+                   SimulateBuild(recording, drivers, flags, *request.memory));
+  Print(text);
   return 0;
 }
 
