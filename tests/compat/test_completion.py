@@ -45,6 +45,22 @@ COMPLETIONS = {
     "-t compdb com": "compile",
     "-t inputs --pr": "--print0",
 }
+AFTER_HEADROOM = {
+    "rep": "report",
+    "sim": "simulate",
+    "doctor --j": "--json",
+    "report --mark": "--markdown",
+    "report --max-g": "--max-growth",
+    "report --compare sec": "second.ninja",
+    "report --profile=sec": "--profile=second.ninja",
+    "report --max-size sec": "sec",
+    "simulate --l": "--learned",
+    "run --ex": "--explain",
+    "run -- cat sec": "second.ninja",
+}
+LINES = {f"ninja {typed}": word for typed, word in COMPLETIONS.items()} | {
+    f"headroom {typed}": word for typed, word in AFTER_HEADROOM.items()
+}
 
 
 @pytest.mark.parametrize("shell", SHELLS)
@@ -56,15 +72,16 @@ def test_completion(shell, ninja, tmp_path):
     for path, text in MANIFESTS.items():
         (tmp_path / path).write_text(text)
     (tmp_path / "functions/_ninja").symlink_to(MISC / "zsh-completion")
-    (tmp_path / "bin/ninja").symlink_to(ninja)
+    for name in ("ninja", "headroom"):
+        (tmp_path / "bin" / name).symlink_to(ninja)
 
     options, set_up = SHELLS[shell]
-    keys = f'{set_up}\nnote() {{ for last; do :; done; echo "${{last%/}}" >> noted; }}\n'
+    keys = f'{set_up}\nnote() {{ for last; do :; done; echo "${{last%[/=]}}" >> noted; }}\n'
     start_of_line = "\x01"
-    keys += "".join(f"ninja {typed}\t{start_of_line}note \n" for typed in COMPLETIONS) + "exit\n"
+    keys += "".join(f"{typed}\t{start_of_line}note \n" for typed in LINES) + "exit\n"
 
     environment = {"HOME": str(tmp_path), "PATH": f"{tmp_path}/bin:/usr/bin:/bin", "TERM": "xterm"}
     run_on_terminal([shell, *options], keys.encode(), cwd=tmp_path, env=environment)
 
-    assert dict(zip(COMPLETIONS, (tmp_path / "noted").read_text().splitlines())) == COMPLETIONS
+    assert dict(zip(LINES, (tmp_path / "noted").read_text().splitlines())) == LINES
     assert not (tmp_path / "ran").exists()
