@@ -103,7 +103,7 @@ def test_the_memory_that_it_recommends_keeps_the_cores_busy_and_half_does_not(fo
         options = ("--cores", "8", "--memory", f"{memory:.0f}M", "--json", "--learned")
         return json.loads(simulate(folder, jobs, *options).stdout)["seconds"]
 
-    # The figure covers the heaviest eight at their peaks, and these jobs hold half of that on average.
+    # The figure covers the heaviest eight at their peaks, and these hold half of that on average.
     assert 8 * 1000 < mib < 8 * 1000 * 1.1
     assert seconds(mib) < 80 * 1.1 < seconds(mib / 2)
 
