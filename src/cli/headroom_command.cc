@@ -140,8 +140,9 @@ void RunIfCalledHeadroom(int argc, char** argv) {
   if (first == "report") RunReport(argc - 1, argv + 1);
   if (first == "simulate") RunSimulation(argc - 1, argv + 1);
   if (first == "help" || first == "-h" || first == "--help") Answer(HeadroomUsage());
-  if (first == "version" || first == "--version")
+  if (first == "version" || first == "--version") {
     Answer(Concat(kHeadroomName, ' ', kHeadroomVersion, '\n'));
+  }
   if (first.starts_with('-')) {
     Refuse(
         "options follow 'run' or another command, as in 'headroom run --memory 6G -- make -j64'");

@@ -91,8 +91,9 @@ MemorySummary TimelineRecorder::Close(const MemorySummary& summary) {
   worth_keeping_ |= !summary.shortfalls.empty();
   heading.moved = 1_MiB * std::ceil(Bytes(summary.moved_bytes) / 1_MiB);
   // A build may end before its first status.
-  if (worth_keeping_ && heading.cores == 0)
+  if (worth_keeping_ && heading.cores == 0) {
     heading.cores = static_cast<int>(std::ceil(UsableCpus()));
+  }
   while (!running_.empty()) End(running_.begin()->first, Timeline::Ending::kUnfinished, Bytes());
   Save(/*last=*/true);
   return WithTotals(summary, AccountOf(timeline_));
