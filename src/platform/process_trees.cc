@@ -243,7 +243,11 @@ void ProcessTrees::Forest::Search(Tree& tree) {
         AdoptIfItBelongs(tree, child, *stat);
       }
     }
-    return !children.empty();
+    // The client that starts sccache's server keeps a zombie, which is no child to wait for.
+    return std::ranges::any_of(children, [this](pid_t child) {
+      const Member* const member = Find(child);
+      return member == nullptr || member->stat().alive();
+    });
   };
   // Orphans go to a subreaper's first thread.
   if (tree.is_of_descendants) consider(proc_.Children(self_, {}, {}));
