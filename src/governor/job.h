@@ -88,7 +88,7 @@ struct Attempt {
   Action ended_by{};
 };
 
-struct Kind;
+class Kind;
 struct Snapshot;
 
 struct Job {
