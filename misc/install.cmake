@@ -15,8 +15,12 @@ install(FILES
   ${PROJECT_BINARY_DIR}/HeadroomConfig.cmake ${PROJECT_BINARY_DIR}/HeadroomConfigVersion.cmake
   DESTINATION ${package_dir})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+if(HEADROOM_STATIC)
+  install(FILES misc/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+endif()
 
 if(HEADROOM_PROGRAM)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)  # All that the .deb holds.
   install(TARGETS ninja)
   # CMake and scikit-build-core take a `ninja-build` in preference to a `ninja`.
   file(CREATE_LINK ninja ${PROJECT_BINARY_DIR}/ninja-build SYMBOLIC)

@@ -49,7 +49,7 @@ def build_wheel(source, directory, binary=None, **environment):
 
 
 def build_sdist(directory):
-    hook = f"import headroom_backend as b; print(b.build_sdist({str(directory)!r}))"
+    hook = f"from headroom_backend import stand_in as b; print(b.build_sdist({str(directory)!r}))"
     return directory / run(sys.executable, "-B", "-c", hook, cwd=ROOT / "src/python").strip()
 
 

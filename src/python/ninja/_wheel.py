@@ -1,4 +1,4 @@
-"""Packs this package and a binary into a wheel, from the source tree or from an installed copy."""
+"""Writes wheels. It is installed so that the `ninja` wheel can be packed again from its files."""
 
 from __future__ import annotations
 
@@ -9,15 +9,21 @@ import stat
 import struct
 import sysconfig
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 
+LICENSES = ("LICENSE", "misc/NOTICE")
+# CMake and scikit-build-core take a `ninja-build` in preference to a `ninja`. A wheel has no links.
+PROGRAMS = ("ninja", "ninja-build", "headroom")
+
+_ELF_MAGIC = b"\x7fELF"
 _ARCHITECTURES = {62: "x86_64", 183: "aarch64"}  # By the ELF header's e_machine.
 _PT_INTERP = 3
 
 
 def platform_tags(binary: bytes) -> list[str]:
     """Promises other systems only for a binary that needs no loader, and so no C library."""
-    if not binary.startswith(b"\x7fELF"):
+    if not binary.startswith(_ELF_MAGIC):
         raise ValueError("the binary to pack is not a Linux executable")
     machine, table, entry_size, entries = struct.unpack_from("<18xH12xQ14xHH", binary)
     architecture = _ARCHITECTURES.get(machine)
@@ -36,26 +42,25 @@ def _record_line(name: str, content: bytes) -> str:
     return f"{name},sha256={digest.decode()},{len(content)}\n"
 
 
-def write_wheel(directory: Path, binary: bytes, metadata: str, license_text: str) -> Path:
-    """The same arguments give the same bytes."""
-    stem = f"ninja-{email.message_from_string(metadata)['Version']}"
-    info, scripts = f"{stem}.dist-info", f"{stem}.data/scripts"
-    platforms = platform_tags(binary)
-    description = "Wheel-Version: 1.0\nGenerator: headroom\nRoot-Is-Purelib: false\n"
+def write_wheel(
+    directory: Path,
+    about: Mapping[str, str],
+    platforms: list[str],
+    installed: Mapping[str, bytes],
+    scripts: Mapping[str, bytes],
+) -> Path:
+    """`about` has METADATA and the licences. The same arguments give the same bytes."""
+    metadata = email.message_from_string(about["METADATA"])
+    stem = f"{metadata['Name'].replace('-', '_')}-{metadata['Version']}"
+    info = f"{stem}.dist-info"
+    description = "Wheel-Version: 1.0\nGenerator: headroom\n"
+    description += f"Root-Is-Purelib: {'true' if platforms == ['any'] else 'false'}\n"
     description += "".join(f"Tag: py3-none-{platform}\n" for platform in platforms)
 
-    package = Path(__file__).parent
-    sources = sorted([*package.glob("*.py"), package / "py.typed"])
-    files = {f"ninja/{source.name}": source.read_bytes() for source in sources}
-    # CMake and scikit-build-core take a `ninja-build` in preference to a `ninja`.
-    names = ("ninja", "ninja-build", "headroom")
-    programs = [f"{folder}/{name}" for folder in (scripts, "ninja/bin") for name in names]
-    files |= dict.fromkeys(programs, binary)
-    files |= {
-        f"{info}/licenses/LICENSE": license_text.encode(),
-        f"{info}/METADATA": metadata.encode(),
-        f"{info}/WHEEL": description.encode(),
-    }
+    files = dict(installed)
+    files |= {f"{stem}.data/scripts/{name}": content for name, content in scripts.items()}
+    files |= {f"{info}/{name}": text.encode() for name, text in sorted(about.items())}
+    files[f"{info}/WHEEL"] = description.encode()
     record = "".join(_record_line(name, content) for name, content in files.items())
     files[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
 
@@ -63,7 +68,24 @@ def write_wheel(directory: Path, binary: bytes, metadata: str, license_text: str
     with zipfile.ZipFile(wheel, "w") as archive:
         for name, content in files.items():
             entry = zipfile.ZipInfo(name)
-            mode = 0o755 if name in programs else 0o644
+            mode = 0o755 if content.startswith(_ELF_MAGIC) else 0o644
             entry.external_attr = (stat.S_IFREG | mode) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return wheel
+
+
+def package_files(source: Path, target: str, binary: bytes | None = None) -> dict[str, bytes]:
+    """The package in `source` as a wheel has it in `target`, with any binary in its `bin`."""
+    modules = sorted([*source.glob("*.py"), source / "py.typed"])
+    files = {f"{target}/{module.name}": module.read_bytes() for module in modules}
+    return files | {f"{target}/bin/{name}": binary for name in PROGRAMS if binary}
+
+
+def write_stand_in(
+    directory: Path, about: Mapping[str, str], binary: bytes, prefix_package: Path
+) -> Path:
+    """The `ninja` wheel. It has `ninja_headroom` under another name, so the two share no module."""
+    files = package_files(Path(__file__).parent, "ninja")
+    files |= package_files(prefix_package, "ninja/headroom", binary)
+    scripts = dict.fromkeys(PROGRAMS, binary)
+    return write_wheel(directory, about, platform_tags(binary), files, scripts)

@@ -15,15 +15,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from importlib.metadata import distribution
 from pathlib import Path
 
-from . import _executable, _exit_status
-from ._wheel import write_wheel
+from . import _PROGRAMS, BIN_DIR, _put_first_on_path
 
-_NAME = "python -m ninja.headroom"
-# The scripts folder also holds a python and a pip, which must not displace the user's.
-_PROGRAMS = Path(__file__).absolute().with_name("bin")
+_NAME = f"python -m {__package__}"
+# Only the wheel named `ninja` can take the place of the ninja that an isolated build requires.
+_CAN_PIN = __package__ == "ninja.headroom"
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -33,11 +31,12 @@ def _parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="raise MAX_JOBS to the number of cores",
     )
-    parser.add_argument(
-        "--no-pin",
-        action="store_true",
-        help="with --no-guard, let an isolated build install another ninja",
-    )
+    if _CAN_PIN:
+        parser.add_argument(
+            "--no-pin",
+            action="store_true",
+            help="with --no-guard, let an isolated build install another ninja",
+        )
     parser.add_argument(
         "--no-guard",
         action="store_true",
@@ -55,21 +54,7 @@ def _parse_arguments() -> argparse.Namespace:
 def _offer_programs() -> None:
     """For backends that take the ninja they find, and would otherwise download one."""
     os.environ["NINJA"] = str(_PROGRAMS / "ninja")  # Meson's choice.
-    os.environ["PATH"] = os.pathsep.join(dict.fromkeys([str(_PROGRAMS), *os.get_exec_path()]))
-
-
-def _pin_isolated_builds(folder: Path) -> None:
-    """A constraint on builds reaches neither a lock file nor what is installed."""
-    installed = distribution("ninja")
-    metadata, license_text = (
-        installed.read_text(n) or "" for n in ("METADATA", "licenses/LICENSE")
-    )
-    wheel = write_wheel(folder, _executable().read_bytes(), metadata, license_text)
-    constraints = folder / "constraints.txt"
-    constraints.write_text(f"ninja @ {wheel.as_uri()}\n")
-    for name in ("PIP_BUILD_CONSTRAINT", "UV_BUILD_CONSTRAINT"):
-        # As a URL, a path has no space to be taken for a separator.
-        os.environ[name] = f"{os.environ.get(name, '')} {constraints.as_uri()}".strip()
+    _put_first_on_path()
 
 
 def _raise_max_jobs() -> None:
@@ -87,11 +72,14 @@ def _run(command: Sequence[str]) -> int:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal sends it to the command too.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: process.send_signal(received))
-    return _exit_status(process)
+    status = process.wait()
+    return status if status >= 0 else 128 - status
 
 
 def main() -> int:
     options = _parse_arguments()
+    if not BIN_DIR:
+        sys.exit(f"{_NAME}: Headroom is not installed for this system; run the command by itself")
     _offer_programs()
     if options.all_cores:
         _raise_max_jobs()
@@ -101,9 +89,11 @@ def main() -> int:
     # pip refuses a constraint on builds that are not isolated.
     is_isolated = not any("--no-build-isolation" in word for word in options.command)
     with contextlib.ExitStack() as stack:
-        if is_isolated and options.no_guard and not options.no_pin:
+        if _CAN_PIN and is_isolated and options.no_guard and not options.no_pin:
+            from ninja._pin import pin_isolated_builds
+
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="headroom-"))
-            _pin_isolated_builds(Path(folder))
+            pin_isolated_builds(Path(folder))
         return _run(command)
 
 
