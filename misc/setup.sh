@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by misc/demo, misc/test and misc/fuzz: installs what they need, and says so.
+# Sourced by the scripts beside it: installs what they need, and says so.
 
 # shellcheck disable=SC2034 # Used by those scripts.
 build_packages=(ca-certificates cmake g++ python3-venv) fuzz_packages=(clang 'libclang-rt-dev?')

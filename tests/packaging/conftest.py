@@ -1,5 +1,7 @@
+import sys
+
 import pytest
-from distributions import ROOT, build_wheel, new_environment, run
+from distributions import PUBLISHED, ROOT, build_wheel, new_environment, run
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +20,17 @@ def wheel(ninja, tmp_path_factory):
 def installed(wheel, tmp_path_factory):
     """The scripts folder of an environment that holds that wheel."""
     return new_environment(tmp_path_factory.mktemp("installed"), wheel)
+
+
+@pytest.fixture(scope="session")
+def published(ninja, tmp_path_factory):
+    """The ninja-headroom wheel of the binary under test."""
+    return build_wheel(PUBLISHED, tmp_path_factory.mktemp("published"), binary=ninja)
+
+
+@pytest.fixture(scope="session")
+def stock_wheel(tmp_path_factory):
+    """PyPI's `ninja`."""
+    folder = tmp_path_factory.mktemp("stock")
+    run(sys.executable, "-m", "pip", "download", "--dest", folder, "ninja===1.13.2")
+    return next(folder.iterdir())

@@ -1,6 +1,7 @@
 """Making and installing the project's distributions."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from support.cgroups import Cgroup, why_no_cgroups
 
 ROOT = Path(__file__).resolve().parents[2]
+PUBLISHED = ROOT / "src/python"  # Builds ninja-headroom, as ROOT builds the stand-in.
 
 
 def run(*command, cwd=None, status=0, **environment):
@@ -48,9 +50,15 @@ def build_wheel(source, directory, binary=None, **environment):
     return wheel
 
 
-def build_sdist(directory):
-    hook = f"from headroom_backend import stand_in as b; print(b.build_sdist({str(directory)!r}))"
-    return directory / run(sys.executable, "-B", "-c", hook, cwd=ROOT / "src/python").strip()
+def build_sdist(directory, backend="stand_in"):
+    hook = f"import headroom_backend as b; print(b.{backend}.build_sdist({str(directory)!r}))"
+    return directory / run(sys.executable, "-B", "-c", hook, cwd=PUBLISHED).strip()
+
+
+def uv_pip(action, scripts, *arguments, **options):
+    if not shutil.which("uv"):
+        pytest.skip("uv is not installed")
+    return run("uv", "pip", action, "--python", scripts / "python", *arguments, **options)
 
 
 def check_limited_build(ninja, hog, directory):

@@ -51,7 +51,7 @@ def jobs() -> int | None:
     That is None, since no such count is safe, unless the ninja on PATH is ours and watches memory.
     """
     program = str(_PROGRAMS / "ninja")
-    if shutil.which("ninja") != program or os.environ.get("NINJA_MEMORY") == "off":
+    if shutil.which("ninja") != program or _setting("NINJA_MEMORY") == "off":
         return None
     # Unlike Python, the program knows of a container's CPU quota.
     usage = subprocess.run([program, "--help"], capture_output=True, text=True).stderr
@@ -59,8 +59,12 @@ def jobs() -> int | None:
     return int(count)
 
 
+def _setting(variable: str) -> str:
+    return os.environ.get(variable, "").strip().lower()
+
+
 def _is_turned_off() -> bool:
-    setting = os.environ.get("NINJA_HEADROOM") or "on"
+    setting = _setting("NINJA_HEADROOM") or "on"
     if setting not in ("on", "off"):
         raise ValueError(f"NINJA_HEADROOM must be 'on' or 'off', not {setting!r}")
     return setting == "off"

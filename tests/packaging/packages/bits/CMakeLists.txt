@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.20)
+project(bits LANGUAGES CXX)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+python_add_library(bits MODULE part0.cpp part1.cpp part2.cpp module.cpp WITH_SOABI)
+install(TARGETS bits DESTINATION .)

@@ -1,0 +1,3 @@
+#include "table.h"
+
+const unsigned char kPart0[] = {BITS_17(0)};

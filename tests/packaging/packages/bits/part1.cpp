@@ -1,0 +1,3 @@
+#include "table.h"
+
+const unsigned char kPart1[] = {BITS_17(1)};
