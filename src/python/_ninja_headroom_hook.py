@@ -1,4 +1,4 @@
-"""Calls `ninja_headroom.enable()` when a build backend is imported, and at no other time.
+"""Enables Headroom when a build backend is imported, and at no other time.
 
 A build requirement runs no code of its own, and we cannot install a `ninja` script, since that file
 belongs to the `ninja` package. So the wheel has a .pth file, which imports this module as Python
@@ -20,9 +20,9 @@ class _BackendWatcher:
 
         # pip isolates a build only after the outer environment's .pth files have run.
         if find_spec("ninja_headroom"):
-            import ninja_headroom
+            from ninja_headroom._backends import enable_for
 
-            ninja_headroom.enable()
+            enable_for(name)
 
 
 sys.meta_path.insert(0, _BackendWatcher())

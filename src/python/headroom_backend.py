@@ -19,11 +19,19 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from ninja._wheel import LICENSES, package_files, platform_tags, write_stand_in, write_wheel
+from ninja._wheel import (
+    LICENSES,
+    man_pages,
+    package_files,
+    platform_tags,
+    write_stand_in,
+    write_wheel,
+)
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 PACKAGE = HERE / "ninja_headroom"
+MANUAL = ROOT / "doc"
 HOOK = "_ninja_headroom_hook"
 SDIST_FILES = ("CHANGELOG.md", "CMakeLists.txt", "LICENSE", "README.md", "configure.py")
 SDIST_FOLDERS = ("doc", "misc", "src", "tests")
@@ -132,7 +140,8 @@ class Published(Backend):
             return write_wheel(directory, about, ["any"], files, {})
         files[f"{HOOK}.py"] = (HERE / f"{HOOK}.py").read_bytes()
         files["ninja_headroom.pth"] = f"import {HOOK}\n".encode()
-        return write_wheel(directory, about, platform_tags(binary), files, {"headroom": binary})
+        outside = {"scripts/headroom": binary} | man_pages(MANUAL)
+        return write_wheel(directory, about, platform_tags(binary), files, outside)
 
 
 class StandIn(Backend):
@@ -141,7 +150,7 @@ class StandIn(Backend):
     def _write_wheel(self, directory: Path, about: dict[str, str], binary: bytes | None) -> Path:
         if binary is None:
             raise ValueError("it needs a binary, and so Linux; ninja-headroom installs anywhere")
-        return write_stand_in(directory, about, binary, PACKAGE)
+        return write_stand_in(directory, about, binary, PACKAGE, MANUAL)
 
 
 _VERSIONS = dict(re.findall(r'k(\w+)Version = "([0-9.]+)"', _read("src/base/version.h")))

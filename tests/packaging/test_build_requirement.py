@@ -15,6 +15,7 @@ from distributions import ROOT, new_environment, run
 from support.cgroups import Cgroup, why_no_cgroups
 
 PACKAGES = Path(__file__).with_name("packages")
+CHECK_BITS = "import bits; print(all(bits.count(n) == bin(n).count('1') for n in range(3 << 17)))"
 slow = pytest.mark.slow
 
 
@@ -43,7 +44,7 @@ def install(published, tmp_path):
         pytest.skip("uv is not installed")
     wheels = os.environ.get("HEADROOM_RELEASE") or published.parent
 
-    def install(package, installer, *requires, status=0):
+    def install(package, installer, *requires, options=(), status=0):
         source = shutil.copytree(PACKAGES / package.name, tmp_path / "source")
         if package is TORCH:
             if not shutil.which("nvcc"):
@@ -61,7 +62,7 @@ def install(published, tmp_path):
             command = [scripts / "pip", "install"]
         with Cgroup(package.limit_mib) as limit:
             run(
-                *limit.wrap([*command, "--find-links", wheels, source]),
+                *limit.wrap([*command, "--find-links", wheels, *options, source]),
                 status=status,
                 cwd=tmp_path,
                 TORCH_CUDA_ARCH_LIST="8.0",
@@ -92,9 +93,29 @@ def assert_governed(ninja, package):
 )
 def test_cmake_and_meson_packages_fit(install, ninja, package, installer, others):
     scripts, _ = install(package, installer, "ninja-headroom", *others)
-    check = "import bits; print(all(bits.count(n) == bin(n).count('1') for n in range(3 << 17)))"
-    assert run(scripts / "python", "-c", check) == "True\n"
+    assert run(scripts / "python", "-c", CHECK_BITS) == "True\n"
     assert_governed(ninja, package)
+
+
+@slow
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize(
+    ("package", "settings"),
+    [
+        (SCIKIT, ["-Ceditable.rebuild=true", "-Ceditable.verbose=false", "-Cbuild-dir=b"]),
+        (MESON, []),
+    ],
+    ids=["scikit", "meson"],
+)
+def test_an_editable_install_rebuilds_after_its_build_environment_is_gone(
+    install, ninja, package, settings, installer, tmp_path
+):
+    scripts, _ = install(package, installer, "ninja-headroom", options=[*settings, "--editable"])
+    assert_governed(ninja, package)
+    assert run(scripts / "python", "-c", CHECK_BITS) == "True\n"
+    module = tmp_path / "source/module.cpp"
+    module.write_text(module.read_text().replace('{"count"', '{"renamed"'))
+    assert run(scripts / "python", "-c", "import bits; print(bits.renamed(7))") == "3\n"
 
 
 @slow

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 from distributions import (
     PUBLISHED,
+    ROOT,
     build_sdist,
     build_wheel,
     new_environment,
@@ -60,7 +61,15 @@ def metadata_of(wheel):
 
 def test_it_shares_no_file_with_pypis_ninja_and_no_module_with_ours(published, stock_wheel, wheel):
     assert not names_in(published) & names_in(stock_wheel)
-    assert names_in(published) & names_in(wheel) == {"scripts/headroom"}
+    pages = {f"data/share/man/man1/{name}.1" for name in ("headroom", "ninja")}
+    assert names_in(published) & names_in(wheel) == {"scripts/headroom", *pages}
+
+
+def test_each_wheel_installs_the_man_pages_beside_its_scripts(both, installed):
+    for scripts in (both, installed):
+        for name in ("headroom.1", "ninja.1"):
+            page = scripts.parent / "share/man/man1" / name
+            assert page.read_text() == (ROOT / "doc" / name).read_text()
 
 
 @pytest.mark.parametrize("removed", ["ninja", "ninja-headroom"])

@@ -17,8 +17,8 @@ def pin_isolated_builds(folder: Path) -> None:
         name: installed.read_text(name) or ""
         for name in ("METADATA", *(f"licenses/{name}" for name in LICENSES))
     }
-    prefix_package = Path(__file__).with_name("headroom")
-    wheel = write_stand_in(folder, about, _executable().read_bytes(), prefix_package)
+    package = Path(__file__).parent
+    wheel = write_stand_in(folder, about, _executable().read_bytes(), package / "headroom", package)
     constraints = folder / "constraints.txt"
     constraints.write_text(f"ninja @ {wheel.as_uri()}\n")
     for name in ("PIP_BUILD_CONSTRAINT", "UV_BUILD_CONSTRAINT"):

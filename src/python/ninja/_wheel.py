@@ -47,9 +47,12 @@ def write_wheel(
     about: Mapping[str, str],
     platforms: list[str],
     installed: Mapping[str, bytes],
-    scripts: Mapping[str, bytes],
+    outside: Mapping[str, bytes],
 ) -> Path:
-    """`about` has METADATA and the licences. The same arguments give the same bytes."""
+    """The same arguments give the same bytes.
+
+    `about` has METADATA and the licences, and `outside` what does not go into site-packages.
+    """
     metadata = email.message_from_string(about["METADATA"])
     stem = f"{metadata['Name'].replace('-', '_')}-{metadata['Version']}"
     info = f"{stem}.dist-info"
@@ -58,7 +61,7 @@ def write_wheel(
     description += "".join(f"Tag: py3-none-{platform}\n" for platform in platforms)
 
     files = dict(installed)
-    files |= {f"{stem}.data/scripts/{name}": content for name, content in scripts.items()}
+    files |= {f"{stem}.data/{name}": content for name, content in outside.items()}
     files |= {f"{info}/{name}": text.encode() for name, text in sorted(about.items())}
     files[f"{info}/WHEEL"] = description.encode()
     record = "".join(_record_line(name, content) for name, content in files.items())
@@ -81,11 +84,17 @@ def package_files(source: Path, target: str, binary: bytes | None = None) -> dic
     return files | {f"{target}/bin/{name}": binary for name in PROGRAMS if binary}
 
 
+def man_pages(source: Path, target: str = "data/share/man/man1") -> dict[str, bytes]:
+    """By default they go where `man` looks when the scripts folder is on PATH."""
+    return {f"{target}/{page.name}": page.read_bytes() for page in sorted(source.glob("*.1"))}
+
+
 def write_stand_in(
-    directory: Path, about: Mapping[str, str], binary: bytes, prefix_package: Path
+    directory: Path, about: Mapping[str, str], binary: bytes, prefix_package: Path, manual: Path
 ) -> Path:
     """The `ninja` wheel. It has `ninja_headroom` under another name, so the two share no module."""
     files = package_files(Path(__file__).parent, "ninja")
     files |= package_files(prefix_package, "ninja/headroom", binary)
-    scripts = dict.fromkeys(PROGRAMS, binary)
-    return write_wheel(directory, about, platform_tags(binary), files, scripts)
+    files |= man_pages(manual, "ninja")  # To be packed again from there.
+    outside = {f"scripts/{name}": binary for name in PROGRAMS} | man_pages(manual)
+    return write_wheel(directory, about, platform_tags(binary), files, outside)

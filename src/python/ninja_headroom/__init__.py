@@ -33,15 +33,7 @@ def enable() -> bool:
     """
     if not BIN_DIR or _is_turned_off():
         return False
-    _put_first_on_path()
-    # CMake looks below these prefixes before it looks on PATH, and conda's has a ninja.
-    if prefixes := os.environ.get("CMAKE_PREFIX_PATH"):
-        _prepend("CMAKE_PREFIX_PATH", str(_PROGRAMS.parent), prefixes.split(os.pathsep))
-    # scikit-build and scikit-build-core ask the `ninja` package before they look on PATH.
-    with contextlib.suppress(ImportError):
-        import ninja
-
-        ninja.BIN_DIR = BIN_DIR
+    _offer(_PROGRAMS)
     return True
 
 
@@ -50,13 +42,19 @@ def jobs() -> int | None:
 
     That is None, since no such count is safe, unless the ninja on PATH is ours and watches memory.
     """
-    program = str(_PROGRAMS / "ninja")
-    if shutil.which("ninja") != program or _setting("NINJA_MEMORY") == "off":
+    program = shutil.which("ninja")
+    if not program or _setting("NINJA_MEMORY") == "off":
+        return None
+    if "headroom" not in _ask(program, "--version"):
         return None
     # Unlike Python, the program knows of a container's CPU quota.
-    usage = subprocess.run([program, "--help"], capture_output=True, text=True).stderr
-    (count,) = re.findall(r"default=(\d+) on this system", usage)
+    (count,) = re.findall(r"default=(\d+) on this system", _ask(program, "--help"))
     return int(count)
+
+
+def _ask(program: str, option: str) -> str:
+    done = subprocess.run([program, option], capture_output=True, text=True)
+    return done.stdout + done.stderr
 
 
 def _setting(variable: str) -> str:
@@ -70,8 +68,20 @@ def _is_turned_off() -> bool:
     return setting == "off"
 
 
-def _put_first_on_path() -> None:
-    _prepend("PATH", BIN_DIR, os.get_exec_path())
+def _offer(programs: Path) -> None:
+    _put_first_on_path(programs)
+    # CMake looks below these prefixes before it looks on PATH, and conda's has a ninja.
+    if prefixes := os.environ.get("CMAKE_PREFIX_PATH"):
+        _prepend("CMAKE_PREFIX_PATH", str(programs.parent), prefixes.split(os.pathsep))
+    # scikit-build and scikit-build-core ask the `ninja` package before they look on PATH.
+    with contextlib.suppress(ImportError):
+        import ninja
+
+        ninja.BIN_DIR = str(programs)
+
+
+def _put_first_on_path(programs: Path) -> None:
+    _prepend("PATH", str(programs), os.get_exec_path())
 
 
 def _prepend(variable: str, folder: str, others: list[str]) -> None:

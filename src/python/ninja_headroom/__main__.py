@@ -54,7 +54,7 @@ def _parse_arguments() -> argparse.Namespace:
 def _offer_programs() -> None:
     """For backends that take the ninja they find, and would otherwise download one."""
     os.environ["NINJA"] = str(_PROGRAMS / "ninja")  # Meson's choice.
-    _put_first_on_path()
+    _put_first_on_path(_PROGRAMS)
 
 
 def _raise_max_jobs() -> None:
