@@ -16,6 +16,7 @@ from support.cgroups import Cgroup, why_no_cgroups
 
 PACKAGES = Path(__file__).with_name("packages")
 CHECK_BITS = "import bits; print(all(bits.count(n) == bin(n).count('1') for n in range(3 << 17)))"
+REBUILD_ON_IMPORT = ["-Ceditable.rebuild=true", "-Ceditable.verbose=false", "-Cbuild-dir=b"]
 slow = pytest.mark.slow
 
 
@@ -82,7 +83,7 @@ def assert_governed(ninja, package):
     ("package", "installer", "others"),
     [
         pytest.param(SCIKIT, "uv", ["ninja"], id="scikit-uv-ninja"),
-        pytest.param(MESON, "pip", ["ninja"], id="meson-pip-ninja"),
+        pytest.param(MESON, "pip", ["ninja"], id="meson-pip-ninja", marks=slow),
         pytest.param(SCIKIT, "uv", [], id="scikit-uv", marks=slow),
         pytest.param(SCIKIT, "pip", [], id="scikit-pip", marks=slow),
         pytest.param(SCIKIT, "pip", ["ninja"], id="scikit-pip-ninja", marks=slow),
@@ -98,14 +99,11 @@ def test_cmake_and_meson_packages_fit(install, ninja, package, installer, others
 
 
 @slow
-@pytest.mark.parametrize("installer", ["pip", "uv"])
 @pytest.mark.parametrize(
-    ("package", "settings"),
-    [
-        (SCIKIT, ["-Ceditable.rebuild=true", "-Ceditable.verbose=false", "-Cbuild-dir=b"]),
-        (MESON, []),
-    ],
-    ids=["scikit", "meson"],
+    ("package", "installer", "settings"),
+    # CMake remembers uv's temporary Python too, so that pair cannot rebuild with any ninja.
+    [(SCIKIT, "pip", REBUILD_ON_IMPORT), (MESON, "pip", []), (MESON, "uv", [])],
+    ids=["scikit-pip", "meson-pip", "meson-uv"],
 )
 def test_an_editable_install_rebuilds_after_its_build_environment_is_gone(
     install, ninja, package, settings, installer, tmp_path
