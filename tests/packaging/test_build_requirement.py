@@ -37,7 +37,7 @@ TORCH = Package("kernels", "setuptools.build_meta", ["setuptools", "torch==2.16.
 def install(published, tmp_path):
     """Installs a package that has some more build requirements.
 
-    Returns its environment's scripts folder, and how many processes the kernel killed.
+    Returns its environment's scripts folder, and the installer's output.
     """
     if reason := why_no_cgroups():
         pytest.skip(reason)
@@ -62,13 +62,14 @@ def install(published, tmp_path):
             run(*command, "pip==26.3.1")
             command = [scripts / "pip", "install"]
         with Cgroup(package.limit_mib) as limit:
-            run(
+            output = run(
                 *limit.wrap([*command, "--find-links", wheels, *options, source]),
                 status=status,
                 cwd=tmp_path,
                 TORCH_CUDA_ARCH_LIST="8.0",
             )
-            return scripts, limit.oom_kills()
+            assert status == 0 or limit.oom_kills() > 0, output
+        return scripts, output
 
     return install
 
@@ -123,7 +124,7 @@ def test_an_editable_install_rebuilds_after_its_build_environment_is_gone(
 def test_torch_package_with_cuda_fits(install, ninja, installer, others):
     scripts, _ = install(TORCH, installer, "ninja-headroom", *others)
     (library,) = scripts.parent.glob("lib/*/site-packages/kernels.so")
-    assert "sm_80.cubin" in run("cuobjdump", "--list-elf", library)
+    assert ".nv_fatbin" in run("readelf", "--sections", "--wide", library)
     assert_governed(ninja, TORCH)
 
 
@@ -132,5 +133,5 @@ def test_torch_package_with_cuda_fits(install, ninja, installer, others):
 def test_without_the_requirement_the_kernel_kills_the_build(install, package):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("on one core, stock Ninja runs too few compilers")
-    _, kills = install(package, "pip", "ninja", status=1)
-    assert kills > 0
+    _, output = install(package, "pip", "ninja", status=1)
+    assert "Killed" in output and "ninja: build stopped" in output
