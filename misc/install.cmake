@@ -26,8 +26,10 @@ if(HEADROOM_PROGRAM)
   file(CREATE_LINK ninja ${PROJECT_BINARY_DIR}/ninja-build SYMBOLIC)
   install(FILES ${PROJECT_BINARY_DIR}/ninja-build ${PROJECT_BINARY_DIR}/headroom TYPE BIN)
   install(FILES doc/ninja.1 doc/headroom.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-  install(FILES misc/bash-completion
-    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ninja)
+  foreach(name ninja headroom)
+    install(FILES misc/bash-completion
+      DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ${name})
+  endforeach()
   install(FILES misc/zsh-completion
     DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _ninja)
 endif()

@@ -156,8 +156,8 @@ std::string CheckupAsText(const Checkup& found, const MemorySettings& settings) 
                ? "'headroom run' can guard any build tool"
                : "'headroom run' cannot see a build's processes, since /proc does not show them"),
       Line("CMake", NinjaText(found.of_cmake)), Line("pip", NinjaText(found.of_pip)),
-      "            An isolated build may bring its own, unless run by 'python -m "
-      "ninja.headroom'.\n");
+      "            An isolated build may bring its own, unless it requires ninja-headroom\n"
+      "            or is run by 'python -m ninja_headroom'.\n");
   for (const ShippedProfile& profile : found.profiles.found()) {
     text += Line("Profile", profile.Describe());
   }

@@ -37,6 +37,7 @@ def test_installed_files(prefix, version):
         "bin/ninja-build",
         "include/headroom/engine/headroom.h",
         "include/headroom/engine/memory_events.h",
+        "share/bash-completion/completions/headroom",
         "share/bash-completion/completions/ninja",
         "share/doc/Headroom/LICENSE",
         "share/man/man1/headroom.1",
