@@ -120,7 +120,8 @@ Admission::Choice Admission::Weigh(std::vector<Job*> candidates) {
   if (MustKeepClear() || (head->plan.alone && (HasOwnWork(now_) || needs_others_gone))) {
     return {Hold::kAlone, head};
   }
-  std::ranges::stable_partition(candidates, [this](const Job* job) { return !CanWait(*job); });
+  std::stable_partition(candidates.begin(), candidates.end(),
+                        [this](const Job* job) { return !CanWait(*job); });
   return Fit(candidates);
 }
 
@@ -219,8 +220,8 @@ bool Admission::ShouldOutwait(const Job& job) const {
 bool Admission::CanWait(const Job& job) const {
   const double places = PlacesFor(now_, job);
   const Bytes peak = job.estimate.peak;
-  if (job.plan.alone || job.learned() == nullptr || peak * places < now_.room.capacity)
-    return false;
+  const bool is_large = peak * places >= now_.room.capacity;
+  if (!is_large || job.plan.alone || job.learned() == nullptr) return false;
   const Seconds slack = queue_.known_work() / places - queue_.UrgencyOf(job);
   const Seconds gap = slack / queue_.CountAbove(peak / 2);
   return std::ranges::any_of(now_.running, [&](const Job* other) {

@@ -35,8 +35,8 @@ auto RankOf(const Snapshot& now, const Job& job) {
                     job.attempt->place - (is_timed ? job.learned()->duration : 0s));
 }
 
-const Job* First(const Snapshot& now, const std::vector<const Job*>& line) {
-  const auto first = std::ranges::find_if(line, [&now](const Job* job) {
+const Job* First(const std::vector<const Job*>& line) {
+  const auto first = std::ranges::find_if(line, [](const Job* job) {
     return job->can_pause() || (job->seen().working && job->size() > Usage::kLarge);
   });
   return first != line.end() ? *first : nullptr;
@@ -67,13 +67,13 @@ std::vector<const Job*> Line(const Snapshot& now) {
 }
 
 std::optional<Seconds> PlaceOfFirst(const Snapshot& now, const std::vector<const Job*>& line) {
-  const Job* const first = First(now, line);
+  const Job* const first = First(line);
   if (first == nullptr || StandingOf(now, *first) > Standing::kHeld) return std::nullopt;
   return first->attempt->place;
 }
 
 const Job* LeaderOf(const Snapshot& now, const std::vector<const Job*>& line) {
-  const Job* const first = First(now, line);
+  const Job* const first = First(line);
   const std::optional<Seconds> theirs = now.others.oldest_start;
   if (first == nullptr || !theirs) return first;
   const std::optional<Seconds> ours = PlaceOfFirst(now, line);
