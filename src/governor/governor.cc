@@ -186,9 +186,15 @@ void Governor::EndHeldParts() {
 bool Governor::HoldsParts() {
   const Lock lock(mutex_);
   TakeSample();
-  return std::ranges::any_of(core_.now().running, [](const Job* job) {
-    return job->paused() || job->is_parked() ||
-           (job->attempt->moves.has_spilled() && job->seen().working);
+  const Snapshot& now = core_.now();
+  return std::ranges::any_of(now.running, [&now](const Job* job) {
+    const Reading& seen = job->seen();
+    // One that has just been let go may have to be held again as it grows.
+    const Seconds settled = seen.OnlyWaits(now.tuning) ? now.tuning.brief : now.tuning.idle_after;
+    const bool is_unsettled =
+        job->host != nullptr && seen.paused_for > 0s && seen.still_for < settled && !now.is_ending;
+    return job->paused() || job->is_parked() || is_unsettled ||
+           (job->attempt->moves.has_spilled() && seen.working);
   });
 }
 

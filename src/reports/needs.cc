@@ -63,7 +63,9 @@ MemoryNeeds NeedsOf(std::span<const SizedJob> jobs, int processors, Bytes driver
   for (const SizedJob& job : jobs) needs.unknown_jobs += job.record.lower_bound ? 1 : 0;
   Bytes held = MostAtOnce(jobs, processors);
   for (const SizedJob* job : Heaviest(jobs, 1)) held = std::max(held, Allowed(job->record));
-  if (held > Bytes()) needs.ample = RoundedUp(LimitFor(Tuning(), held + drivers, false));
+  if (held == Bytes()) return needs;
+  // The figure must hold wherever it is used, so the reserve is that of Kubernetes.
+  needs.ample = RoundedUp(LimitFor(Tuning(), held + drivers, /*group_kill=*/true));
   return needs;
 }
 

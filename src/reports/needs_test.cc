@@ -14,7 +14,8 @@ const std::vector<SizedJob> kJobs = {{"a.o", {.peak = 300_MiB, .duration = 5s}},
 
 Bytes CapacityIn(Bytes limit, Bytes drivers) {
   const Tuning tuning;
-  return RoomTracker(tuning).Read(0s, {.headroom = limit - drivers, .limit = limit}, {}).capacity;
+  const Supply supply{.headroom = limit - drivers, .limit = limit, .group_kill = true};
+  return RoomTracker(tuning).Read(0s, supply, {}).capacity;
 }
 
 TEST(Needs, AmpleHoldsTheHeaviestThatCanRunAtOnceBesideTheDriversAndTheReserve) {

@@ -77,9 +77,11 @@ def test_a_jobserver_is_no_shortage(new_project, need):
         project.edge(f"{i}.o", hog_command(f"{i}.o", size=40 + 25 * (i % 3), hold=0.1 + i / 100))
     (project / "Makefile").write_text(f"all:\n\t+{project.ninja}\n")
     project.build("-j2")
+    log = (project / ".ninja_log").read_bytes()
     firsts = []
     for command in ([project.ninja, "-j2"], ["make", "-j2"]):
         project.clean()
+        (project / ".ninja_log").write_bytes(log)  # The order goes by the times in it.
         project.spawn(command).finish().assert_succeeded()
         firsts.append({a.output for a in sorted(project.attempts(), key=lambda a: a.start)[:2]})
     assert firsts[0] == firsts[1]

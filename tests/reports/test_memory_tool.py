@@ -81,10 +81,10 @@ def test_an_old_success_does_not_hide_a_larger_failure(folder):
 def test_enough_memory_is_what_runs_together_and_a_small_reserve(folder):
     sizes = {"a": 6000, "b": 5000, "c": 4000}
     chained = ample_for(folder, "build a: hog\nbuild b: hog a\nbuild c: hog b\n", **sizes)
-    assert 6000 < chained < 6000 * 1.08
+    assert 6000 < chained < 6000 * 1.1
     independent = ample_for(folder, "build a: hog\nbuild b: hog\nbuild c: hog\n", **sizes)
     together = sum(list(sizes.values())[: folder.survey()["processors"]])
-    assert together < independent < together * 1.08
+    assert together < independent < together * 1.1
 
 
 @needs_cgroups

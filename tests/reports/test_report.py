@@ -57,7 +57,7 @@ def last_build(headroom):
 def test_enough_memory_counts_the_driver_and_a_rerun_in_it_is_not_short(folder, headroom):
     if why_no_cgroups() or folder.write("").survey()["processors"] < 2:
         pytest.skip(why_no_cgroups() or "one processor never waits for memory")
-    folder.hogs(a=140, b=140)
+    folder.hogs(a="140 --rate 400", b="140 --rate 400")
     (folder.path / "sizes").write_text("a peak=140MiB time=1s\nb peak=140MiB time=1s\n")
     driver = "import subprocess, sys; held = b'x' * (60 << 20); subprocess.check_call(sys.argv[1:])"
 
