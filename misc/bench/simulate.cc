@@ -45,9 +45,8 @@ void Set(Tuning& tuning, double value) {
 #define RULE(name, off) \
   Rule { #name, Set < &Tuning::name>, off }
 constexpr Rule kRules[] = {
-    RULE(guess_share, 1),     RULE(known_share, 1),  RULE(busy_disk, 1000),
-    RULE(heads_per_lane, 1),  RULE(stagger, 0),      RULE(time_by_source, 0),
-    RULE(enough_siblings, 1), RULE(outgrowth, 1.01),
+    RULE(guess_share, 1),    RULE(known_share, 1),     RULE(busy_disk, 1000), RULE(stagger, 0),
+    RULE(time_by_source, 0), RULE(enough_siblings, 1), RULE(outgrowth, 1.01),
 };
 
 struct Options {

@@ -47,7 +47,6 @@ void Queue::Remove(const Job& job) {
 }
 
 std::vector<Job*> Queue::Heads(const Snapshot& now) {
-  std::vector<Job*> heads;
   int refiled = 0;
   for (auto lane = lanes_.begin(); lane != lanes_.end();) {
     const Lane key = lane->first;
@@ -61,14 +60,9 @@ std::vector<Job*> Queue::Heads(const Snapshot& now) {
       ++lane;
     }
   }
-  for (const auto& [key, lane] : lanes_) {
-    int count = 0;
-    for (const auto& [turn, job] : lane) {
-      if (count++ >= now.tuning.heads_per_lane) break;
-      if (count > 1) EstimateWaiting(now, *job);
-      heads.push_back(job);
-    }
-  }
+  std::vector<Job*> heads;
+  heads.reserve(lanes_.size());
+  for (const auto& [key, lane] : lanes_) heads.push_back(lane.begin()->second);
   std::ranges::sort(heads, {}, [this](const Job* job) { return places_.at(job->id).second; });
   return heads;
 }

@@ -64,11 +64,10 @@ struct Tuning {
   Bytes size_per_second = 64_MiB;  // Size stands in for a length that is unknown.
 
   // Admission.
-  double guess_share = 0.5;   // Of a guess, that is planned on while the disk is idle.
-  double known_share = 0.85;  // Likewise of a size that is known.
-  double busy_disk = 0.85;    // At this load, nothing is overbooked.
-  Seconds disk_memory = 30s;  // The load is averaged over about this long.
-  int heads_per_lane = 2;
+  double guess_share = 0.5;       // Of a guess, that is planned on while the disk is idle.
+  double known_share = 0.85;      // Likewise of a size that is known.
+  double busy_disk = 0.85;        // At this load, nothing is overbooked.
+  Seconds disk_memory = 30s;      // The load is averaged over about this long.
   double stagger = 0.9;           // Of the even spacing, between the starts of like jobs.
   double contested_share = 0.25;  // Instances that claim less of the memory are no reason to wait.
 
