@@ -28,7 +28,8 @@ std::vector<Client> ClientsIn(const ProcessTrees& trees, std::span<const TreeId>
     const TreeUsage& usage = trees.usage(job);
     if (std::ranges::none_of(usage.processes, &ProcessUsage::waits)) continue;
     for (const ProcessUsage& process : usage.processes) {
-      if (process.size < kLargestClient) clients.push_back({job, &process});
+      // A compiler that is still small, or parked, must not claim the server's next one.
+      if (process.size < kLargestClient && !process.is_outsider) clients.push_back({job, &process});
     }
   }
   return clients;

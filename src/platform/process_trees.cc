@@ -312,7 +312,8 @@ void ProcessTrees::Forest::AddUp(Tree& tree) {
     if (!member->stopped) member->waits = !member->has_children && member->threads().runnable == 0;
     const Bytes size(UnsharedPages(*member) * page_size_);
     usage.processes.push_back({member->pid(), stat.parent, stat.name.data(), size, stat.start_ticks,
-                               stat.forked, member->waits, member->heads_branch});
+                               stat.forked, member->waits, member->heads_branch,
+                               member->is_outsider});
     usage.size += size;
     Bytes& mapped = tree.trunk->usage.largest_mapped;
     mapped = std::max(mapped, Bytes(member->pages().mapped * page_size_));

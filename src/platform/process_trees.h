@@ -27,6 +27,7 @@ struct ProcessUsage {
   bool forked = false;        // It still runs its parent's program.
   bool waits = false;         // It sleeps, and has no child to wait for.
   bool heads_branch = false;  // It was named to Split.
+  bool is_outsider = false;   // See AdoptOutsider.
 };
 
 // What a job's processes add up to, as of the last sample.
