@@ -4,7 +4,6 @@
 
 #include "base/spelling.h"
 #include "base/text.h"
-#include "base/version.h"
 #include "cli/doctor.h"
 #include "cli/memory_options.h"
 #include "cli/report_command.h"
@@ -23,12 +22,6 @@ namespace {
 constexpr int kNo = 1;          // The answer of a check.
 constexpr int kNotFound = 127;  // As a shell ends.
 constexpr int kOperand = 1;     // What getopt gives for one, if its letters begin with a dash.
-
-template <class T>
-T OrRefuse(Result<T> result, std::string_view context = "") {
-  if (!result.ok()) Refuse(Concat(context, result.error().message));
-  return *std::move(result);
-}
 
 void ReadBuildNumber(std::string_view word, std::optional<size_t>& number) {
   number = number ? 0 : ParseInteger<size_t>(word).value_or(0);
@@ -140,9 +133,7 @@ void RunIfCalledHeadroom(int argc, char** argv) {
   if (first == "report") RunReport(argc - 1, argv + 1);
   if (first == "simulate") RunSimulation(argc - 1, argv + 1);
   if (first == "help" || first == "-h" || first == "--help") Answer(HeadroomUsage());
-  if (first == "version" || first == "--version") {
-    Answer(Concat(kHeadroomName, ' ', kHeadroomVersion, '\n'));
-  }
+  if (first == "version" || first == "--version") AnswerVersion();
   if (first.starts_with('-')) {
     Refuse(
         "options follow 'run' or another command, as in 'headroom run --memory 6G -- make -j64'");

@@ -108,7 +108,11 @@ Result<Export> ExportSizes(const RecentBuild& build) {
   Profile profile;
   int served = 0;
   for (const NamedSize& job : SizesOf(build)) {
-    job.record.peak > Bytes() ? profile.Add(job.name, job.record) : void(++served);
+    if (job.record.peak > Bytes()) {
+      profile.Add(job.name, job.record);
+    } else {
+      ++served;
+    }
   }
   // A profile that says nothing must not replace a good one.
   const bool has_details = std::ranges::any_of(build.timeline.attempts, [](const auto& attempt) {

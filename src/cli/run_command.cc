@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/text.h"
-#include "base/version.h"
 #include "cli/memory_display.h"
 #include "cli/memory_options.h"
 #include "cli/subcommand.h"
@@ -57,7 +56,7 @@ RunLine ReadRunLine(int argc, char** argv) {
     if (code == 's') line.memory.spill = optarg;
     if (code == 'e') line.memory.explain = true;
     if (code == 'q') line.quiet = true;
-    if (code == 'v') Answer(Concat(kHeadroomName, ' ', kHeadroomVersion, '\n'));
+    if (code == 'v') AnswerVersion();
   }
   line.command.assign(argv + optind, argv + argc);
   return line;
@@ -65,15 +64,13 @@ RunLine ReadRunLine(int argc, char** argv) {
 
 [[noreturn]] void RunBuild(const RunLine& line) {
   if (line.command.empty()) Refuse("no command to run, as in 'headroom run -- make -j64'");
-  Result<MemorySettings> settings = ReadMemorySettings(line.memory);
-  if (!settings.ok()) Refuse(settings.error().message);
-  if (!settings->enabled) Become({line.command.front(), line.command, {"NINJA_MEMORY=off"}});
-  settings->isolate = false;  // That is for a ninja inside, whose jobs are its own children.
+  MemorySettings settings = OrRefuse(ReadMemorySettings(line.memory));
+  if (!settings.enabled) Become({line.command.front(), line.command, {"NINJA_MEMORY=off"}});
+  settings.isolate = false;  // That is for a ninja inside, whose jobs are its own children.
   GuardPrinter printer(line.quiet);
-  const Result<GuardResult> result = RunGuarded(line.command, *settings, printer);
-  if (!result.ok()) Refuse(result.error().message);
-  SayAside(ClosingLines(result->summary, line.quiet, kHeadroomName));
-  ExitAs(result->status);
+  const GuardResult result = OrRefuse(RunGuarded(line.command, settings, printer));
+  SayAside(ClosingLines(result.summary, line.quiet, kHeadroomName));
+  ExitAs(result.status);
 }
 
 }  // namespace

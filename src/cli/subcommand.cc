@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "base/text.h"
+#include "base/version.h"
 #include "platform/stand_in.h"
 
 namespace headroom {
@@ -70,6 +71,8 @@ void Answer(std::string_view text, int status) {
   std::fwrite(text.data(), 1, text.size(), stdout);
   ExitAs({.code = std::fflush(stdout) == 0 ? status : kOwnFailure});
 }
+
+void AnswerVersion() { Answer(Concat(kHeadroomName, ' ', kHeadroomVersion, '\n')); }
 
 int NextOption(int argc, char** argv, const char* letters, const option* options) {
   const int at = optind;

@@ -4,6 +4,10 @@
 #include <getopt.h>
 
 #include <string_view>
+#include <utility>
+
+#include "base/result.h"
+#include "base/text.h"
 
 namespace headroom {
 
@@ -19,6 +23,13 @@ void SayAside(std::string_view lines);
 [[noreturn]] void Refuse(std::string_view why, int status = kOwnFailure);
 // Writes to stdout, and exits.
 [[noreturn]] void Answer(std::string_view text, int status = 0);
+[[noreturn]] void AnswerVersion();
+
+template <class T>
+T OrRefuse(Result<T> result, std::string_view context = "") {
+  if (!result.ok()) Refuse(Concat(context, result.error().message));
+  return *std::move(result);
+}
 
 // getopt_long, but zero after the last option. It deals with --help and with mistakes.
 int NextOption(int argc, char** argv, const char* letters, const option* options);
