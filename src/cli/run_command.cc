@@ -37,14 +37,16 @@ class GuardPrinter final : public MemoryListener {
 struct RunLine {
   MemoryFlags memory;
   bool quiet = false;
+  Brood::Scope scope = Brood::Scope::kCommand;
   std::vector<std::string> command;
 };
 
 // `argv` begins with the word that precedes the options.
 RunLine ReadRunLine(int argc, char** argv) {
-  constexpr std::array<option, 8> kOptions = {{{"memory", required_argument, nullptr, 'm'},
+  constexpr std::array<option, 9> kOptions = {{{"memory", required_argument, nullptr, 'm'},
                                                {"memory-profile", required_argument, nullptr, 'p'},
                                                {"memory-spill", required_argument, nullptr, 's'},
+                                               {"wait-all", no_argument, nullptr, 'w'},
                                                {"explain", no_argument, nullptr, 'e'},
                                                {"quiet", no_argument, nullptr, 'q'},
                                                {"help", no_argument, nullptr, 'h'},
@@ -54,6 +56,7 @@ RunLine ReadRunLine(int argc, char** argv) {
     if (code == 'm') line.memory.budget = optarg;
     if (code == 'p') line.memory.profile = optarg;
     if (code == 's') line.memory.spill = optarg;
+    if (code == 'w') line.scope = Brood::Scope::kAll;
     if (code == 'e') line.memory.explain = true;
     if (code == 'q') line.quiet = true;
     if (code == 'v') AnswerVersion();
@@ -62,13 +65,21 @@ RunLine ReadRunLine(int argc, char** argv) {
   return line;
 }
 
+std::string LeftRunningLine(const std::vector<std::string>& programs) {
+  if (programs.empty()) return "";
+  std::string names;
+  for (const std::string& program : programs) names += Concat(names.empty() ? "" : ", ", program);
+  return Concat(kHeadroomName, ": ", names, programs.size() == 1 ? " was" : " were",
+                " left running, unguarded; with --wait-all the guard would stay\n");
+}
+
 [[noreturn]] void RunBuild(const RunLine& line) {
   if (line.command.empty()) Refuse("no command to run, as in 'headroom run -- make -j64'");
   MemorySettings settings = OrRefuse(ReadMemorySettings(line.memory));
-  if (!settings.enabled) Become({line.command.front(), line.command, {"NINJA_MEMORY=off"}});
   settings.isolate = false;  // That is for a ninja inside, whose jobs are its own children.
   GuardPrinter printer(line.quiet);
-  const GuardResult result = OrRefuse(RunGuarded(line.command, settings, printer));
+  const GuardResult result = OrRefuse(RunGuarded(line.command, line.scope, settings, printer));
+  if (!line.quiet) SayAside(LeftRunningLine(result.left_running));
   SayAside(ClosingLines(result.summary, line.quiet, kHeadroomName));
   ExitAs(result.status);
 }

@@ -163,7 +163,8 @@ void Core::ConcludePart(Job& part) {
       room_.LearnFromKill(run.started, seen.peak, /*by_kernel=*/true);
     }
     notices_.Learned(part, LowerBoundOf(now_, part));
-    past.killed.push_back(ShortfallOf(part, StrangersAtDeath(part)));
+    Shortfall shortfall = ShortfallOf(part, StrangersAtDeath(part));
+    if (past.killed.size() < kMostNamedJobs) past.killed.push_back(std::move(shortfall));
   }
   if (run.moves.has_spilled() && seen.usage.alive && !part.ending()) notices_.LeftBehind(part);
   notices_.Ended(part, outcome.record);

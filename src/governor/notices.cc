@@ -206,6 +206,8 @@ void Notices::Moved(const Job& job, bool has_finished) {
   const Bytes held = job.seen().peak * now_.tuning.learned_allowance + now_.room.strangers;
   const Bytes enough = LimitFor(now_.tuning, held, now_.room.group_kill);
   summary_.spilled.push_back({std::string(job.spec.name), job.seen().peak.count(), enough.count()});
+  if (summary_.spilled.size() <= kMostNamedJobs) return;
+  summary_.spilled.erase(std::ranges::min_element(summary_.spilled, {}, &SpilledJob::enough_bytes));
 }
 
 void Notices::Spilling(const Job& job, MemoryLimit limit) {

@@ -26,6 +26,9 @@ struct Client {
 
 using Notice = std::function<void(const Client&)>;
 
+// In each of a summary's lists. Under a guard, jobs come without end.
+inline constexpr size_t kMostNamedJobs = 1000;
+
 class Notices {
  public:
   Notices(const Snapshot& now, bool explain) : now_(now), explain_(explain) {}

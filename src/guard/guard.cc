@@ -28,12 +28,15 @@ constexpr JobId kWholeCommand{};
 class Guard {
  public:
   Guard(const Directory& directory, const MemorySettings& settings, Profile profile,
-        std::string_view program, MemoryListener& listener)
+        std::string_view program, Brood::Scope scope, MemoryListener& listener)
       : directory_(directory),
+        scope_(scope),
         program_(program),
         listener_(listener),
         profile_(std::move(profile)),
-        record_(program, listener),
+        record_(program, listener,
+                is_service() ? [this] { return governor_.Summary(); }
+                             : std::function<MemorySummary()>()),
         machine_(directory, settings, listener),
         parking_(machine_.CheckParking()),
         governor_(machine_,
@@ -51,7 +54,7 @@ class Guard {
       listener_.OnMemoryWarning(
           "the build runs unguarded, since /proc does not show its processes");
     }
-    shipped_.SearchAround({.build_directory = AbsolutePathOf(directory_)});
+    FindShippedProfiles();
     AdoptOrphans();
     machine_.WakeClientFor(signals_.fds());
     governor_.WatchInBackground();
@@ -66,8 +69,9 @@ class Guard {
     Child command({words.front(), words, std::move(variables)}, signals_);
     const int error = errno;
     PrepareToServe();
-    const ExitStatus status = command.pid() > 0 ? StandIn(command) : ExitStatus();
-    SeeOut(command);
+    Brood brood(command, scope_, [this] { return machine_.FusePid(); });
+    const ExitStatus status = command.pid() > 0 ? StandIn(command, brood) : ExitStatus();
+    SeeOut(command, brood);
     governor_.Finish(kWholeCommand, ExitOf(status.code, status.signal));
     machine_.WakeClientFor({});
     while (governor_.running() > 0) governor_.Wait();
@@ -78,36 +82,48 @@ class Guard {
       listener_.OnMemoryWarning(
           Concat("jobs could only be paused, and not parked: ", parking_.error().message));
     }
-    return GuardResult{status, summary};
+    // What a guard inside another leaves behind goes to that one.
+    if (is_told_to_end_ || !record_.is_outermost()) return GuardResult{status, summary};
+    return GuardResult{status, summary, brood.LeftRunning()};
   }
 
  private:
-  ExitStatus StandIn(Child& command) {
+  bool is_service() const { return scope_ == Brood::Scope::kAll; }
+
+  void FindShippedProfiles() {
+    shipped_ = {};
+    shipped_.SearchAround({.build_directory = AbsolutePathOf(directory_)});
+  }
+
+  ExitStatus StandIn(Child& command, Brood& brood) {
     while (true) {
-      PassSignalsTo(command);
-      if (const std::optional<ExitStatus> status = command.ReapAll()) return *status;
+      PassSignalsTo(command, brood);
+      if (const std::optional<ExitStatus> status = brood.Reap()) return *status;
       governor_.Wait();
+      if (!record_.IsFull()) continue;
+      record_.TurnOver(governor_.Summary());
+      FindShippedProfiles();  // That forgets the folders of the jobs too.
     }
   }
 
   // What the command leaves in the background runs on unguarded, but not while it depends on us.
   // Were all that we hold let go at once, it would run into the limit.
-  void SeeOut(Child& command) {
+  void SeeOut(Child& command, Brood& brood) {
     while (governor_.HoldsParts()) {
       if (is_told_to_end_) governor_.EndHeldParts();
       constexpr Seconds kLookAgain = 50ms;
       governor_.Wait(kLookAgain);
-      PassSignalsTo(command);
-      command.ReapAll();
+      PassSignalsTo(command, brood);
+      brood.Reap();
     }
   }
 
-  void PassSignalsTo(Child& command) {
+  void PassSignalsTo(const Child& command, Brood& brood) {
     signals_.StopIfAsked(command);
     while (const std::optional<SignalQueue::Signal> signal = signals_.Take()) {
-      if (signal->is_ours_alone) command.Signal(signal->number);
+      const bool asks_to_end = brood.PassOn(*signal);
       if (signal->number == SIGCONT) governor_.WasContinued();
-      if (!signal->asks_to_end()) continue;
+      if (!asks_to_end) continue;
       is_told_to_end_ = true;
       machine_.SetSignalToPassOn(signal->number);
       governor_.ExpectEnd();
@@ -118,7 +134,8 @@ class Guard {
     std::optional<NamedPart> named = NamePart(machine_.ErrandOfPart(part), directory_);
     if (!named) return;
     const NamedPart& kept = parts_[part] = *std::move(named);
-    JobSpec spec{.name = kept.name, .traits = kept.traits, .known = SizeOf(kept.identity())};
+    JobSpec spec{.name = kept.name, .traits = kept.traits};
+    if (!kept.is_anonymous) spec.known = SizeOf(kept.identity());
     governor_.Describe(part, std::move(spec));
     record_.Started(part, kept);
   }
@@ -133,17 +150,22 @@ class Guard {
 
   void Learn(JobId part, const JobRecord& seen) {
     if (const auto named = parts_.find(part); named != parts_.end()) {
-      history_.Record(named->second.identity(), seen);
+      if (!named->second.is_anonymous) history_.Record(named->second.identity(), seen);
       record_.timeline().Learned(Index(part), seen);
     }
   }
 
   void End(JobId part, bool was_killed, Bytes peak) {
     record_.timeline().Finished(Index(part), !was_killed, peak, /*waited=*/0s);
-    parts_.erase(part);
+    const auto named = parts_.extract(part);
+    // A service has no last lines to say it in, and does not fail for it.
+    if (was_killed && is_service() && !named.empty()) {
+      listener_.OnMemoryWarning(Concat(named.mapped().name, " was killed (out of memory)"));
+    }
   }
 
   const Directory& directory_;
+  const Brood::Scope scope_;
   const std::string program_;
   MemoryListener& listener_;
   const SignalQueue signals_;
@@ -159,10 +181,31 @@ class Guard {
   Governor governor_;
 };
 
+// With memory not governed, we stay only if there is more to wait for than the command.
+Result<GuardResult> RunUnguarded(const std::vector<std::string>& words, Brood::Scope scope) {
+  const Program program{words.front(), words, {"NINJA_MEMORY=off"}};
+  if (scope == Brood::Scope::kCommand) Become(program);
+  const SignalQueue signals;
+  AdoptOrphans();
+  Child command(program, signals);
+  if (command.pid() < 0) return Error{Concat("cannot start a process: ", ErrnoText())};
+  Brood brood(command, scope);
+  Poller poller;
+  for (const int fd : signals.fds()) poller.Add(fd);
+  while (true) {
+    signals.StopIfAsked(command);
+    while (const std::optional<SignalQueue::Signal> signal = signals.Take()) brood.PassOn(*signal);
+    if (const std::optional<ExitStatus> status = brood.Reap()) return GuardResult{*status};
+    poller.Wait(1s);
+  }
+}
+
 }  // namespace
 
-Result<GuardResult> RunGuarded(const std::vector<std::string>& command,
+Result<GuardResult> RunGuarded(const std::vector<std::string>& command, Brood::Scope scope,
                                const MemorySettings& settings, MemoryListener& listener) {
+  RETURN_IF_ERROR(Brood::Check(scope));
+  if (!settings.enabled) return RunUnguarded(command, scope);
   const Result<Directory> here = Directory::Open(".");
   ASSIGN_OR_RETURN(const Directory root, Directory::Open("/"));
   const Directory& directory = here.ok() ? *here : root;
@@ -170,7 +213,7 @@ Result<GuardResult> RunGuarded(const std::vector<std::string>& command,
   if (!settings.profile.empty()) {
     ASSIGN_OR_RETURN(profile, Profile::Load(directory.fd(), settings.profile));
   }
-  return Guard(directory, settings, std::move(profile), FileName(command.front()), listener)
+  return Guard(directory, settings, std::move(profile), FileName(command.front()), scope, listener)
       .Run(command);
 }
 

@@ -6,18 +6,19 @@
 
 #include "base/result.h"
 #include "engine/memory_events.h"
-#include "platform/process.h"
+#include "platform/brood.h"
 
 namespace headroom {
 
 struct GuardResult {
   ExitStatus status;  // The command's.
   MemorySummary summary;
+  std::vector<std::string> left_running;  // The programs that nobody guards any more.
 };
 
 // It takes over this process's signals, so it must be called before any thread is started. An error
 // means that the command was not run.
-Result<GuardResult> RunGuarded(const std::vector<std::string>& command,
+Result<GuardResult> RunGuarded(const std::vector<std::string>& command, Brood::Scope scope,
                                const MemorySettings& settings, MemoryListener& listener);
 
 }  // namespace headroom

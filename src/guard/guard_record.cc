@@ -14,6 +14,9 @@
 namespace headroom {
 namespace {
 
+constexpr size_t kJobsInRunOfService = 5000;
+constexpr Seconds kLongestRun = 7 * 24h;  // A timeline cannot count past 49 days.
+
 RunOrigin OriginFor(std::string_view program) {
   const Result<std::string> folder = WorkingDirectory();
   RunOrigin origin = RunOrigin::OfThisProcess(folder.ok() ? *folder : "");
@@ -23,10 +26,14 @@ RunOrigin OriginFor(std::string_view program) {
 
 }  // namespace
 
-GuardRecord::GuardRecord(std::string_view program, MemoryListener& listener)
+GuardRecord::GuardRecord(std::string_view program, MemoryListener& listener,
+                         std::function<MemorySummary()> summary_so_far)
     : is_outermost_(std::getenv(kBuildVariable) == nullptr),
+      is_of_service_(summary_so_far != nullptr),
       origin_(OriginFor(program)),
-      timeline_({.origin = origin_, .describe = [this](uint32_t id) { return facts_[id]; }},
+      timeline_({.origin = origin_,
+                 .describe = [this](uint32_t id) { return facts_[id]; },
+                 .summary_so_far = std::move(summary_so_far)},
                 listener) {}
 
 std::string GuardRecord::Variable() const { return Concat(kBuildVariable, '=', origin_.build); }
@@ -37,13 +44,24 @@ void GuardRecord::Started(JobId job, const NamedPart& part) {
   if (part.traits.is_toolchain() && !part.input.empty()) timeline_.KeepHoweverSmall();
   if (facts_.size() >= Timeline::kMaxAttempts) return;
   // The tool's graph is not ours to see. A job is taken to wait for those whose files it names.
-  JobFacts facts{Profile::NameOf(identity), OutlineOf(part.traits)};
+  JobFacts facts{part.is_anonymous ? "" : Profile::NameOf(identity), OutlineOf(part.traits)};
   for (const std::string_view word : Split(identity.command, " '=")) {
     const auto maker = makers_.find(std::string(FileName(word)));
     if (maker != makers_.end()) facts.after.push_back(maker->second);
   }
   makers_[std::string(FileName(identity.output))] = Index(job);
   facts_[Index(job)] = std::move(facts);
+}
+
+bool GuardRecord::IsFull() const {
+  return timeline_.Now() > kLongestRun ||
+         (is_of_service_ && timeline_.attempts() >= kJobsInRunOfService);
+}
+
+void GuardRecord::TurnOver(const MemorySummary& own) {
+  timeline_.TurnOver(own);
+  std::erase_if(facts_, [this](const auto& job) { return !timeline_.IsRunning(job.first); });
+  makers_.clear();
 }
 
 MemorySummary GuardRecord::Close(const MemorySummary& own) {

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "guard/farm_job.h"
 #include "toolchain/shell_words.h"
 
 namespace headroom {
@@ -64,6 +65,7 @@ std::optional<NamedPart> NamePart(const Errand& errand, const Directory& any) {
   // A program may have rewritten its whole command line into the first word.
   std::string_view program = errand.arguments.front();
   if (part.name.empty()) part.name = FileName(TakeUntil(program, ' '));
+  NameFarmJob(words, part);
   return part;
 }
 

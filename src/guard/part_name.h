@@ -19,6 +19,7 @@ struct NamedPart {
   std::string folder;
   std::string command;
   CommandTraits traits;
+  bool is_anonymous = false;  // It could not be recognised again, so no size is kept for it.
 
   JobIdentity identity() const { return {folder, name, input, command}; }
 };

@@ -202,6 +202,11 @@ void RealMachine::WaitForFuse() {
   if (fuse_) fuse_->WaitUntilFull();
 }
 
+pid_t RealMachine::FusePid() {
+  const std::lock_guard lock(mutex_);
+  return fuse_ ? fuse_->pid() : 0;
+}
+
 Result<> RealMachine::CheckParking() {
   return may_move_ ? CheckThatMemoryMoves(disk_) : Error{"--memory-spill is off"};
 }

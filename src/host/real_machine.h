@@ -64,6 +64,7 @@ class RealMachine final : public Machine {
   bool sees_processes() { return processes_.trees().available(); }
   Result<> CheckParking();
   void WaitForFuse();  // If there is one, until it can take a blow.
+  pid_t FusePid();     // Zero if there is none.
   Errand ErrandOfPart(JobId part);
 
  private:

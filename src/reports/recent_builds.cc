@@ -132,7 +132,8 @@ Timeline Joined(const std::vector<KeptRun*>& runs) {
   return whole;
 }
 
-// A file's name begins with the time at which its run began.
+std::string NameOfOwnRun(const RunOrigin& origin) { return Concat(origin.began_ms, '-', OwnPid()); }
+
 int64_t TimeInName(std::string_view name) {
   return ParseInteger<int64_t>(TakeUntil(name, '-')).value_or(-1);
 }
@@ -261,10 +262,15 @@ RecentRuns RecentRuns::ForThisUser() { return RecentRuns(CachePath(kRunsFolder))
 void RecentRuns::Keep(const RunOrigin& origin, std::string_view timeline) const {
   const Result<CacheFolder> folder = CacheFolder::Make(folder_);
   if (!folder.ok()) return;
-  const std::string name = Concat(origin.began_ms, '-', OwnPid());
+  const std::string name = NameOfOwnRun(origin);
   WriteRun(*folder, name, FormatRun(origin, timeline));
   DropOldest(folder->directory(), name);
   ScrubRuns(*folder, name);
+}
+
+void RecentRuns::Drop(const RunOrigin& origin) const {
+  const Result<CacheFolder> folder = CacheFolder::Make(folder_);
+  if (folder.ok()) static_cast<void>(folder->directory().Remove(NameOfOwnRun(origin)));
 }
 
 void RecentRuns::Scrub() const {

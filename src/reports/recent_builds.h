@@ -60,6 +60,7 @@ class RecentRuns {
 
   // Replaces what was kept of the same run, and drops the oldest if there are too many.
   void Keep(const RunOrigin& origin, std::string_view timeline) const;
+  void Drop(const RunOrigin& origin) const;  // A run that this process has kept.
   // Takes the commands, which may hold secrets, out of what 0.2 has kept. Keep does so too.
   void Scrub() const;
   std::vector<KeptRun> Since(int64_t began_ms) const;

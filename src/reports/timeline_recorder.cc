@@ -15,6 +15,10 @@ namespace {
 constexpr Bytes kSmallestWorthKeeping = 16_MiB;  // Less than any compiler takes.
 constexpr size_t kMostPauses = 32;               // Of one attempt. Later ones run together.
 constexpr size_t kMostDetailBytes = 8 << 20;
+// Writing can block for long when memory is so short that jobs have been paused.
+constexpr Seconds kLongestPutOff = 10s;
+// Of a job that outlasts a run. One that never ends must not keep the next from being young.
+constexpr auto kLongestCarriedOver = 1h;
 
 // Notes whether a job is in some state `now`. `was` is whether it was at the last call.
 void Mark(std::vector<Span>& spans, bool& was, bool is, Seconds now) {
@@ -26,6 +30,7 @@ void Mark(std::vector<Span>& spans, bool& was, bool is, Seconds now) {
 }  // namespace
 
 void TimelineRecorder::Started(uint32_t id, std::string_view output) {
+  is_saved_ = false;
   running_[id] = {{.output = std::string(output), .start = Now(), .job = id}};
 }
 
@@ -62,8 +67,10 @@ void TimelineRecorder::OnMemoryStatus(const MemoryStatus& status) {
   heading.cores = static_cast<int>(std::ceil(status.cores));
   heading.drivers = std::max(heading.drivers, Bytes(status.driver_bytes));
   worth_keeping_ |= sample.used >= kSmallestWorthKeeping;
-  // Writing can block for long when memory is so short that jobs have been paused.
-  if (sample.time >= next_save_ && sample.paused == 0) Save(/*last=*/false);
+  if (!is_saved_ && sample.time >= next_save_ + (sample.paused > 0 ? kLongestPutOff : 0s)) {
+    if (settings_.summary_so_far) FillHeading(settings_.summary_so_far());
+    Save(/*last=*/false);
+  }
   next_.OnMemoryStatus(status);
 }
 
@@ -77,26 +84,59 @@ void TimelineRecorder::OnRetried(const Setback& setback) {
   next_.OnRetried(setback);
 }
 
-MemorySummary TimelineRecorder::Close(const MemorySummary& summary) {
+void TimelineRecorder::FillHeading(const MemorySummary& summary) {
   Timeline::Heading& heading = timeline_.heading;
   heading.limit_source = summary.limit.source;
   heading.limit = Bytes(summary.limit.bytes);
   heading.limit_is_machine = summary.limit.is_machine;
-  heading.peak = Bytes(summary.peak_bytes);
+  if (summary.peak_bytes > before_.peak_bytes) heading.peak = Bytes(summary.peak_bytes);
   if (worth_keeping_) heading.drivers = std::max(heading.drivers, HeldByUsAndCallers());
   heading.mattered = summary.mattered;
-  heading.parked = summary.parked;
+  heading.parked = summary.parked - before_.parked;
   heading.shortfalls = summary.shortfalls;
   heading.shortfalls.resize(std::min(summary.shortfalls.size(), Timeline::kMaxShortfalls));
   worth_keeping_ |= !summary.shortfalls.empty();
-  heading.moved = 1_MiB * std::ceil(Bytes(summary.moved_bytes) / 1_MiB);
+  heading.moved = 1_MiB * std::ceil(Bytes(summary.moved_bytes - before_.moved_bytes) / 1_MiB);
   // A build may end before its first status.
   if (worth_keeping_ && heading.cores == 0) {
     heading.cores = static_cast<int>(std::ceil(UsableCpus()));
   }
+}
+
+MemorySummary TimelineRecorder::Close(const MemorySummary& summary) {
+  FillHeading(summary);
   while (!running_.empty()) End(running_.begin()->first, Timeline::Ending::kUnfinished, Bytes());
   Save(/*last=*/true);
   return WithTotals(summary, AccountOf(timeline_));
+}
+
+void TimelineRecorder::TurnOver(const MemorySummary& summary) {
+  FillHeading(summary);
+  before_ = summary;
+  auto carried = std::exchange(running_, {});
+  Save(/*last=*/true);
+  if (last_run_) RecentRuns::ForThisUser().Drop(*last_run_);
+  last_run_ = settings_.origin;
+  timeline_ = {};
+
+  // The new run begins with the oldest of its jobs, and after the old one, whose name it would
+  // take.
+  Seconds start = Now();
+  for (const auto& [id, job] : carried) start = std::min(start, job.attempt.start);
+  const auto shift = std::chrono::floor<std::chrono::milliseconds>(
+      std::max<Seconds>({start, Now() - kLongestCarriedOver, 1ms}));
+  began_ += shift;
+  settings_.origin.began_ms += shift.count();
+  next_save_ = {};
+  const auto moved = [shift](Seconds time) { return std::max<Seconds>(time - shift, 0s); };
+  for (auto& [id, job] : carried) {
+    job.attempt.start = moved(job.attempt.start);
+    for (std::vector<Span>* spans : {&job.attempt.pauses, &job.attempt.parkings}) {
+      for (Span& span : *spans) span = {moved(span.start), moved(span.end)};
+    }
+  }
+  running_ = std::move(carried);
+  is_saved_ = running_.empty();
 }
 
 void TimelineRecorder::SetBack(const Setback& setback, Timeline::Ending ending) {
@@ -134,6 +174,7 @@ void TimelineRecorder::AddDetails() {
     bytes += facts.outline.size() + facts.after.size() * sizeof "after 12345";
     if (bytes > kMostDetailBytes) continue;
     attempt.details.outline = std::move(facts.outline);
+    attempt.details.after.clear();
     for (const uint32_t id : facts.after) {
       const auto earlier = position_of.find(id);
       if (earlier != position_of.end()) attempt.details.after.push_back(earlier->second);
@@ -160,13 +201,14 @@ void TimelineRecorder::Save(bool last) {
     const Result<Fd> file = OpenAt(settings_.directory, settings_.path, OpenFor::kReplacing);
     if (file.ok()) static_cast<void>(WriteAll(file->get(), text));
   }
-  if (worth_keeping_ && last) {
+  if (worth_keeping_ && (last || settings_.summary_so_far)) {
     AddDetails();
-    text = timeline_.Format();
+    text = timeline_.Format(unfinished);
   }
   if (worth_keeping_) RecentRuns::ForThisUser().Keep(settings_.origin, text);
   if (!worth_keeping_ && last) RecentRuns::ForThisUser().Scrub();
 
+  is_saved_ = running_.empty();
   constexpr double kSecondsPerAttempt = 0.002;  // Keeps saving far below 1% of a core.
   next_save_ =
       now + 2s + Seconds(kSecondsPerAttempt * static_cast<double>(timeline_.attempts.size()));

@@ -26,7 +26,10 @@ struct RecorderSettings {
   // Where the timeline is left besides the per-user store, if anywhere: a path from `directory`.
   int directory = -1;
   std::string path{};
-  std::function<JobFacts(uint32_t id)> describe;  // Called only at the end.
+  std::function<JobFacts(uint32_t id)> describe;
+  // For a service, which has no end to wait for: every save is then as complete as the last.
+  // Without it, `describe` is called only at the end.
+  std::function<MemorySummary()> summary_so_far{};
 };
 
 class TimelineRecorder final : public MemoryListener {
@@ -52,6 +55,13 @@ class TimelineRecorder final : public MemoryListener {
   // Saves the timeline, and returns `summary` with the totals that reports will show. A long build
   // also saves it now and then, in case it is killed.
   MemorySummary Close(const MemorySummary& summary);
+  // Ends this run of the build and begins another, with the jobs that are running. The run before
+  // this one is deleted, so the store always holds the last two.
+  void TurnOver(const MemorySummary& summary);
+
+  size_t attempts() const { return timeline_.attempts.size(); }
+  Seconds Now() const { return std::chrono::steady_clock::now() - began_; }  // In this run.
+  bool IsRunning(uint32_t id) const { return running_.contains(id); }
 
  private:
   struct Running {
@@ -60,7 +70,7 @@ class TimelineRecorder final : public MemoryListener {
     bool parked = false;
   };
 
-  Seconds Now() const { return std::chrono::steady_clock::now() - began_; }
+  void FillHeading(const MemorySummary& summary);
   void SetBack(const Setback& setback, Timeline::Ending ending);
   void End(uint32_t id, Timeline::Ending ending, Bytes peak);
   void AddDetails();
@@ -73,6 +83,9 @@ class TimelineRecorder final : public MemoryListener {
   std::unordered_map<uint32_t, Running> running_;
   Timeline timeline_;
   bool worth_keeping_ = false;
+  bool is_saved_ = true;  // No job has run since the last save.
+  std::optional<RunOrigin> last_run_;
+  MemorySummary before_;  // When this run began.
 };
 
 }  // namespace headroom

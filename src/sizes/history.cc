@@ -100,6 +100,7 @@ void History::Record(const JobIdentity& job, const JobRecord& record) {
   const std::string line =
       Concat(name_hash, ':', Fingerprint(job), ' ', FormatJobRecord(record), '\n');
   if (!WriteAll(file->get(), line).ok()) return;
+  shards_[name_hash % kShards].reset();  // A guard may meet the same job again.
 
   if (const Result<uint64_t> size = SizeOf(*file); !size.ok() || *size <= kMaxShardBytes) return;
   const Directory& directory = folder->directory();

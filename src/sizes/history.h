@@ -23,7 +23,7 @@ class History {
   // Touches no file until it is used. With an empty `directory` it remembers nothing.
   explicit History(std::string directory) : directory_(std::move(directory)) {}
 
-  // What earlier builds saw. The last whole run counts, raised by any lower bound noted since.
+  // What has been seen of it. The last whole run counts, raised by any lower bound noted since.
   std::optional<JobRecord> Find(const JobIdentity& job);
 
   // Appends at once, so a build that is killed leaves what it had seen. It may be called with a

@@ -106,8 +106,8 @@ constexpr Tool kTools[] = {
 };
 
 constexpr std::pair<std::string_view, std::string_view> kExtensionsOfLanguages[] = {
-    {"c++", "cc cpp cxx c++ C cppm ixx mm"},
-    {"c", "c m"},
+    {"c++", "cc cpp cxx c++ C cppm ixx mm ii"},
+    {"c", "c m i"},
     {"cuda", "cu"},
     {"fortran", "f F f90 F90 f95 F95 f03 F03 f08 F08 for cuf"},
     {"asm", "s S"},
