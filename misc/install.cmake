@@ -32,6 +32,7 @@ if(HEADROOM_PROGRAM)
   endforeach()
   install(FILES misc/zsh-completion
     DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _ninja)
+  install(DIRECTORY misc/systemd/ DESTINATION lib/systemd/system)
 endif()
 
 if(is_top_level)

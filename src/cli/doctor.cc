@@ -123,7 +123,8 @@ std::string SupplyText(const MemorySupply& supply, const MemorySettings& setting
 
 std::string DiskLines(const Checkup& found) {
   if (const std::string& why = found.parking_trouble; !why.empty()) {
-    return Line("Parking", why + "; jobs that do not fit together are ended and run again") +
+    return Line("Parking",
+                why + "; ninja ends jobs that do not fit together, and runs them again") +
            Line("Spilling", why);
   }
   const std::string space = Concat(", where ", FormatBytes(found.spill_space), " is free");
@@ -149,7 +150,7 @@ std::string CheckupAsText(const Checkup& found, const MemorySettings& settings) 
                        ? Concat(FormatBytes(reading.free_swap), " is free for jobs")
                        : "none that jobs can use"),
       Line("One kill", reading.oom_group ? "ends the whole container, so a wider margin is kept"
-                                         : "ends only its victim, which is then run again"),
+                                         : "ends only its victim, which ninja then runs again"),
       DiskLines(found),
       Line("Guarding",
            found.can_guard

@@ -28,7 +28,7 @@ options of run (none is needed; the variable in brackets does the same):
                          [NINJA_MEMORY; default=what is available]
   --memory-profile FILE  take job sizes from FILE, a profile [NINJA_MEMORY_PROFILE]
   --memory-spill DIR     where memory that does not fit is parked or spilled, or 'off'
-                         [NINJA_MEMORY_SPILL; default=the job's folder, if on a disk]
+                         [NINJA_MEMORY_SPILL; default=this folder, if on a disk]
   --wait-all             stay until all that the command started has ended, such as
                          a distcc or icecream worker that detaches
   --explain              say why each job was started, held back or parked

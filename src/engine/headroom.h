@@ -4,8 +4,8 @@
 //   headroom::Builder builder({.directory = "out"}, quiet);
 //   const headroom::BuildResult result = builder.Build({"app"});
 //
-// The library never prints, exits, changes directory or handles signals. Times are in seconds.
-// References and views last only for the call that passes them.
+// The library never prints, exits or changes directory, and handles no signal but SIGURG. Times are
+// in seconds. References and views last only for the call that passes them.
 #pragma once
 
 #include <csignal>

@@ -161,7 +161,7 @@ class MemoryListener {
   virtual void OnMemoryDecision(std::string_view /*text*/) {}
   // Something asked for cannot be had, such as isolation, and the build goes on without it.
   virtual void OnMemoryWarning(std::string_view /*text*/) {}
-  // Once, at the very end of a build that ran commands.
+  // At the very end of each round that ran commands.
   virtual void OnMemorySummary(const MemorySummary& /*summary*/) {}
   virtual void OnSpilling(const Spilling& /*job*/) {}
 };

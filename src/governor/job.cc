@@ -4,9 +4,7 @@
 
 namespace headroom {
 
-bool Job::CanMove(const Snapshot& now) const {
-  return now.room.may_move && move_trouble.empty() && spec.traits.venue != Venue::kRemote;
-}
+bool Job::CanMove(const Snapshot& now) const { return now.room.may_move && move_trouble.empty(); }
 
 bool Job::is_set_aside() const {
   return is_parked() ||

@@ -28,8 +28,9 @@ void Meter::Update(const Snapshot& now, const Job& job, const Usage& usage) {
   const Seconds elapsed = std::min(now.since_last, now.time - run.started);
   const Usage before = std::exchange(seen.usage, usage);
   const Venue venue = job.spec.traits.venue;
-  seen.served = venue != Venue::kOwnTree && seen.peak < tuning.largest_client &&
-                !usage.has_outsiders && (seen.served || venue == Venue::kRemote);
+  // A farm's client is a job like any other while it preprocesses, or compiles by itself.
+  if (venue == Venue::kRemote) seen.served = !job.paused() && usage.size < tuning.noticeable;
+  seen.served &= seen.peak < tuning.largest_client && !usage.has_outsiders;
   // Pages that are on their way to or from the disk may be counted on both sides.
   const Bytes whole =
       job.is_parked() ? seen.peak : usage.size + usage.moves.spilled + run.parts.size;

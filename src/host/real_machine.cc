@@ -215,7 +215,7 @@ Errand RealMachine::ErrandOfPart(JobId part) {
   std::unique_lock lock(mutex_);
   const pid_t head = processes_.HeadOf(part);
   lock.unlock();
-  return ErrandOf(head);
+  return ErrandOnceStarted(head);
 }
 
 void RealMachine::Publish(const Claim& claim) {

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <thread>
 
 #include "base/text.h"
 
@@ -206,6 +207,14 @@ Errand ErrandOf(pid_t pid) {
     errand.arguments.emplace_back(TakeUntil(rest, '\0'));
   }
   return errand;
+}
+
+Errand ErrandOnceStarted(pid_t pid) {
+  for (int tries = 100;; --tries, std::this_thread::sleep_for(1ms)) {
+    Errand errand = ErrandOf(pid);
+    if (!errand.arguments.empty() || tries == 0) return errand;
+    if (const std::optional<ProcessStat> stat = StatOf(pid); !stat || !stat->alive()) return errand;
+  }
 }
 
 std::string PipeOf(pid_t pid, int descriptor) {

@@ -42,6 +42,8 @@ struct Errand {
   std::string folder;
 };
 Errand ErrandOf(pid_t pid);
+// In the middle of exec a process has its new name and no arguments. This waits a little for them.
+Errand ErrandOnceStarted(pid_t pid);
 std::string PipeOf(pid_t pid, int descriptor);  // A name for it; empty unless it is a pipe.
 bool SharesOurCgroups(pid_t pid);
 

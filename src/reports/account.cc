@@ -140,7 +140,8 @@ std::vector<SizedJob> JobsOf(const Timeline& timeline) {
       job.note = kFromCache;
     }
     record.lower_bound |= !job.note.empty() && (!is_done || record.peak == Bytes());
-    record.peak = std::max(record.peak, attempt.peak);
+    // A stored record is rounded up, and one job must not be shown with two sizes.
+    if (record.peak <= attempt.peak + 1_MiB) record.peak = attempt.peak;
     if (!is_done || job.note.empty()) record.duration = attempt.end - attempt.start;
   }
   return jobs;

@@ -1,5 +1,5 @@
 // A recording: what a build's jobs needed, free of the machine that ran them. It is stored as one
-// JSON object, which doc/reports.md describes.
+// JSON object, which doc/formats.md describes.
 #pragma once
 
 #include <cstdint>

@@ -56,9 +56,9 @@ std::string DescribeJobs(const MemorySurvey& survey) {
 
 std::string DescribeNeeds(const MemorySurvey& survey) {
   const JobRecord& heaviest = survey.edges.front().record;
-  std::string text =
-      Concat("\nThis build needs at least ", FormatBytes(survey.least), " to finish");
-  if (heaviest.threads > 1) text += " without being narrowed";
+  std::string text = Concat("\nThis build needs at least ", FormatBytes(survey.least),
+                            " to finish without spilling");
+  if (heaviest.threads > 1) text += " or narrowing";
   if (survey.limit > Bytes() && survey.least > survey.limit) text += ", which is above the limit";
   text += ".\n" + NeedsLine(survey.needs);
   if (survey.unmeasured_edges > 0) {
