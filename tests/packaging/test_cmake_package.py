@@ -44,6 +44,8 @@ def test_installed_files(prefix, version):
         "share/man/man1/ninja.1",
         "share/zsh/site-functions/_ninja",
     }
+    units = {"headroom-distccd.service", "headroom-iceccd.service"}
+    assert files_under(prefix / "lib/systemd/system") == units
     assert run(prefix / "bin/ninja-build", "--version").strip() == version
 
 
