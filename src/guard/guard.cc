@@ -66,12 +66,13 @@ class Guard {
 
     std::vector<std::string> variables = machine_.child_settings();
     variables.push_back(record_.Variable());
-    Child command({words.front(), words, std::move(variables)}, signals_);
+    Brood brood({words.front(), words, std::move(variables)}, signals_, scope_,
+                [this] { return machine_.FusePid(); });
     const int error = errno;
     PrepareToServe();
-    Brood brood(command, scope_, [this] { return machine_.FusePid(); });
-    const ExitStatus status = command.pid() > 0 ? StandIn(command, brood) : ExitStatus();
-    SeeOut(command, brood);
+    const Child& command = brood.command();
+    const ExitStatus status = command.pid() > 0 ? StandIn(brood) : ExitStatus();
+    SeeOut(brood);
     governor_.Finish(kWholeCommand, ExitOf(status.code, status.signal));
     machine_.WakeClientFor({});
     while (governor_.running() > 0) governor_.Wait();
@@ -95,9 +96,9 @@ class Guard {
     shipped_.SearchAround({.build_directory = AbsolutePathOf(directory_)});
   }
 
-  ExitStatus StandIn(Child& command, Brood& brood) {
+  ExitStatus StandIn(Brood& brood) {
     while (true) {
-      PassSignalsTo(command, brood);
+      PassSignalsTo(brood);
       if (const std::optional<ExitStatus> status = brood.Reap()) return *status;
       governor_.Wait();
       if (!record_.IsFull()) continue;
@@ -108,18 +109,18 @@ class Guard {
 
   // What the command leaves in the background runs on unguarded, but not while it depends on us.
   // Were all that we hold let go at once, it would run into the limit.
-  void SeeOut(Child& command, Brood& brood) {
+  void SeeOut(Brood& brood) {
     while (governor_.HoldsParts()) {
       if (is_told_to_end_) governor_.EndHeldParts();
       constexpr Seconds kLookAgain = 50ms;
       governor_.Wait(kLookAgain);
-      PassSignalsTo(command, brood);
+      PassSignalsTo(brood);
       brood.Reap();
     }
   }
 
-  void PassSignalsTo(const Child& command, Brood& brood) {
-    signals_.StopIfAsked(command);
+  void PassSignalsTo(Brood& brood) {
+    signals_.StopIfAsked(brood.command());
     while (const std::optional<SignalQueue::Signal> signal = signals_.Take()) {
       const bool asks_to_end = brood.PassOn(*signal);
       if (signal->number == SIGCONT) governor_.WasContinued();
@@ -187,13 +188,12 @@ Result<GuardResult> RunUnguarded(const std::vector<std::string>& words, Brood::S
   if (scope == Brood::Scope::kCommand) Become(program);
   const SignalQueue signals;
   AdoptOrphans();
-  Child command(program, signals);
-  if (command.pid() < 0) return Error{Concat("cannot start a process: ", ErrnoText())};
-  Brood brood(command, scope);
+  Brood brood(program, signals, scope);
+  if (brood.command().pid() < 0) return Error{Concat("cannot start a process: ", ErrnoText())};
   Poller poller;
   for (const int fd : signals.fds()) poller.Add(fd);
   while (true) {
-    signals.StopIfAsked(command);
+    signals.StopIfAsked(brood.command());
     while (const std::optional<SignalQueue::Signal> signal = signals.Take()) brood.PassOn(*signal);
     if (const std::optional<ExitStatus> status = brood.Reap()) return GuardResult{*status};
     poller.Wait(1s);

@@ -16,18 +16,24 @@ Result<> Brood::Check(Scope scope) {
 }
 
 // Zombies count: one may have handed us its children just after we looked.
-std::vector<pid_t> Brood::Members() {
-  std::vector<pid_t> members;
+std::vector<pid_t> Brood::Children() {
   if (proc_.lists_children()) {
     // Orphans go to a subreaper's first thread.
     const std::span<const pid_t> children = proc_.Children(::getpid(), {}, {});
-    members.assign(children.begin(), children.end());
-  } else {
-    ProcFs all("");
-    for (const auto& [pid, stat] : all.Newcomers()) {
-      if (stat.parent == ::getpid()) members.push_back(pid);
-    }
+    return {children.begin(), children.end()};
   }
+  std::vector<pid_t> children;
+  ProcFs all("");
+  for (const auto& [pid, stat] : all.Newcomers()) {
+    if (stat.parent == ::getpid()) children.push_back(pid);
+  }
+  return children;
+}
+
+std::vector<pid_t> Brood::Members() {
+  std::vector<pid_t> members = Children();
+  // One that has gone is forgotten, since its pid may come again.
+  std::erase_if(inherited_, [&members](pid_t pid) { return std::erase(members, pid) == 0; });
   if (helper_) std::erase(members, helper_());
   return members;
 }
@@ -64,7 +70,7 @@ std::optional<ExitStatus> Brood::Reap() {
 }
 
 std::vector<std::string> Brood::LeftRunning() {
-  // Such as the `tee` of a process substitution, which has only to see its input end.
+  // Some have only to see their input end.
   constexpr Seconds kTimeToEnd = 100ms;
   for (const Seconds until = MonotonicNow() + kTimeToEnd;
        !Members().empty() && MonotonicNow() < until; command_.ReapAll()) {

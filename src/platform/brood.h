@@ -22,9 +22,15 @@ class Brood {
 
   static Result<> Check(Scope scope);  // Whether this system allows it.
 
-  // `helper` gives the pid of any child that is our own, and none of the command's.
-  Brood(Child& command, Scope scope, std::function<pid_t()> helper = {})
-      : command_(command), scope_(scope), helper_(std::move(helper)) {}
+  // Starts the command. `helper` gives the pid of any child that we start for ourselves.
+  Brood(const Program& program, const SignalQueue& signals, Scope scope,
+        std::function<pid_t()> helper = {})
+      : scope_(scope),
+        helper_(std::move(helper)),
+        inherited_(Children()),
+        command_(program, signals) {}
+
+  const Child& command() const { return command_; }
 
   // To those that have not had it from the terminal. Returns whether it asks them to end.
   bool PassOn(const SignalQueue::Signal& signal);
@@ -34,12 +40,15 @@ class Brood {
   std::vector<std::string> LeftRunning();
 
  private:
+  std::vector<pid_t> Children();
   std::vector<pid_t> Members();
 
-  Child& command_;
   const Scope scope_;
   const std::function<pid_t()> helper_;
   ProcFs proc_{""};
+  // Those that a shell started before it became us, as for `2> >(tee log)`. They wait for our end.
+  std::vector<pid_t> inherited_;
+  Child command_;
   int ending_signal_ = 0;
   std::vector<pid_t> told_to_end_;
 };

@@ -82,3 +82,11 @@ def test_a_kill_is_told_though_the_command_does_not_fail(guarded, without_disk):
     build = start_server(project, f"touch ready; {job}; sleep .5", ["--wait-all"])
     said = "headroom: warning: big.o was killed (out of memory)\n"
     assert said in build.finish().log
+
+
+@pytest.mark.parametrize("option", ["", "--wait-all"])
+def test_a_child_that_it_inherits_from_the_shell_is_not_the_commands(guarded, headroom, option):
+    script = f"exec {headroom} run {option} -- echo built > >(cat)"
+    build = guarded().project.spawn(["bash", "-c", script])
+    assert build.finish().status == 0
+    assert wait_for(lambda: build.so_far().log, "cat to pass it on") == "built\n"
