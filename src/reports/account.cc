@@ -99,7 +99,7 @@ Account AccountOf(const Timeline& timeline) {
       summary.heaviest_output = attempt.output;
       summary.heaviest_bytes = AsStored(attempt.peak).count();
     }
-    account.failed += attempt.ending == Timeline::Ending::kFailed ? 1 : 0;
+    account.failed += attempt.ending == Timeline::Ending::kFailed && !attempt.is_probe() ? 1 : 0;
     account.unfinished += attempt.ending == Timeline::Ending::kUnfinished ? 1 : 0;
   }
   summary.lost_seconds = AsStored(Seconds(summary.lost_seconds)).count();
@@ -131,7 +131,8 @@ std::vector<SizedJob> JobsOf(const Timeline& timeline) {
     SizedJob& job = jobs.emplace_back();
     if (attempt.is_setback()) continue;
     const Timeline::Details& details = attempt.details;
-    const bool is_done = attempt.ending == Timeline::Ending::kDone;
+    const bool is_done = attempt.ending == Timeline::Ending::kDone ||
+                         (attempt.ending == Timeline::Ending::kFailed && attempt.is_probe());
     job = {attempt.output, details.record, details.after};
     JobRecord& record = job.record;
     if (!is_done) job.note = Timeline::NameOf(attempt.ending);

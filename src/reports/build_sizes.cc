@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/text.h"
 #include "reports/account.h"
 #include "sizes/profile.h"
 
@@ -17,8 +16,7 @@ std::vector<NamedSize> SizesOf(const RecentBuild& build) {
     const Timeline::Attempt& attempt = attempts[i];
     const bool is_served = shown[i].note == kFromCache;
     if (shown[i].record.peak <= Bytes() && !is_served) continue;
-    // CMake gives each of its checks a random name, which no other build will have.
-    if (Contains(attempt.output, "cmTC_")) continue;
+    if (attempt.is_probe()) continue;
     NamedSize job{attempt.details.name, attempt.output, attempt.details.record};
     if (job.name.empty()) job.name = Profile::NameOf({build.folder(), attempt.output});
     if (!is_served) {

@@ -57,6 +57,8 @@ class Timeline {
     uint32_t job = 0;              // The client's id for it. This is not stored.
     Details details{};
 
+    // One of CMake's checks. Its name is random, and its failure only an answer.
+    bool is_probe() const { return output.find("cmTC_") != std::string::npos; }
     bool is_setback() const { return ending == Ending::kEvicted || ending == Ending::kDied; }
   };
 

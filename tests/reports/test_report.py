@@ -37,6 +37,22 @@ def test_a_build_is_reported_and_exported_after_its_folder_is_gone(folder, headr
     assert sizes["heavy.o"] == pytest.approx(120, rel=0.1)
 
 
+@pytest.mark.skipif(not shutil.which("cmake"), reason="cmake is missing")
+def test_a_check_of_cmakes_that_fails_is_no_failed_job(folder, headroom):
+    (folder.path / "a.cc").write_text("#include <regex>\n")
+    (folder.path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.16)\nset(CMAKE_CXX_COMPILER_WORKS 1)\nproject(p CXX)\n"
+        "include(CheckCXXSourceCompiles)\n"
+        'check_cxx_source_compiles("#include <regex>\nnonsense" WORKS)\n'
+        "add_library(p OBJECT a.cc)\n"
+    )
+    script = f"cmake -B out -GNinja -DCMAKE_MAKE_PROGRAM={folder.ninja} && cmake --build out"
+    headroom("run", "--", "sh", "-c", script)
+    assert any("\nfailed " in run.read_text() for run in kept_runs().iterdir())
+    (kept,) = json.loads(headroom("report", "--json"))["builds"]
+    assert (kept["failed"], kept["ample_is_lower_bound"]) == (0, False)
+
+
 def test_the_ninjas_of_one_command_are_one_build_with_one_summary(folder, headroom):
     for name in "ab":
         # Long enough that the wait for memory is worth a summary.
