@@ -110,7 +110,9 @@ def main() -> None:
     if not build(options.stock or options.ninja, folder):
         sys.exit(1)
     (module,) = folder.glob("source/build/lib.*")
-    subprocess.run([sys.executable, "-c", COMPUTATION], cwd=module, check=True)
+    # Debian gives the libraries versions, and setup.py then leaves them out of the module.
+    libraries = os.environ | {"LD_LIBRARY_PATH": str(folder / "source/torch/lib")}
+    subprocess.run([sys.executable, "-c", COMPUTATION], cwd=module, env=libraries, check=True)
     if not options.stock:
         environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
         subprocess.run([options.ninja.with_name("headroom"), "report"], env=environment, check=True)

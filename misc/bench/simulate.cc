@@ -29,7 +29,7 @@ constexpr const char* kUsage = R"(usage: simulate CORPUS_FOLDER [OPTION...] [RUL
 )";
 
 constexpr std::string_view kHeldOutRecordings =
-    ",capnproto,duckdb,flash-attn,torch-cluster,torch-scatter,vllm,xgboost,";
+    ",capnproto,duckdb,flash-attn,pytorch,torch-cluster,torch-scatter,vllm,xgboost,";
 
 struct Rule {
   std::string_view name;
