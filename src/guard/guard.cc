@@ -157,6 +157,8 @@ class Guard {
   }
 
   void End(JobId part, bool was_killed, Bytes peak) {
+    // Statuses count a part's children as its own until they are large enough to be parts.
+    if (peak > Bytes()) record_.timeline().ForgetSizesSeen(Index(part));
     record_.timeline().Finished(Index(part), !was_killed, peak, /*waited=*/0s);
     const auto named = parts_.extract(part);
     // A service has no last lines to say it in, and does not fail for it.

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "base/duration.h"
 #include "base/text.h"
 
 namespace headroom {

@@ -140,6 +140,7 @@ std::vector<SizedJob> JobsOf(const Timeline& timeline) {
         (record.peak == Bytes() || attempt.peak < record.peak / 2)) {
       job.note = kFromCache;
     }
+    record.lower_bound &= !attempt.is_probe();
     record.lower_bound |= !job.note.empty() && (!is_done || record.peak == Bytes());
     // A stored record is rounded up, and one job must not be shown with two sizes.
     if (record.peak <= attempt.peak + 1_MiB) record.peak = attempt.peak;

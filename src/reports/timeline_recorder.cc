@@ -39,6 +39,11 @@ void TimelineRecorder::Learned(uint32_t id, const JobRecord& record) {
   if (found != running_.end()) found->second.attempt.details.record = record;
 }
 
+void TimelineRecorder::ForgetSizesSeen(uint32_t id) {
+  const auto found = running_.find(id);
+  if (found != running_.end()) found->second.attempt.peak = Bytes();
+}
+
 void TimelineRecorder::Finished(uint32_t id, bool succeeded, Bytes peak, Seconds waited) {
   const auto found = running_.find(id);
   if (found != running_.end()) found->second.attempt.waited = waited;
@@ -119,14 +124,13 @@ void TimelineRecorder::TurnOver(const MemorySummary& summary) {
   last_run_ = settings_.origin;
   timeline_ = {};
 
-  // The new run begins with the oldest of its jobs, and after the old one, whose name it would
-  // take.
+  // The new run begins with the oldest of its jobs.
   Seconds start = Now();
   for (const auto& [id, job] : carried) start = std::min(start, job.attempt.start);
   const auto shift = std::chrono::floor<std::chrono::milliseconds>(
-      std::max<Seconds>({start, Now() - kLongestCarriedOver, 1ms}));
+      std::max<Seconds>(start, Now() - kLongestCarriedOver));
   began_ += shift;
-  settings_.origin.began_ms += shift.count();
+  settings_.origin.began_ms += std::max(shift, 1ms).count();  // That names its file.
   next_save_ = {};
   const auto moved = [shift](Seconds time) { return std::max<Seconds>(time - shift, 0s); };
   for (auto& [id, job] : carried) {

@@ -42,6 +42,7 @@ class TimelineRecorder final : public MemoryListener {
   // A build whose compiles a cache serves stays small, and CI will still ask for its report.
   void KeepHoweverSmall() { worth_keeping_ = true; }
   void Learned(uint32_t id, const JobRecord& record);
+  void ForgetSizesSeen(uint32_t id);  // Only the peak that it finishes with is to count.
   // Not for an attempt that was withdrawn: its setback has ended it already.
   void Finished(uint32_t id, bool succeeded, Bytes peak, Seconds waited);
 

@@ -53,6 +53,16 @@ def test_a_check_of_cmakes_that_fails_is_no_failed_job(folder, headroom):
     assert (kept["failed"], kept["ample_is_lower_bound"]) == (0, False)
 
 
+def test_an_installer_is_not_given_the_size_of_its_young_children(folder, headroom):
+    job = f"{folder.hog} --curve 0.1:12,1:12,1.1:40,2:40 -o $i.o"
+    script = f"for i in 0 1 2 3 4 5 6 7 8 9; do {job} & done; wait"
+    installer = f"import os, time; held = b'x' * (20 << 20); time.sleep(1); os.system({script!r})"
+    headroom("run", "--", sys.executable, "-S", "-c", installer)
+    (kept,) = json.loads(headroom("report", "--json"))["builds"]
+    assert kept["jobs"] == 11
+    assert kept["heaviest"][0]["peak_bytes"] < 50 << 20
+
+
 def test_the_ninjas_of_one_command_are_one_build_with_one_summary(folder, headroom):
     for name in "ab":
         # Long enough that the wait for memory is worth a summary.
