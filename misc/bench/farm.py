@@ -62,7 +62,7 @@ class Bench:
         subprocess.run([*command, *(f"-D{x}" for x in settings)], check=True, capture_output=True)
 
     def build(self, farm: Farm | None) -> FarmBuild:
-        """Gives up at a worker's first kill."""
+        """Gives up at a worker's first kill or stall."""
         self.configure(farm.launcher if farm else "")
         command = [str(self.ninja), "--quiet", f"-j{WORKERS * SLOTS}"]
         variables = {"XDG_CACHE_HOME": str(self.store), **(farm.variables() if farm else {})}
@@ -75,10 +75,10 @@ class Bench:
         ) as process:
             while process.poll() is None:
                 time.sleep(0.1)
-                if farm and farm.kills():
+                if farm and farm.has_run_out():
                     process.terminate()
         seconds = time.monotonic() - began
-        if process.returncode != 0 and not (farm and farm.kills()):
+        if process.returncode != 0 and not (farm and farm.has_run_out()):
             raise SystemExit("the build failed")
         return FarmBuild(seconds, {file: digest(file) for file in self.folder.rglob("*.o")})
 
@@ -105,10 +105,12 @@ class Bench:
             pair = {guarded: self.on_farm(kind, ROOMY_MIB, guarded) for guarded in ways}
             turns.append((pair[False], pair[True]))
         ratios = [ours.seconds / plain.seconds for plain, ours in turns]
+        is_whole = unguarded.objects == local.objects
+        fate = "killed" if unguarded.kills else "finished" if is_whole else "thrashing"
         cores = len(os.sched_getaffinity(0))
         show(
             kind.__name__,
-            f"killed after {unguarded.seconds:.0f} s" if unguarded.kills else "not killed",
+            f"{fate} after {unguarded.seconds:.0f} s",
             f"{tight.seconds:.0f} s, {tight.kills} kills, {tight.moved_mib} MiB moved",
             f"{tight.remote} of {len(local.objects)}",
             "same" if tight.objects == local.objects else "DIFFERENT",

@@ -69,12 +69,12 @@ def is_compiling(worker):
 
 
 @pytest.mark.parametrize("kind", [Distcc, pytest.param(Icecream, marks=pytest.mark.slow)])
-def test_unguarded_workers_are_killed(new_farm, new_project, kind):
+def test_unguarded_workers_run_out_of_memory(new_farm, new_project, kind):
     farm = new_farm(kind, workers=1)
     farm.start(guarded=False)
     build = Sources(new_project(), farm, count=8).start()
-    wait_for(lambda: farm.kills() or build.process.poll() is not None, "a kill")
-    assert farm.kills() > 0
+    wait_for(lambda: farm.has_run_out() or build.process.poll() is not None, "an end")
+    assert farm.has_run_out()
 
 
 @pytest.mark.parametrize("kind", [Distcc, Icecream])

@@ -122,6 +122,11 @@ class Farm(contextlib.ExitStack):
     def kills(self) -> int:
         return sum(worker.limit.oom_kills() for worker in self.workers)
 
+    def has_run_out(self) -> bool:
+        """At its limit a worker may also read its compilers' code for ever, with no kill."""
+        refaults = (w.limit.stat().get("workingset_refault_file", 0) for w in self.workers)
+        return self.kills() > 0 or max(refaults) > 1_000_000
+
     def options(self, worker: Worker) -> list[str]:
         raise NotImplementedError
 
