@@ -94,6 +94,8 @@ class Bench:
                     worker.process.terminate()
                     worker.process.wait()
                     result.moved_mib += worker.last_build().get("moved_bytes", 0) >> 20
+        way = "guarded" if guarded else "unguarded"
+        print(f"{kind.__name__}, {way} in {limit_mib} MiB: {result.seconds:.0f} s", file=sys.stderr)
         return result
 
     def compare(self, kind: type[Farm], local: FarmBuild) -> None:

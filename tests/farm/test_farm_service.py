@@ -48,7 +48,8 @@ def test_a_worker_stays_flat_over_100_000_jobs(new_farm, hog, cleanup, record_pr
             (client / f"{i}.i").write_text(f'# 1 "round{turn}/source{i}.c"\n')
         compile_one = f"distcc {tools / 'gcc'} -c @.i -o /dev/null --hold 0.7"
         command = ["sh", "-c", f"seq 0 {sources - 1} | xargs -P 190 -I@ {compile_one}"]
-        variables = farm.variables() | {"DISTCC_FALLBACK": "0", "PATH": "/usr/bin:/usr/sbin"}
+        # At this rate even an unguarded distccd drops one job in some ten thousand.
+        variables = farm.variables() | {"DISTCC_BACKOFF_PERIOD": "0", "PATH": "/usr/bin:/usr/sbin"}
         build = subprocess.Popen(farm.client.wrap(command, client), env=variables)
         cleanup.callback(build.kill)
         seen = []
