@@ -58,9 +58,11 @@ def test_a_worker_stays_flat_over_100_000_jobs(new_farm, hog, cleanup, record_pr
             time.sleep(0.5)
         assert build.returncode == 0
         most.append([max(column) for column in zip(*seen, strict=True)])
+        print(most[-1])
         shown = worker.last_build()
         assert 5000 <= shown["jobs"] <= 11_000
-        assert shown["heaviest"][0]["output"].startswith("round")
+        # A job whose text is gone before the guard has read it keeps its random name.
+        assert sum(job["output"].startswith("round") for job in shown["heaviest"]) >= 95
 
     record_property("most", most)
     assert worker.said().count("memory: start round") >= 100_000
