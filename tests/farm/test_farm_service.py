@@ -32,7 +32,7 @@ def footprint(worker):
 
 @pytest.mark.slow
 def test_a_worker_stays_flat_over_100_000_jobs(new_farm, hog, cleanup, record_property):
-    rounds, sources = 10, 10_200  # A few jobs fall between two samples.
+    sources = 10_000
     farm = new_farm(Distcc, workers=1, limit=2048, slots=200)
     (worker,) = farm.workers
     tools, client = farm.new_folder("tools"), farm.new_folder("sources")
@@ -43,7 +43,10 @@ def test_a_worker_stays_flat_over_100_000_jobs(new_farm, hog, cleanup, record_pr
     farm.start(options=["--explain"])
 
     most = []
-    for turn in range(rounds):
+    # Some of these short jobs fall between two samples, and only those that the guard saw count.
+    while worker.said().count("memory: start round") < 100_000:
+        turn = len(most)
+        assert turn < 15
         for i in range(sources):
             (client / f"{i}.i").write_text(f'# 1 "round{turn}/source{i}.c"\n')
         compile_one = f"distcc {tools / 'gcc'} -c @.i -o /dev/null --hold 0.7"
@@ -58,15 +61,12 @@ def test_a_worker_stays_flat_over_100_000_jobs(new_farm, hog, cleanup, record_pr
             time.sleep(0.5)
         assert build.returncode == 0
         most.append([max(column) for column in zip(*seen, strict=True)])
-        print(most[-1])
         shown = worker.last_build()
         assert 5000 <= shown["jobs"] <= 11_000
         # A job whose text is gone before the guard has read it keeps its random name.
         assert sum(job["output"].startswith("round") for job in shown["heaviest"]) >= 95
 
     record_property("most", most)
-    assert worker.said().count("memory: start round") >= 100_000
-    # By half way the history, which has a fixed size, is full.
     early, late = (map(max, *half) for half in (most[:5], most[5:]))
     for before, after in zip(early, late, strict=True):
         assert after <= before * 1.1 + 1, most
