@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "platform/file.h"
-#include "toolchain/shell_words.h"
 
 namespace headroom {
 namespace {
@@ -68,8 +67,9 @@ void NameFarmJob(std::span<const std::string> words, NamedPart& part) {
   const auto is_control = [](unsigned char byte) { return byte < ' ' || byte == 0x7f; };
   if (source.name.empty() || std::ranges::any_of(source.name, is_control)) {
     part.is_anonymous = true;
+    if (!is_icecream) return;
     std::string_view rest = std::string_view(part.name).substr(kOfIcecream.size());
-    if (is_icecream) part.name = Concat("icecream job ", TakeUntil(rest, '_'));
+    part.name = Concat("icecream job ", TakeUntil(rest, '_'));
     return;
   }
   part.command = Concat(part.traits.kind, ' ', source.size_class);

@@ -198,8 +198,9 @@ void TimelineRecorder::Save(bool last) {
   if (unfinished.empty() && timeline_.attempts.empty()) return;
   timeline_.heading.cores = std::max(timeline_.heading.cores, 1);
 
-  std::string text = timeline_.Format(unfinished);
+  std::string text;
   if (!settings_.path.empty()) {
+    text = timeline_.Format(unfinished);
     // Renaming over or truncating a file makes ext4 write it out at once, which would double the
     // time of a small build. A report is not worth that, nor worth failing a build for.
     const Result<Fd> file = OpenAt(settings_.directory, settings_.path, OpenFor::kReplacing);
@@ -207,8 +208,9 @@ void TimelineRecorder::Save(bool last) {
   }
   if (worth_keeping_ && (last || settings_.summary_so_far)) {
     AddDetails();
-    text = timeline_.Format(unfinished);
+    text.clear();
   }
+  if (worth_keeping_ && text.empty()) text = timeline_.Format(unfinished);
   if (worth_keeping_) RecentRuns::ForThisUser().Keep(settings_.origin, text);
   if (!worth_keeping_ && last) RecentRuns::ForThisUser().Scrub();
 
