@@ -7,6 +7,8 @@ import contextlib
 import os
 import random
 import re
+import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,6 +20,7 @@ from folder_state import Clock, describe_folder
 from random_graph import Project
 
 ROUNDS = 6
+CPU_SECONDS = 5
 FAST_PATHS = ("off", "force", "auto")
 LOST_DEPENDENCIES = r"explain: (?:deps for|depfile|stored deps .*?) '(e\d+)"
 # After a dyndep file loads, stock shows another total (7890) or lists a dry run in another order
@@ -51,19 +54,21 @@ class Folder:
     def run(self, arguments):
         """Returns the exit status, the commands that ran, and what was printed."""
         with open(f"{self.path}/ran", "w+") as ran:
-            result = subprocess.run(
+            process = subprocess.Popen(
                 [self.turns.choice(self.programs), *arguments],
                 cwd=self.path,
                 env=self.environment,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
-                check=False,
             )
+            # Stock spins for ever on some graphs, and ignores SIGTERM meanwhile.
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+            printed = process.communicate()[0]
             commands = ran.read().split()
         # Which input is newest, of two made in one build, is up to the clock.
-        output = re.sub(r"(most recent input) .*|\d{13,}", r"\1", result.stdout)
-        return result.returncode, commands, output.replace(str(self.path), "")
+        output = re.sub(r"(most recent input) .*|\d{13,}", r"\1", printed)
+        return process.returncode, commands, output.replace(str(self.path), "")
 
     def final_state(self, clock, parallel):
         state = describe_folder(self.path, clock)
@@ -153,7 +158,7 @@ def compare(seed, stock, contestants, narrate=lambda *_: None):
             where = f"seed {seed}, round {number}: {arguments}"
             assert not went_wrong(project, outcomes[0]), where
             if went_wrong(project, expected):
-                return tally + Counter(["stock crashed or broke the order"])
+                return tally + Counter(["stock crashed, spun or broke the order"])
             if left_work_undone(project, folders[0], arguments, expected, outcomes[0]):
                 return tally + Counter(["stock left work undone"])
             if only_pool_order_differs(project, expected, outcomes[0]):
@@ -192,6 +197,16 @@ def test_a_second_reason_is_all_that_sets_seed_3981_apart(ninja, stock):
 
     assert compare(3981, stock, [([ninja], "auto")], note_lines)["alike"] == 1
     assert extra == ["ninja explain: output e3 older than most recent input"]
+
+
+def test_we_finish_seed_276_where_stock_spins(ninja, stock):
+    statuses = []
+
+    def note_statuses(_changes, _arguments, outcomes):
+        statuses.append([status for status, _, _ in outcomes])
+
+    compare(276, stock, [([ninja], "auto")], note_statuses)
+    assert statuses[-1] == [-signal.SIGKILL, 0]
 
 
 @pytest.mark.slow
