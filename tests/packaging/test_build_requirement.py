@@ -6,6 +6,7 @@ HEADROOM_RELEASE may name a folder that misc/release made, whose wheels are then
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -112,6 +113,7 @@ def test_an_editable_install_rebuilds_after_its_build_environment_is_gone(
     scripts, _ = install(package, installer, "ninja-headroom", options=[*settings, "--editable"])
     assert_governed(ninja, package)
     assert run(scripts / "python", "-c", CHECK_BITS) == "True\n"
+    time.sleep(1)  # CMake installs nothing over a file whose time is within a second of it.
     module = tmp_path / "source/module.cpp"
     module.write_text(module.read_text().replace('{"count"', '{"renamed"'))
     assert run(scripts / "python", "-c", "import bits; print(bits.renamed(7))") == "3\n"
