@@ -71,18 +71,18 @@ def test_the_cuda_files_build_in_700_mib_where_stock_fails_at_j1(new_project, st
 
 
 @pytest.mark.parametrize(
-    ("compiler", "env"),
+    ("compiler", "env", "remedy"),
     [
-        ("nvcc", {"NVCC_APPEND_FLAGS": "--threads 4"}),
-        ("nvcc", {"NVCC_PREPEND_FLAGS": "--threads 4"}),
-        ("nvcc --options-file options", {}),
-        ("nvcc -t0", {}),
-        ("./wrapper", {}),
+        ("nvcc", {"NVCC_APPEND_FLAGS": "--threads 4"}, "narrowed to"),
+        ("nvcc", {"NVCC_PREPEND_FLAGS": "--threads 4"}, "narrowed to"),
+        ("nvcc --options-file options", {}, "narrowed to"),
+        ("nvcc -t0", {}, "narrowed to"),
+        ("./wrapper", {}, "memory: divide"),  # Its threads cannot be seen before it runs.
     ],
     ids=["append", "prepend", "options file", "t0", "wrapper"],
 )
 def test_the_cuda_files_build_in_900_mib_wherever_their_threads_are_set(
-    new_project, need, compiler, env
+    new_project, need, compiler, env, remedy
 ):
     need("nvcc")
     project = new_project(900)
@@ -96,5 +96,5 @@ def test_the_cuda_files_build_in_900_mib_wherever_their_threads_are_set(
     outcome = project.start(env=env).finish(patience=1800)
     outcome.assert_succeeded()
     assert all((project / name).exists() for name in project.outputs)
-    assert "narrowed to" in outcome.log, outcome
+    assert remedy in outcome.log, outcome
     print(outcome.text, f"kernel kills: {project.limit.oom_kills()}")
