@@ -6,7 +6,6 @@ import json
 import math
 import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
@@ -71,9 +70,11 @@ def find_stock(ninja: Path) -> tuple[str, list[str]]:
 def show_one_at_a_time(stock: list[str]) -> int:
     """Returns the size of the largest compiler, in MiB."""
     start = time.monotonic()
-    if subprocess.run([*stock, "-j1"]).returncode:
+    # This child's usage alone: that of all our children includes the bootstrap's compilers.
+    _, status, usage = os.wait4(os.posix_spawn(stock[0], [*stock, "-j1"], os.environ), 0)
+    if status:
         sys.exit("The demonstration failed: its project does not compile here.")
-    size = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024
+    size = usage.ru_maxrss // 1024
     print(f"It took {time.monotonic() - start:.0f} s, and a compiler takes {size} MiB.")
     return size
 
@@ -88,7 +89,8 @@ def show_stock_in_limit(stock: list[str], limit_mib: int) -> None:
         output.seek(0)
         print(*re.findall(r"(?m)^(?:FAILED|ninja:|.*Killed).*\n", output.read()), sep="", end="")
         print(f"{verdict}. Processes that the kernel killed: {limit.oom_kills()}.")
-    process.wait()
+    if process.wait() == 0:
+        sys.exit("The demonstration failed: the build fits in the limit without Headroom.")
 
 
 def why_no_parking(headroom: Path) -> str:

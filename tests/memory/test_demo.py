@@ -28,7 +28,9 @@ def run_demo(ninja, under=()):
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core runs one compiler")
 def test_stock_ninja_fails_and_ours_parks_a_compiler(ninja, stock, real_disk, monkeypatch):
     monkeypatch.setenv("PATH", str(stock.parent), prepend=os.pathsep)
-    _, _, of_stock, ours, report = run_demo(ninja).split("\n== ")
+    # As in misc/demo, the same process has first run a child far larger than these compilers.
+    after_bootstrap = ["sh", "-c", '"$1" -c "bytes(1) * (700 << 20)" && exec "$@"', "sh"]
+    _, _, of_stock, ours, report = run_demo(ninja, under=after_bootstrap).split("\n== ")
     assert of_stock.startswith("Stock Ninja 1.13.2")
     assert re.search("ended with status [1-9]|had not finished", of_stock)
     assert re.search(r"(?s)park (part\d\.o)\n.*bring back \1", ours)
