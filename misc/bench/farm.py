@@ -32,16 +32,34 @@ WORKERS, SLOTS, ROOMY_MIB = 3, 4, 6144
 class FarmBuild:
     seconds: float
     objects: dict[Path, str]
+    busy_cpu: float
+    idle_cpu: float
     kills: int = 0
     remote: int = 0
     moved_mib: int = 0
     guards_cpu: float = 0
+
+    @property
+    def stretch(self) -> float:
+        """Its time over that of its own work on all cores. The machine's speed cancels out."""
+        return (self.busy_cpu + self.idle_cpu) / (self.busy_cpu - self.guards_cpu)
 
 
 def cpu_of(pid: int) -> float:
     """Of all its threads, and none of its children."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def busy_and_idle_cpu() -> tuple[float, float]:
+    """The whole machine's, without what a hypervisor took."""
+    ticks = Path("/proc/stat").read_text().split()[1:8]
+    user, nice, system, idle, disk, hard, soft = (int(x) / os.sysconf("SC_CLK_TCK") for x in ticks)
+    return user + nice + system + hard + soft, idle + disk
+
+
+def spread(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
 
 
 class Bench:
@@ -66,7 +84,7 @@ class Bench:
         self.configure(farm.launcher if farm else "")
         command = [str(self.ninja), "--quiet", f"-j{WORKERS * SLOTS}"]
         variables = {"XDG_CACHE_HOME": str(self.store), **(farm.variables() if farm else {})}
-        began = time.monotonic()
+        began, cpu_before = time.monotonic(), busy_and_idle_cpu()
         with subprocess.Popen(
             farm.client.wrap(command, self.folder) if farm else command,
             cwd=self.folder,
@@ -78,9 +96,11 @@ class Bench:
                 if farm and farm.has_run_out():
                     process.terminate()
         seconds = time.monotonic() - began
+        busy, idle = (after - before for before, after in zip(cpu_before, busy_and_idle_cpu()))
         if process.returncode != 0 and not (farm and farm.has_run_out()):
             raise SystemExit("the build failed")
-        return FarmBuild(seconds, {file: digest(file) for file in self.folder.rglob("*.o")})
+        objects = {file: digest(file) for file in self.folder.rglob("*.o")}
+        return FarmBuild(seconds, objects, busy, idle)
 
     def on_farm(self, kind: type[Farm], limit_mib: int, guarded: bool) -> FarmBuild:
         with kind(self.ninja.with_name("headroom"), WORKERS, limit_mib, SLOTS) as farm:
@@ -95,7 +115,8 @@ class Bench:
                     worker.process.wait()
                     result.moved_mib += worker.last_build().get("moved_bytes", 0) >> 20
         way = "guarded" if guarded else "unguarded"
-        print(f"{kind.__name__}, {way} in {limit_mib} MiB: {result.seconds:.0f} s", file=sys.stderr)
+        took = f"{result.seconds:.1f} s, {result.stretch:.3f} of its own work, {result.kills} kills"
+        print(f"{kind.__name__}, {way} in {limit_mib} MiB: {took}", file=sys.stderr)
         return result
 
     def compare(self, kind: type[Farm], local: FarmBuild) -> None:
@@ -106,7 +127,6 @@ class Bench:
             ways = (False, True) if turn % 2 else (True, False)
             pair = {guarded: self.on_farm(kind, ROOMY_MIB, guarded) for guarded in ways}
             turns.append((pair[False], pair[True]))
-        ratios = [ours.seconds / plain.seconds for plain, ours in turns]
         is_whole = unguarded.objects == local.objects
         fate = "killed" if unguarded.kills else "finished" if is_whole else "thrashing"
         cores = len(os.sched_getaffinity(0))
@@ -117,7 +137,8 @@ class Bench:
             f"{tight.remote} of {len(local.objects)}",
             "same" if tight.objects == local.objects else "DIFFERENT",
             f"{statistics.median(plain.seconds for plain, _ in turns):.0f} s",
-            f"{statistics.median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})",
+            spread([ours.seconds / plain.seconds for plain, ours in turns]),
+            spread([ours.stretch / plain.stretch for plain, ours in turns]),
             f"{statistics.median(ours.guards_cpu / ours.seconds for _, ours in turns) / cores:.2%}",
         )
 
@@ -137,7 +158,8 @@ def main() -> None:
         local = bench.build(None)
         print(f"Built locally in {local.seconds:.0f} s")
         limited = "Unguarded", "Guarded", "Compiled remotely", "Objects"
-        heading("Farm", *limited, "With memory to spare", "Guarded over that", "The guards' CPU")
+        roomy = "With memory to spare", "Guarded over that", "For equal work", "The guards' CPU"
+        heading("Farm", *limited, *roomy)
         for name, kind in kinds.items():
             if options.only in (None, name):
                 bench.compare(kind, local)
