@@ -146,15 +146,16 @@ void Core::ConcludePart(Job& part) {
   const Clues& clues = part.clues();
   PastParts& past = past_parts_[part.host->id];
   Edit(part.host).attempt->witness.TakeOver(clues);
+  const bool ended_waiting = part.paused() && seen.has_stopped && !seen.usage.alive;
   // A compiler has no deadline, unless it was ended while it waited.
-  if (!part.spec.traits.is_toolchain() || (part.paused() && !seen.usage.alive)) {
+  if (!part.spec.traits.is_toolchain() || ended_waiting) {
     past.longest_paused =
         std::max(past.longest_paused, {seen.paused_for, std::string(part.spec.name)});
   }
 
   Outcome outcome{.job = part.id};
-  const bool has_finished = !clues.lost_process && !seen.usage.alive &&
-                            part.state == Job::State::kRunning && !now_.is_ending;
+  const bool has_finished = !clues.lost_process && !seen.usage.alive && !ended_waiting &&
+                            !part.ending() && !now_.is_ending;
   notices_.Moved(part, has_finished);
   if (has_finished) ConcludeFinished(part, outcome);
   if (clues.lost_process) {

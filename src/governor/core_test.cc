@@ -87,5 +87,64 @@ TEST_F(TwoCompiles, AKillIsPinnedOnTheJobThatLostTheLargestProcess) {
   EXPECT_FALSE(core_.job(kYounger).clues().lost_process);
 }
 
+// Two compilers under a guard, of which the younger has just been paused at the wall.
+class PausedPart : public testing::Test {
+ protected:
+  static constexpr JobId kCommand{2};
+
+  PausedPart() {
+    See({});
+    core_.Add(kCommand, {.name = "make", .handling = Handling::kPause, .shows_parts = true});
+    core_.Offer(kCommand);
+    core_.Started(time_, kCommand, {}, 0);
+    See({{}, Busy(400_MiB)}, {{kOlder, kCommand, "cc1plus", true}});
+    See({{}, Busy(400_MiB), Busy(100_MiB)}, {{kYounger, kCommand, "cc1plus", true}});
+    See({{}, Busy(550_MiB), Busy(440_MiB)});
+  }
+
+  static Usage Busy(Bytes size) { return {.size = size, .runnable = 1}; }
+
+  void See(std::vector<Usage> jobs, std::vector<FoundPart> found = {}) {
+    Sample sample{.time = time_ += 100ms,
+                  .supply = {.headroom = 1_GiB, .limit = 1_GiB, .may_move = true},
+                  .jobs = std::move(jobs)};
+    sample.found = std::move(found);
+    for (const Usage& usage : sample.jobs) sample.supply.headroom -= usage.size;
+    core_.Observe(sample, time_, time_);
+  }
+
+  // The peak that is learned from its end, if any.
+  Bytes Ends() {
+    EXPECT_TRUE(core_.job(kYounger).paused());
+    See({{}, Busy(550_MiB), {.alive = false}});
+    MemoryListener listener;
+    Bytes learned;
+    const Client client{.listener = listener,
+                        .learn =
+                            [&](JobId id, const JobRecord& record) {
+                              if (id == kYounger && !record.lower_bound) learned = record.peak;
+                            },
+                        .part_found = [](JobId) {},
+                        .part_ended = [](JobId, bool, Bytes) {}};
+    for (const Notice& notice : core_.notices().Take()) notice(client);
+    return learned;
+  }
+
+  Core core_{{.max_jobs = 2}, /*cores=*/2};
+  Seconds time_{};
+};
+
+TEST_F(PausedPart, HasFinishedIfItIsGoneAtOnce) { EXPECT_EQ(Ends(), 440_MiB); }
+
+TEST_F(PausedPart, HasFinishedIfItRanOnUntilItWasGone) {
+  See({{}, Busy(550_MiB), Busy(430_MiB)});
+  EXPECT_EQ(Ends(), 440_MiB);
+}
+
+TEST_F(PausedPart, WasEndedByAnotherIfItHadStopped) {
+  See({{}, Busy(550_MiB), {.size = 440_MiB, .any_stopped = true}});
+  EXPECT_EQ(Ends(), Bytes());
+}
+
 }  // namespace
 }  // namespace headroom

@@ -67,6 +67,7 @@ struct Usage {
   bool runs_nvcc = false;
   bool hosts_ninja = false;    // Another instance of us runs inside it.
   bool has_outsiders = false;  // It includes a compiler that a server started for it.
+  bool any_stopped = false;    // A process really stands still, and was not only told to.
   MoveProgress moves;
 };
 

@@ -42,6 +42,7 @@ void Meter::Update(const Snapshot& now, const Job& job, const Usage& usage) {
     seen.busy = 0;
     return;
   }
+  seen.has_stopped = job.paused() && (seen.has_stopped || usage.any_stopped);
   if (job.paused()) seen.paused_for += elapsed;
   if (job.paused() || elapsed <= 0s) return;
 

@@ -18,6 +18,8 @@ struct Reading {
   double busy = 1;      // Cores that it wants, lately.
   bool working = true;  // Waiting for it is sure to lead somewhere.
   bool served = false;  // Its work is done outside it, so pausing or ending it frees nothing.
+  // Its pause has taken hold. One that was already exiting cannot be stopped.
+  bool has_stopped = false;
 
   Seconds paused_for{};  // In all. The other clocks stop meanwhile.
   Seconds work{};        // It runs slower while jobs outnumber the cores.

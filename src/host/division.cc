@@ -35,7 +35,8 @@ Usage UsageOf(const TreeUsage& tree) {
               .user_cpu = tree.user_cpu,
               .runnable = tree.runnable,
               .in_io = tree.in_io,
-              .has_outsiders = tree.has_outsiders};
+              .has_outsiders = tree.has_outsiders,
+              .any_stopped = tree.any_stopped};
   const std::vector<ProcessUsage>& processes = tree.processes;
   std::vector<int> above_workers;
   for (auto process = processes.rbegin(); process != processes.rend(); ++process) {

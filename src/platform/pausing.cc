@@ -17,8 +17,6 @@ constexpr Seconds kTimeToFollowChild = 2s;
 constexpr Seconds kTimeToSuspendUs = 50ms;
 constexpr Seconds kAgeOfService = 1s;
 
-bool IsStopped(const ProcessStat& stat) { return stat.state == 'T' || stat.state == 't'; }
-
 }  // namespace
 
 // A build tool is paused so that it starts no more. The small services around it go on, such as
@@ -101,8 +99,8 @@ void ProcessTrees::Forest::Enforce(Tree& tree) {
   bool stands_still = tree.paused;
   for (Member* member : tree.members) {
     const ProcessStat& stat = member->stat();
-    stands_still &= IsStopped(stat) || !stat.alive();
-    if (MustStop(*member) && !IsStopped(stat)) Stop(*member);
+    stands_still &= stat.stopped() || !stat.alive();
+    if (MustStop(*member) && !stat.stopped()) Stop(*member);
     if (member->stopped && !thaws_.contains(-stat.group)) ThawAtOurDeath(*member);
     // su and sudo stop themselves when their child is stopped, and wait to be continued. Ctrl-Z
     // looks the same, but soon stops us too.

@@ -32,6 +32,7 @@ struct ProcessStat {
 
   // The first thread turns zombie while the others may run on.
   bool alive() const { return (state != 'Z' && state != 'X') || threads > 1; }
+  bool stopped() const { return state == 'T' || state == 't'; }
 };
 std::optional<ProcessStat> ParseProcessStat(std::string_view text);
 std::optional<ProcessStat> StatOf(pid_t pid);  // For one look, from any thread.

@@ -300,7 +300,7 @@ void ProcessTrees::Forest::AddUp(Tree& tree) {
   int64_t user_ticks = tree.departed_user_ticks;
   usage.size = {};
   usage.runnable = usage.in_io = 0;
-  usage.has_outsiders = false;
+  usage.has_outsiders = usage.any_stopped = false;
   usage.processes.clear();
   for (Member* member : tree.members) {
     const ProcessStat& stat = member->stat();
@@ -320,6 +320,7 @@ void ProcessTrees::Forest::AddUp(Tree& tree) {
     usage.runnable += member->stopped ? 0 : member->threads().runnable;
     usage.in_io += member->threads().in_io;
     usage.has_outsiders |= member->is_outsider;
+    usage.any_stopped |= stat.stopped();
   }
   // Time goes missing for a moment when a child is reaped after its parent was read.
   usage.cpu = std::max(usage.cpu, tick_ * ticks);

@@ -39,6 +39,7 @@ struct TreeUsage {
   int runnable = 0;      // Threads on a core or waiting for one.
   int in_io = 0;         // Threads in uninterruptible sleep, as when paging.
   bool has_outsiders = false;
+  bool any_stopped = false;
   std::vector<ProcessUsage> processes;  // Parents precede their children.
 };
 

@@ -188,6 +188,16 @@ TEST_F(Metering, WhatWePausedIsResumedWhenItsJobIsForgotten) {
   KillRoot();
 }
 
+TEST_F(Metering, UsageShowsThatAPauseHasTakenHold) {
+  const TreeId tree = Start([] { ::pause(); });
+  ASSERT_TRUE(Reaches(tree, 1));
+  EXPECT_FALSE(meter_.usage(tree).any_stopped);
+  meter_.Pause(tree);
+  EXPECT_TRUE(Eventually([&] { return meter_.usage(tree).any_stopped; }));
+  meter_.Resume(tree);
+  EXPECT_TRUE(Eventually([&] { return !meter_.usage(tree).any_stopped; }));
+}
+
 TEST_F(Metering, APauseDoesNotCutAWriteShort) {
   if (Registers::Architecture() != 0xc000003e) GTEST_SKIP() << "only x86-64 shows the call";
   constexpr ssize_t kSize = 8 << 20;

@@ -101,6 +101,7 @@ void SimulatedMachine::Look(std::span<const JobId> asked, Sample& sample) {
              .in_io = cold || task.moves.spilled > Bytes() ? 1 : 0,
              .alive = !task.exit,
              .has_outsiders = TraitsOf(task.host).venue == Venue::kLocalServer,
+             .any_stopped = task.stopped,
              .moves = task.moves};
     for (const Worker& worker : task.workers) {
       if (task.exit) break;
