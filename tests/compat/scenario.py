@@ -124,9 +124,12 @@ def run_on_terminal(arguments, keys=b"", **options):
     with running(arguments, stdin=terminal, stdout=terminal, stderr=terminal, **options) as process:
         os.close(terminal)
         os.write(controller, keys)
-        with contextlib.suppress(OSError):  # A terminal reports its end as EIO.
-            while chunk := os.read(controller, 1 << 16):
-                screen += chunk
+        # A terminal reports its end as EIO. A read that races with the last write and the close may
+        # do so too early, but the next one cannot.
+        for _ in range(2):
+            with contextlib.suppress(OSError):
+                while chunk := os.read(controller, 1 << 16):
+                    screen += chunk
     os.close(controller)
     return process.returncode, {"terminal": screen}
 
